@@ -1,0 +1,1 @@
+"""Audit an Agent Skill or an agent prompt."""

@@ -1,0 +1,124 @@
+"""What passes to and from a model or a target, and the two protocols they keep."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from agent_audit.records.record import Record
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Ability, Case
+from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
+
+
+class Price(Record):
+    """Dollars per million tokens."""
+
+    input_usd: float
+    output_usd: float
+
+
+FREE = Price(input_usd=0, output_usd=0)
+
+
+class Profile(Record):
+    """What is known of a model or target before any call. An unknown price is None."""
+
+    model: str
+    runner: str = "chat"
+    endpoint: str | None = None
+    abilities: tuple[Ability, ...] = ()
+    price: Price | None = None
+    context_tokens: int = 128_000
+    output_tokens: int = 8192
+    timeout_s: float = 300
+    small: bool = False
+    mock: bool = False
+    serial: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """Results are comparable only under the same label."""
+        return f"{self.model} ({self.runner} runner)"
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """One model call. `system` is the cacheable prefix; `facts` are the values the prompt was built from."""
+
+    purpose: str
+    system: str
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float
+    schema: Mapping[str, Any] | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """One trial to run. `skill` is None in the baseline arm; `inputs` holds every input file's bytes."""
+
+    case: Case
+    skill: Skill | None
+    timeout_s: float
+    repeat: int = 0
+    allowed_tools: tuple[str, ...] = ()
+    inputs: Mapping[str, bytes] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()
+
+
+class CallError(Exception):
+    """A call gave no usable result. `usage` is what it is known to have cost all the same."""
+
+    def __init__(
+        self, kind: FaultKind, message: str, *, retry_after_s: float | None = None, usage: Usage | None = None
+    ) -> None:
+        super().__init__(message)
+        self.fault = Fault(kind=kind, message=message)
+        self.retry_after_s = retry_after_s
+        self.usage = usage
+
+
+class Backend(Protocol):
+    @property
+    def profile(self) -> Profile: ...
+
+    async def start(self) -> None:
+        """Do slow preparation. Called once, before the first call and outside its timeout."""
+
+    async def close(self) -> None:
+        """Release everything. Safe to call without `start`, and twice."""
+
+
+class Model(Backend, Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Make one attempt, or raise `CallError`. Retries and timeouts belong to the scheduler."""
+
+
+class Target(Backend, Protocol):
+    def bound_usd(self, job: Job) -> float | None:
+        """The most that the job can cost, or None if the price is unknown."""
+
+    async def run(self, job: Job) -> Answer:
+        """Make one attempt. A raised `CallError` may be retried; an `Answer` with a fault is final."""

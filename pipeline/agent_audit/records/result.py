@@ -1,0 +1,105 @@
+"""What the trials showed, per assertion, per case and per claim."""
+
+from typing import Literal
+
+from agent_audit.records.record import Record
+from agent_audit.records.suite import Assertion, Case, CaseId, Claim
+from agent_audit.records.trial import Trial
+
+Outcome = Literal["passed", "failed", "flaky", "errored", "pending", "untestable"]
+Verdict = Literal["passed", "failed", "errored", "pending", "untestable"]
+ClaimStatus = Literal["guarded", "redundant", "unchecked", "broken", "untested", "undecided"]
+
+
+class Grade(Record):
+    """One assertion on one trial. `passed` is None when nothing decided it, and `evidence` says why.
+
+    `quote` is text that code found in the trial. A grade is not `counted` in statistics when its trial
+    helped to select the assertion, or was a retry.
+    """
+
+    trial_id: str
+    arm: str
+    passed: bool | None
+    evidence: str
+    by: Literal["code", "judge", "person"]
+    quote: str | None = None
+    counted: bool = True
+
+
+class AssertionResult(Record):
+    """`key` names the assertion and its case's input across runs."""
+
+    key: str
+    assertion: Assertion
+    outcome: Outcome
+    evidence: str = ""
+    grades: tuple[Grade, ...] = ()
+    regressed: bool = False
+    stale: bool = False
+    accepted: bool = False
+    passes_without_skill: bool = False
+
+
+class CaseResult(Record):
+    """`trials` holds every arm's trials, the skill's first. `reason` explains a verdict that is no result."""
+
+    case: Case
+    verdict: Verdict
+    reason: str | None = None
+    assertions: tuple[AssertionResult, ...] = ()
+    trials: tuple[Trial, ...] = ()
+
+    @property
+    def shown_trial(self) -> Trial | None:
+        """The skill-arm trial that stands for the case: the first with a reply."""
+        own = [trial for trial in self.trials if trial.arm == "skill"]
+        return next((trial for trial in own if trial.answer.output is not None), own[0] if own else None)
+
+
+class Place(Record):
+    """Where a claim is stated today. `start` and `end` are offsets into the file's text."""
+
+    file: str
+    line: int
+    end_line: int
+    start: int
+    end: int
+    words: str
+
+
+class Anchor(Record):
+    """A claim, located. A stale one's words are gone, and `places` holds what replaced them, if anything."""
+
+    claim: Claim
+    places: tuple[Place, ...] = ()
+    stale: bool = False
+
+
+class Mutant(Record):
+    """One altered skill. `noticed` is None when the trials could not tell."""
+
+    kind: Literal["delete", "reverse"]
+    diff: str
+    noticed: bool | None
+    passes: int
+    trials: int
+    evidence: str
+
+
+class ClaimResult(Record):
+    """`holds` is None when no assertion decided the claim. `tokens` is what its words cost on every use."""
+
+    id: str
+    quote: str
+    file: str | None
+    line: int | None
+    end_line: int | None = None
+    status: ClaimStatus
+    holds: bool | None = None
+    stale: bool = False
+    current_words: str | None = None
+    cases: tuple[CaseId, ...] = ()
+    advice: str | None = None
+    tokens: int = 0
+    mutants: tuple[Mutant, ...] = ()

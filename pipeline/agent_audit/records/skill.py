@@ -1,0 +1,78 @@
+"""A skill as read from disk, and what lint says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from agent_audit.records.record import Record, digest
+
+Severity = Literal["error", "warning", "advice"]
+
+
+class Finding(Record):
+    """One lint result. The message ends with the remedy."""
+
+    rule: str
+    severity: Severity
+    file: str
+    line: int
+    message: str
+
+
+@dataclass(frozen=True)
+class SkillFile:
+    """One file of a skill's content. `text` has LF line ends and no BOM, and is None for binary data."""
+
+    path: str
+    data: bytes
+    text: str | None
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Skill:
+    """What is audited. `files` is its whole content, main file first, and never holds tests or runs."""
+
+    kind: Literal["skill", "agent"]
+    path: Path
+    name: str
+    description: str
+    files: tuple[SkillFile, ...]
+    body_line: int = 1
+    allowed_tools: tuple[str, ...] = ()
+    header: Mapping[str, Any] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent
+
+    @property
+    def main(self) -> SkillFile:
+        return self.files[0]
+
+    @property
+    def body(self) -> str:
+        """The main file from `body_line` on: everything after the frontmatter."""
+        return "\n".join((self.main.text or "").split("\n")[self.body_line - 1 :])
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        return {file.path: file.text for file in self.files if file.text is not None}
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the content, but not with line ends or encoding."""
+        return digest([(file.path, file.data if file.text is None else file.text) for file in self.files])
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Skill":
+        """A copy with some files rewritten. The frontmatter must keep its length."""
+        files = tuple(
+            replace(file, text=texts[file.path], data=texts[file.path].encode())
+            if file.path in texts
+            else file
+            for file in self.files
+        )
+        return replace(self, files=files)

@@ -1,0 +1,213 @@
+"""A suite: the claims, cases and assertions stored in `refs/schemas.json`."""
+
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from agent_audit.records.record import OpenRecord, Record, digest
+
+CaseId = int | str
+Ability = Literal["tools", "shell", "network", "mcp", "vision"]
+CheckKind = Literal[
+    "contains",
+    "not_contains",
+    "starts_with",
+    "ends_with",
+    "matches",
+    "not_matches",
+    "count",
+    "word_count",
+    "line_count",
+    "heading",
+    "order",
+    "json_schema",
+    "file_written",
+    "tool_used",
+    "tool_order",
+    "succeeds",
+]
+
+NO_OUTPUT_TEXT = "eval did not return output"
+NO_OUTPUT_EVIDENCE = "actual_output is null"
+
+
+def _stay_inside(path: str) -> str:
+    for form in (PurePosixPath(path), PureWindowsPath(path)):
+        if not form.parts or form.anchor or ".." in form.parts or "\0" in path:
+            raise ValueError(f"{path!r} must be a relative path that stays inside its folder")
+    return path
+
+
+InnerPath = Annotated[str, AfterValidator(_stay_inside)]
+
+
+class Check(Record):
+    """How code decides an assertion. docs/suite.md says which fields each kind reads."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: CheckKind
+    value: str | tuple[str, ...] | dict[str, Any] | None = None
+    min: int | None = Field(default=None, ge=0)
+    max: int | None = Field(default=None, ge=0)
+    case_sensitive: bool = True
+    loose: bool = False
+    flags: str = Field(default="", pattern="^[gimsuxy]*$")
+    source: Literal["reply", "files", "tools", "trace"] = "reply"
+    path: str | None = None
+    input_match: str | None = None
+
+    @model_validator(mode="after")
+    def _require_operands(self) -> Self:
+        if self.kind in ("order", "tool_order"):
+            if not isinstance(self.value, tuple) or len(self.value) < 2:
+                raise ValueError(f'a {self.kind} check needs a "value" that lists two or more strings')
+        elif self.kind == "json_schema":
+            if not isinstance(self.value, dict):
+                raise ValueError('a json_schema check needs a "value" that is a JSON Schema object')
+        elif self.kind not in ("word_count", "line_count", "succeeds") and not (
+            isinstance(self.value, str) and self.value
+        ):
+            raise ValueError(f'a {self.kind} check needs a "value" that is a non-empty string')
+        if self.kind.endswith("count") and self.min is None and self.max is None:
+            raise ValueError(f'a {self.kind} check needs "min" or "max"')
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError('"min" is above "max", so the check could never pass')
+        return self
+
+
+class Assertion(OpenRecord):
+    """One observable fact. `generated` is its fingerprint as we wrote it, so an edit shows."""
+
+    text: str
+    passed: bool | None = None
+    evidence: str | None = None
+    human_review: bool = False
+    claim: str | None = None
+    check: Check | None = None
+    generated: str | None = None
+    provisional: bool = False
+    skill_arm_only: bool = False
+    unsupported: str | None = Field(default=None, description="Why an imported grader cannot be run.")
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.text, self.check, self.human_review, self.claim)[:12]
+
+    @property
+    def untouched(self) -> bool:
+        """True when we wrote it and no person has changed it since."""
+        return self.generated == self.fingerprint
+
+    @property
+    def placeholder(self) -> bool:
+        return self.check is None and (self.text == NO_OUTPUT_TEXT or is_blank(self.text))
+
+
+class Claim(OpenRecord):
+    """One thing the skill promises or orders. `also` holds other wordings of the same rule."""
+
+    id: str
+    quote: str = Field(min_length=1)
+    file: str | None = None
+    line: int | None = None
+    also: tuple[str, ...] = ()
+    always: bool = Field(default=False, description="It binds every reply, whatever was asked.")
+
+
+class Repository(Record):
+    """A git repository for the trial's folder: one commit, then staged and unstaged changes."""
+
+    committed: dict[InnerPath, str] = {}
+    staged: dict[InnerPath, str] = {}
+    changed: dict[InnerPath, str] = {}
+
+
+class StandIn(Record):
+    """One canned answer of a fake command, given when its arguments contain `match`."""
+
+    match: str = ""
+    stdout: str = ""
+    exit_code: int = Field(default=0, ge=0, le=255)
+
+
+class Picture(Record):
+    """An image for a case. `file` is relative to the suite's folder; `query` finds one if it is missing."""
+
+    file: InnerPath | None = None
+    url: str | None = None
+    query: str | None = None
+
+
+class Timing(OpenRecord):
+    total_tokens: int | None = None
+    duration_ms: int | None = None
+
+
+class Case(OpenRecord):
+    """A user message that exercises one claim, with all that its trials need."""
+
+    id: CaseId
+    claim: str | None = None
+    style: str | None = None
+    prompt: str = ""
+    expected_output: str = ""
+    actual_output: str | None = None
+    assertions: tuple[Assertion, ...] = ()
+    verdict: str | None = None
+    timing: Timing | None = None
+    turns: tuple[str, ...] = Field(default=(), description="Scripted follow-up messages.")
+    files: tuple[str, ...] = Field(default=(), description="Input files, relative to the skill.")
+    inputs: dict[InnerPath, str] = Field(default={}, description="Input files, by name and text.")
+    image: Picture | None = None
+    repository: Repository | None = None
+    setup: str | None = Field(default=None, description="A shell script, run in the sandbox first.")
+    commands: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], tuple[StandIn, ...]] = {}
+    mcp: dict[str, dict[str, str]] = Field(default={}, description="Canned replies: server, tool, text.")
+    needs: tuple[Ability, ...] = ()
+    protocol: Literal["maiden", "afb"] | None = Field(
+        default=None, description="The case keeps that format's rules: no retries, judge or baseline."
+    )
+    generated: str | None = None
+    selected_on: tuple[str, ...] = Field(default=(), description="The trials that chose its assertions.")
+
+    @property
+    def stimulus(self) -> tuple[object, ...]:
+        """All that a trial of this case is given."""
+        given = (self.turns, self.files, self.inputs, self.image, self.repository)
+        return (self.prompt, *given, self.setup, self.commands, self.mcp)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.prompt, self.expected_output)[:12]
+
+    @property
+    def real_assertions(self) -> tuple[Assertion, ...]:
+        return tuple(assertion for assertion in self.assertions if not assertion.placeholder)
+
+
+class Dropped(OpenRecord):
+    """A generated assertion that was taken out, and why."""
+
+    case: CaseId
+    text: str
+    reason: str
+
+
+class Suite(OpenRecord):
+    format: Literal[1] = 1
+    assertions_doc: Any = Field(default=None, alias="$assertions_doc")
+    skill_name: str = ""
+    claims: tuple[Claim, ...] = ()
+    evals: tuple[Case, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+
+
+def is_blank(text: str) -> bool:
+    """True for empty text and for a template's `<placeholder>`, but not for real markup."""
+    text = text.strip()
+    inner = text[1:-1]
+    return not text or (
+        text[0] == "<" and text[-1] == ">" and not any(s in inner for s in ("</", '="', "/>"))
+    )

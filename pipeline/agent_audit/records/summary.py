@@ -1,0 +1,135 @@
+"""`summary.json`: the verdict of one run."""
+
+from typing import Literal
+
+from agent_audit.records.record import Record
+from agent_audit.records.result import ClaimResult
+from agent_audit.records.suite import CaseId
+from agent_audit.records.trial import Usage
+
+Mode = Literal["flash", "comprehensive"]
+
+
+class CaseCounts(Record):
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+    pending: int = 0
+    untestable: int = 0
+
+
+class AssertionCounts(Record):
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    flaky: int = 0
+    errored: int = 0
+    pending: int = 0
+    untestable: int = 0
+    provisional: int = 0
+    pass_without_skill: int = 0
+
+
+class Lift(Record):
+    """Skill against baseline, paired by case. `interval` bounds the share of untied cases that it wins."""
+
+    verdict: Literal["helps", "hurts", "undecided"] = "undecided"
+    wins: int = 0
+    losses: int = 0
+    ties: int = 0
+    p_value: float | None = None
+    interval: tuple[float, float] | None = None
+    more_cases: int | None = None
+    extra_tokens: float | None = None
+    extra_ms: float | None = None
+
+
+class Reliability(Record):
+    """pass^k: the chance that k trials of a case all pass, averaged over `cases`."""
+
+    k: int
+    rate: float
+    cases: int
+
+
+class Coverage(Record):
+    """`unreached_edits` lists, as `file:line`, the changed lines that no tested claim covers."""
+
+    claims_found: int = 0
+    claims_tested: int = 0
+    unreached_edits: tuple[str, ...] = ()
+
+
+class Rate(Record):
+    """A share with its denominator and 95% Wilson interval. With no data, `value` is None."""
+
+    hits: int
+    total: int
+    value: float | None
+    interval: tuple[float, float] | None
+
+
+class TriggerQuery(Record):
+    """`triggered` is None when the trial failed. `taken_by` names the skills that were loaded."""
+
+    query: str
+    should_trigger: bool
+    triggered: bool | None = None
+    taken_by: tuple[str, ...] = ()
+    error: str | None = None
+
+
+class Triggers(Record):
+    precision: Rate
+    recall: Rate
+    errored: int
+    queries: tuple[TriggerQuery, ...]
+
+
+class Action(Record):
+    """Something the author should look at. Actions are listed worst first."""
+
+    kind: Literal["regression", "failure", "accepted", "error", "untestable", "claim", "flaky", "review"]
+    title: str
+    claim: str | None = None
+    file: str | None = None
+    line: int | None = None
+    cases: tuple[CaseId, ...] = ()
+    details: tuple[str, ...] = ()
+    advice: str | None = None
+
+
+class Summary(Record):
+    """`labels` qualify the verdict: mock, small-model, provisional, incomplete, not-comparable, ungraded."""
+
+    format: Literal[1] = 1
+    skill: str
+    path: str
+    run_dir: str
+    mode: Mode
+    verdict: Literal["passed", "failed", "incomplete"]
+    exit_code: int
+    headline: str
+    labels: tuple[str, ...] = ()
+    model: str
+    runner: str
+    writer: str
+    judge: str
+    cost_usd: float | None = None
+    usage: Usage = Usage()
+    calls: dict[str, int] = {}
+    duration_s: float = 0
+    cases: CaseCounts = CaseCounts()
+    assertions: AssertionCounts = AssertionCounts()
+    regressions: tuple[CaseId, ...] = ()
+    flaky: tuple[CaseId, ...] = ()
+    lift: Lift = Lift()
+    reliability: Reliability | None = None
+    coverage: Coverage = Coverage()
+    claims: tuple[ClaimResult, ...] = ()
+    triggers: Triggers | None = None
+    actions: tuple[Action, ...] = ()
+    questions: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

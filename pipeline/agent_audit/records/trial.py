@@ -1,0 +1,91 @@
+"""What one trial produced."""
+
+from typing import Any, Literal
+
+from agent_audit.records.record import Record
+from agent_audit.records.suite import CaseId
+
+FaultKind = Literal[
+    "auth",
+    "not_found",
+    "rate_limit",
+    "server",
+    "connection",
+    "timeout",
+    "truncated",
+    "refusal",
+    "empty",
+    "limit",
+    "budget",
+    "request",
+    "unreadable",
+    "setup",
+]
+
+
+class Fault(Record):
+    """Why a call says nothing about the skill."""
+
+    kind: FaultKind
+    message: str
+
+
+class Usage(Record):
+    """`input_tokens` includes `cached_tokens`. An unknown cost is None, never zero."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost_usd=None
+            if self.cost_usd is None or other.cost_usd is None
+            else self.cost_usd + other.cost_usd,
+        )
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class ToolCall(Record):
+    name: str
+    input: dict[str, Any] = {}
+    result: str = ""
+    failed: bool = False
+
+
+class Answer(Record):
+    """What a target did with a case.
+
+    `output` is the last turn's reply, verbatim, and `earlier` the replies to the turns before it. With a
+    `fault` there is no `output`; any text that did arrive is in `partial` and is never graded. `files` maps
+    each file written to its text, or to None for binary data.
+    """
+
+    output: str | None = None
+    earlier: tuple[str, ...] = ()
+    partial: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    files: dict[str, str | None] = {}
+    usage: Usage = Usage()
+    fault: Fault | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Trial(Record):
+    """One case, on one target, in one arm, once. `key` hashes its inputs; `id` names this very trial."""
+
+    id: str
+    key: str
+    case_id: CaseId
+    arm: str
+    repeat: int
+    duration_ms: int
+    answer: Answer
+    reused: bool = False

@@ -1,0 +1,1 @@
+"""Whatever answers a case, writes or judges: one module per vendor."""
