@@ -17,3 +17,4 @@ MAX_NESTING = 64
 # Aliases are measured by what they expand to: a few dozen nested ones can stand for billions of values.
 MAX_YAML_ALIAS_VALUES = 2_000_000
 MAX_YAML_ALIAS_CHARS = 64 * MIB
+MAX_REGEX_REPEATS = 100_000

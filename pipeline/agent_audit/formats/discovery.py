@@ -41,18 +41,22 @@ def find_skills(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def find_owner(path: Path) -> Path | None:
-    """The main file of the nearest skill whose folder holds `path`, within the same repository."""
-    for folder in layout.real_path(path.absolute().parent).joinpath(path.name).parents:
-        try:
+def find_skills_around(path: Path) -> list[Path]:
+    """As `find_skills`, but any file of a skill stands for that skill, as a commit hook needs."""
+    real = layout.real_path(path)
+    if layout.is_folder(real) or layout.is_main_file(path):
+        return find_skills(path)
+    # A repository that is itself a skill may also keep agents.
+    if path.name.endswith(".agent.md") or real.parent.parts[-2:] == (".claude", "agents"):
+        return find_skills(path)
+    for folder in (layout.real_path(path.absolute().parent) / path.name).parents:
+        with suppress(AuditError):
             entries = layout.list_folder(folder)
-        except AuditError:
-            return None
-        if main := layout.pick_main_file(entries):
-            return locate_main_file(main)
-        if folder / ".git" in entries:
-            return None
-    return None
+            if main := layout.pick_main_file(entries) or layout.pick_maiden_prompt(folder):
+                return [locate_main_file(main)]
+            if folder / ".git" in entries:
+                break
+    return find_skills(path)
 
 
 def _search(root: Path) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from typing import Any
 from agent_audit.errors import AuditError
 from agent_audit.formats.yaml_values import YamlError, YamlLimitError, parse_yaml
 from agent_audit.limits import MAX_FRONTMATTER_CHARS
-from agent_audit.records.skill import Finding, Severity
+from agent_audit.records.skill import Finding, Severity, Skill
 
 TOOL_KEYS = ("allowed-tools", "allowedTools", "allowed_tools", "tools")
 
@@ -56,6 +56,13 @@ def split_frontmatter(text: str, path: Path) -> Frontmatter | None:
     return Frontmatter(values, first + block.count("\n") + 2, tuple(findings))
 
 
+def find_key_line(skill: Skill, key: str) -> int:
+    """The line of the main file that sets a header key, or 1."""
+    header = (skill.main.text or "").split("\n", skill.body_line)[: skill.body_line - 1]
+    start = re.compile(rf"""(?:\| *)?["']?{re.escape(key)}["']? *[:|]""")
+    return next((number for number, line in enumerate(header, 1) if start.match(line)), 1)
+
+
 def _read_block(block: str, path: Path, first: int) -> tuple[dict[str, Any], list[Finding]]:
     try:
         return _parse_map(block), []
@@ -76,9 +83,8 @@ def _read_block(block: str, path: Path, first: int) -> tuple[dict[str, Any], lis
             values[key] = _take_literally(raw)
             findings.append(_report_recovery(key, raw, path, line))
     if not findings:
-        findings.append(
-            _finding("frontmatter-invalid", "error", path, first + whole.line, f"Here is {whole}")
-        )
+        message = f"The frontmatter has a fault: {whole}"
+        findings.append(_finding("frontmatter-invalid", "error", path, first + whole.line, message))
     return values, findings
 
 

@@ -1,0 +1,116 @@
+"""Cases imported from another tool's files, and the steps that every such reader shares."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import regex
+from pydantic import ValidationError
+
+from agent_audit.errors import AuditError
+from agent_audit.formats import layout
+from agent_audit.limits import MAX_CASES, MAX_REGEX_REPEATS
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Assertion, Case, Check
+
+NOT_A_TRIGGER_TEST = (
+    "it is about whether the skill gets loaded, and `run` hands the skill over directly. "
+    "Test that with `agent-audit triggers`."
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """`label` is the file or pattern, relative to the skill. `notes` name what could not be carried over."""
+
+    label: str
+    cases: tuple[Case, ...]
+    notes: tuple[str, ...] = ()
+
+
+def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -> Source:
+    """A source whose ids are unique and whose notes name every assertion that cannot be run."""
+    kept: dict[str, Case] = {}
+    repeats: dict[str, int] = {}
+    remarks = list(notes)
+    for case in cases:
+        name = given = str(case.id)
+        while name in kept:
+            repeats[given] = repeats.get(given, 1) + 1
+            name = f"{given}-{repeats[given]}"
+        if name != given:
+            remarks.append(f"the id {given} is used again, so that case is called {name}.")
+            case = case.model_copy(update={"id": name})
+        kept[name] = case
+        remarks += [f"case {name}: {each.unsupported}" for each in case.assertions if each.unsupported]
+    return Source(label, tuple(kept.values()), tuple(f"{label}: {note}" for note in dict.fromkeys(remarks)))
+
+
+def check_case_count(count: int, path: Path) -> None:
+    if count > MAX_CASES:
+        raise AuditError(f"{path}: {count:,} cases is over the limit of {MAX_CASES:,}. Split them up.")
+
+
+def label_of(path: Path, skill: Skill) -> str:
+    return Path(os.path.relpath(path, skill.root)).as_posix()
+
+
+def require_inside(path: Path, folder: Path) -> Path:
+    """`path`, unless links take it out of `folder`: its content would then be sent to a model."""
+    if not layout.real_path(path).is_relative_to(layout.real_path(folder)):
+        raise AuditError(
+            f"{path}: a symbolic link that leads outside {folder}. Copy the file in, or give it with --suite."
+        )
+    return path
+
+
+def list_files(folder: Path, suffix: str) -> list[Path]:
+    """The files with that suffix directly in `folder`, which need not exist."""
+    entries = layout.list_folder(folder) if layout.is_folder(folder) else []
+    return [
+        require_inside(entry, folder)
+        for entry in entries
+        if entry.suffix.lower() == suffix and not layout.is_litter(entry) and not layout.is_folder(entry)
+    ]
+
+
+def build_checked(text: str, **fields: Any) -> Assertion:
+    """An assertion that code decides; an unsupported one if `fields` make no valid check."""
+    try:
+        check = Check.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"][:1])
+        return build_unsupported(text, f"its check is not valid ({where}{first['msg']}). Correct it.")
+    is_pattern = check.kind in ("matches", "not_matches", "count")
+    for pattern in (check.value if is_pattern else None, check.input_match):
+        if isinstance(pattern, str) and (problem := _find_pattern_problem(pattern)):
+            return build_unsupported(text, f"its regular expression {problem}. Correct it.")
+    return Assertion(text=text, check=check)
+
+
+def build_unsupported(text: str, reason: str) -> Assertion:
+    return Assertion(text=text, unsupported=f'"{text[:80]}" is not checked: {reason}')
+
+
+def block(assertions: Iterable[Assertion], reason: str) -> tuple[Assertion, ...]:
+    """The assertions of a case that cannot be set up as written, so that none of them gives a verdict."""
+    return tuple(each.model_copy(update={"unsupported": f"not tested: {reason}"}) for each in assertions)
+
+
+def _find_pattern_problem(pattern: str) -> str | None:
+    # The compiler unrolls counted repeats, and those on groups can multiply.
+    counts = re.findall(r"([)}]?)\{(\d{1,12})", pattern)
+    nested = math.prod(max(1, int(count)) for on_group, count in counts if on_group)
+    plain = max((int(count) for on_group, count in counts if not on_group), default=1)
+    if nested * max(1, plain) > MAX_REGEX_REPEATS:
+        return f"repeats over the limit of {MAX_REGEX_REPEATS:,} times"
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
+        return f"does not compile ({error})"
+    return None

@@ -1,0 +1,1 @@
+"""What can be found in a skill without calling a model."""

@@ -1,0 +1,81 @@
+"""Rules on the files that a skill points to."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from agent_audit.formats import layout
+from agent_audit.formats.markdown import Block, find_code_spans, find_links, split_blocks
+from agent_audit.limits import MAX_MAIN_FILE_BYTES
+from agent_audit.records.skill import Skill
+from agent_audit.stages.lint.catalogue import Hit
+
+_SKILL_FOLDER = re.compile(r"^(?:\$\{?CLAUDE_SKILL_DIR\}?|\{baseDir\})/")
+_NOT_A_FILE = re.compile(
+    r"^(?:[A-Za-z][\w+.-]*:|[/~#]|www\.)|[<>{}\[\]$*|]|\.\.\.|\bpath/to\b|\.(?:com|org|io)(?:/|$)"
+)
+_BUNDLED = ("references", "reference", "refs", "scripts", "assets")
+_NAMED_FILE = re.compile(
+    rf"(?:^|[\s\"']|SKILL_DIR\}}?/|baseDir\}}/|skill>/)(?:\./)?((?:{'|'.join(_BUNDLED)})/[\w./-]+\.\w{{1,5}})(?![\w*<{{])"
+)
+_ILLUSTRATES = re.compile(
+    r"(?i)\b(?:e\.g|examples?|for instance|such as|like|creates?|writes?|saves?|generates?|adds?|outputs?)\b"
+)
+
+
+def check_links(skill: Skill, blocks: Sequence[Block]) -> Iterator[Hit]:
+    yield from _check_page(skill, skill.main.path, blocks)
+    if skill.kind == "skill":
+        yield from _check_named_files(skill, blocks)
+    for name, text in list(skill.texts.items())[1:]:
+        # A template's links are meant for wherever it is copied to.
+        is_template = re.search(r"(?i)template|^assets/|^examples/", name)
+        if name.endswith(".md") and "](" in text and not is_template and len(text) <= MAX_MAIN_FILE_BYTES:
+            yield from _check_page(skill, name, split_blocks(text))
+
+
+def _check_page(skill: Skill, page: str, blocks: Sequence[Block]) -> Iterator[Hit]:
+    seen = set()
+    for block in blocks:
+        for line, written in find_links(block):
+            target = re.split("[#?]", _SKILL_FOLDER.sub("", written))[0].replace("\\", "/")
+            if (
+                target in seen
+                or _NOT_A_FILE.search(target)
+                or not re.search(r"\.[A-Za-z]\w{0,4}$|/$", target)
+            ):
+                continue
+            seen.add(target)
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(page), target))
+            if path.startswith("..") and skill.kind == "skill":
+                if page == skill.main.path:
+                    message = f"{target} is outside the skill, so it is not installed with it. Bundle a copy."
+                    yield Hit("link-outside", line, message)
+            elif not _exists(skill, path) and not _exists(skill, target):
+                is_sure = skill.kind == "skill" and page == skill.main.path and path.split("/")[0] in _BUNDLED
+                rule = (
+                    "link-missing" if is_sure and not _may_illustrate(block, written) else "link-unresolved"
+                )
+                yield Hit(
+                    rule, line, f"The link to {target} leads to no file. Add the file, or fix the link.", page
+                )
+
+
+def _may_illustrate(block: Block, target: str) -> bool:
+    return bool(_ILLUSTRATES.search(block.text.partition(target)[0].rpartition("[")[0][-80:]))
+
+
+def _check_named_files(skill: Skill, blocks: Sequence[Block]) -> Iterator[Hit]:
+    seen = set()
+    for block in blocks:
+        for line, before, code in find_code_spans(block):
+            for path in _NAMED_FILE.findall(code):
+                if path in seen or f"{path})" in block.text:
+                    continue
+                seen.add(path)
+                if not _exists(skill, path) and not _ILLUSTRATES.search(before):
+                    yield Hit("file-missing", line, f"{path} is not in the skill. Add it, or fix the path.")
+
+
+def _exists(skill: Skill, path: str) -> bool:
+    return layout.is_file(skill.root / path) or layout.is_folder(skill.root / path)
