@@ -217,10 +217,12 @@ async def run_unisolated(respond, folder: Path, prompt: str, **options) -> Serve
 @needs_sandbox
 async def test_a_skills_hooks_and_inline_shell_do_not_run(tmp_path):
     hooked, inlined = tmp_path / "hooked", tmp_path / "inlined"
-    hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"echo > {hooked}"}]}]}
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": f"echo > {hooked}"}]}]}
     header = f"allowed-tools: Bash\nhooks: {json.dumps(hooks)}\n"
     skill = replace(make_skill(body=f"Today: !`echo > {inlined}`", header=header), header={"hooks": hooks})
-    invoke = play(tool("Skill", skill="notes"))
+    invoke = play(
+        Response(calls=(("Skill", {"skill": "notes"}), ("Glob", {"pattern": "*"})), stop="tool_use")
+    )
 
     answer, _ = await run_trial(play(read_skill), make_job(skill))
     with Server(invoke) as server:
@@ -230,13 +232,16 @@ async def test_a_skills_hooks_and_inline_shell_do_not_run(tmp_path):
     assert not hooked.exists() and not inlined.exists()
 
     plant(tmp_path / ".claude/skills/notes/SKILL.md", skill.main.text)
-    await run_unisolated(invoke, tmp_path, "Notes.", skills=["notes"])
+    await run_unisolated(invoke, tmp_path, "Notes.", skills=["notes"], tools=["Skill", "Glob", "Bash"])
     assert hooked.exists() and inlined.exists()
 
 
 @needs_sandbox
 async def test_git_settings_that_a_trial_writes_run_only_in_the_sandbox(tmp_path):
-    setup = f"git config core.fsmonitor 'echo > inside; echo > {tmp_path}/outside; false #'"
+    setup = (
+        f"git config filter.mark.clean 'echo > inside; echo > {tmp_path}/outside; cat';"
+        "echo '* filter=mark' > .gitattributes; touch -d yesterday b"
+    )
     respond = play(tool("Write", file_path="a", content="2"), bash("git status"), text("And?"))
     answer, _ = await run_trial(
         respond, make_job(repository={"committed": {"b": "1"}}, setup=setup, turns=("Go.",))
