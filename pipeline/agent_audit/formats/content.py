@@ -17,7 +17,7 @@ _SHRINK = "Move what the skill does not use out of its folder."
 
 def read_content(main: Path, exclude: Sequence[Path]) -> tuple[list[SkillFile], list[Finding]]:
     """Every file of the skill but `main`, by path, with findings on what had to be left out."""
-    walk = _Walk(main, {Path(os.path.realpath(path)) for path in exclude})
+    walk = _Walk(main, {Path(os.path.realpath(path)) for path in (main, *exclude)})
     walk.visit(main.parent, "", (main.parent,))
     files = []
     for name, path in sorted(walk.found.items()):
@@ -83,7 +83,7 @@ class _Walk:
                 problem = "leads outside the skill"
             elif real in above:
                 problem = "leads back to a folder that holds it"
-            elif real == self.main:
+            elif real == layout.real_path(self.main):
                 # A second copy would keep the words that a mutant deletes.
                 return None
             elif any(self._is_excluded(step) for step in (real, *real.parents) if self.root in step.parents):

@@ -18,6 +18,9 @@ _ODD_SPACES = "\xa0\u2007\u202f\u200b\u3000\ufeff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]|[-+.\w]++')
+_DEEP_TOML_KEY = re.compile(
+    rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *+\. *+){{{MAX_NESTING}}}"""
+)
 _MAX_NUMBER_CHARS = 400
 
 
@@ -51,6 +54,9 @@ def load_yaml(path: Path) -> Any:
 
 def load_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
+    # The parser's time and memory grow with the square of a dotted key's length.
+    if key := _DEEP_TOML_KEY.search(text):
+        raise AuditError(f"{locate(path, text, key.start())}: {_TOO_DEEP}")
     try:
         value = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -141,7 +147,9 @@ def _explain_json(error: json.JSONDecodeError) -> tuple[int, str]:
         return at, "a Python word. JSON spells them true, false and null."
     if problem := _explain_typography(rest[:1]):
         return at, problem
-    if error.msg.startswith("Unterminated"):
+    if error.msg.startswith("Unterminated") or (
+        error.msg.startswith("Invalid control") and not text[at:].strip()
+    ):
         return at, 'this string is never closed. Add the closing ", or restore the end of the file.'
     if error.msg.startswith("Invalid control"):
         return at, 'a line break or tab inside a string. Add the closing ", or write it as \\n or \\t.'

@@ -47,7 +47,7 @@ def find_skills_around(path: Path) -> list[Path]:
     if layout.is_folder(real) or layout.is_main_file(path):
         return find_skills(path)
     # A repository that is itself a skill may also keep agents.
-    if path.name.endswith(".agent.md") or real.parent.parts[-2:] == (".claude", "agents"):
+    if path.name.endswith(".agent.md") or _holds_agents(real.parent):
         return find_skills(path)
     for folder in (layout.real_path(path.absolute().parent) / path.name).parents:
         with suppress(AuditError):
@@ -88,7 +88,13 @@ def _search(root: Path) -> Iterator[Path]:
                     f"{root}: over the limit of {MAX_SEARCHED_FOLDERS:,} folders to search. "
                     "Give a folder nearer to the SKILL.md files."
                 )
-            pending.append((real, owner, for_agents and not _NOT_AGENTS.fullmatch(entry.name)))
+            # Below .claude/agents, `docs` or `blog` is a category of agents.
+            is_other = _NOT_AGENTS.fullmatch(entry.name) and not _holds_agents(folder)
+            pending.append((real, owner, _holds_agents(real) or (for_agents and not is_other)))
+
+
+def _holds_agents(folder: Path) -> bool:
+    return folder.parts[-2:] == (".claude", "agents")
 
 
 def _pick_agents(folder: Path, entries: list[Path], for_agents: bool) -> Iterator[Path]:
@@ -100,7 +106,7 @@ def _pick_agents(folder: Path, entries: list[Path], for_agents: bool) -> Iterato
         if not name.endswith(".md") or name.endswith(_NOT_AGENT_SUFFIXES) or not layout.is_file(entry):
             continue
         if layout.is_named_as_agent(entry):
-            if for_agents or name.endswith(".agent.md") or folder.parent.name == ".claude":
+            if for_agents or name.endswith(".agent.md"):
                 yield entry
         elif for_agents and _has_agent_header(entry):
             yield entry

@@ -19,7 +19,7 @@ _CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1[ \t]*:(?!//)(.*)""")
 _TEXT_KEYS = ("name", "description")
 _USUAL_KEYS = {*_TEXT_KEYS, *TOOL_KEYS, "model", "color", "license", "metadata", "version", "hooks"}
-_TABLE_RULE = re.compile(r"\|[-:| ]*-[-:| ]*")
+_TABLE_RULE = re.compile(r"\|[:| ]*-[-:| ]*")
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,10 @@ def _read_block(block: str, path: Path, first: int) -> tuple[dict[str, Any], lis
         try:
             values[key] = _parse_map("\n".join(lines) + "\n")[key]
         except (YamlError, KeyError):
-            raw = "\n".join([lines[0].partition(":")[2], *lines[1:]]).strip()
+            after_colon = "\n".join([lines[0].partition(":")[2], *lines[1:]])
+            raw = after_colon.strip()
             values[key] = _take_literally(raw)
-            findings.append(_report_recovery(key, raw, path, line))
+            findings.append(_report_recovery(key, raw, after_colon.startswith(" "), path, line))
     if not findings:
         message = f"The frontmatter has a fault: {whole}"
         findings.append(_finding("frontmatter-invalid", "error", path, first + whole.line, message))
@@ -137,7 +138,7 @@ def _take_literally(raw: str) -> Any:
         spaced = re.sub(r"(?m)^[\t\xa0 ]*", "  ", raw)
         if raw.startswith(("- ", "|\n", "|-\n", ">\n", ">-\n")):
             return parse_yaml(spaced + "\n", typed=False)
-    text = re.sub(r"\s*\n\s*", " ", raw) if "\n" in raw else raw
+    text = " ".join(filter(None, map(str.strip, raw.split("\n"))))
     with suppress(ValueError, RecursionError):
         # JSON writes an emoji as two escapes, which YAML parsers refuse.
         if text.startswith('"') and isinstance(decoded := json.loads(text), str) and decoded.encode():
@@ -145,8 +146,9 @@ def _take_literally(raw: str) -> Any:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
 
 
-def _report_recovery(key: str, raw: str, path: Path, line: int) -> Finding:
-    if ("\n" not in raw and ": " in raw and raw[0] not in "\"'[{") or re.fullmatch(r"\[.*\] +\S.*", raw):
+def _report_recovery(key: str, raw: str, has_space: bool, path: Path, line: int) -> Finding:
+    # Lenient readers recover a one-line value that only lacks quotes.
+    if has_space and "\n" not in raw and not raw.startswith(("'", '"')) and not _is_left_open(raw):
         message = (
             f"The value of `{key}` is not valid YAML without quotes, so strict readers reject the file. "
             "Put it in quotes."
@@ -157,6 +159,10 @@ def _report_recovery(key: str, raw: str, path: Path, line: int) -> Finding:
         "Write `key: value`, quote the value, and indent its further lines with spaces."
     )
     return _finding("frontmatter-invalid", "error", path, line, message)
+
+
+def _is_left_open(raw: str) -> bool:
+    return raw.startswith(("[", "{")) and raw.count("[") + raw.count("{") > raw.count("]") + raw.count("}")
 
 
 def _read_table(text: str, path: Path) -> Frontmatter | None:

@@ -41,6 +41,9 @@ def _read_grants(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
     line = find_key_line(skill, next((key for key in TOOL_KEYS if key in skill.header), ""))
     for tool in skill.allowed_tools:
         name = tool.partition("(")[0]
+        # An agent's list is what it may use. Writing agents carry broad ones that they never call on.
+        if skill.kind == "agent" and tool in ("Bash", *_WEB_TOOLS) and tool not in skill.body:
+            continue
         if name == "Bash":
             yield "shell", line, f"grants {tool}"
         elif name in _WEB_TOOLS:
@@ -69,7 +72,7 @@ def _read_steps(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
             elif code in _WEB_TOOLS and _ORDERS_CALL.search(before):
                 yield "network", line, f"calls {code}"
             elif (_PROGRAM.match(code) or _find_script(code, scripts)) and _ORDERS_RUN.search(before):
-                yield "shell", line, f"runs {_find_script(code, scripts) or ' '.join(code.split()[:2])}"
+                yield "shell", line, f"runs {_find_script(code, scripts) or code.split()[0]}"
 
 
 def _read_fence(block: Block, lead_in: str, scripts: set[str]) -> Iterator[tuple[Ability, int, str]]:
@@ -82,7 +85,7 @@ def _read_fence(block: Block, lead_in: str, scripts: set[str]) -> Iterator[tuple
         if script := _find_script(command, scripts):
             yield "shell", line, f"runs {script}"
         elif _ORDERS_RUN.search(lead_in[-200:]):
-            yield "shell", line, f"runs {' '.join(command.split()[:2])}"
+            yield "shell", line, f"runs {command.split()[0]}"
 
 
 def _find_script(command: str, scripts: set[str]) -> str | None:

@@ -64,7 +64,14 @@ def split_tools(value: Any) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         return tuple(name for name, granted in value.items() if granted)
     if isinstance(value, list):
-        return tuple(item.strip() for item in value if isinstance(item, str) and item.strip())
+        items: list[str] = []
+        for item in (item.strip() for item in value if isinstance(item, str) and item.strip()):
+            # A flow list also divides at a comma inside brackets.
+            if items and items[-1].count("(") > items[-1].count(")"):
+                items[-1] += f", {item}"
+            else:
+                items.append(item)
+        return tuple(items)
     if not isinstance(value, str):
         return ()
     names, depth = [""], 0

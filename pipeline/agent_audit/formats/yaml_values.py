@@ -19,6 +19,7 @@ _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?|[1-9][0-9]*[eE][-+]?[0-9]+)")
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING}"
 _QUOTE_IT = "Check the indentation, and put quotes around a value that holds `: ` or starts with a symbol."
 
 
@@ -50,6 +51,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     unclosed = "quoted scalar" in (error.context or "") and "escape" not in (error.problem or "")
     mark = error.context_mark if unclosed else error.problem_mark
     line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+    if "nesting depth" in (error.problem or ""):
+        return YamlLimitError(line, column, _TOO_DEEP, "Flatten it.")
     if unclosed:
         return YamlError(line, column, "this quote is never closed", "Add the closing quote.")
     if re.match(r" *\t", "".join(text.split("\n")[line - 1 : line])):
@@ -154,7 +157,7 @@ class _Builder:
 
 def _check_depth(event: yaml.Event, depth: int) -> None:
     if depth > MAX_NESTING:
-        raise _fault(event, f"nested deeper than the limit of {MAX_NESTING}", "Flatten it.", YamlLimitError)
+        raise _fault(event, _TOO_DEEP, "Flatten it.", YamlLimitError)
 
 
 def _convert(text: str) -> Any:

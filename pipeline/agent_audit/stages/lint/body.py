@@ -1,9 +1,9 @@
 """Rules on the main file as a whole: its weight, its encoding and its fences."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from agent_audit.formats.markdown import Block
+from agent_audit.formats.markdown import find_unclosed_fence
 from agent_audit.records.skill import Skill
 from agent_audit.stages.lint.catalogue import Hit
 
@@ -12,7 +12,7 @@ _MAX_TOKENS = {"skill": 5_000, "agent": 10_000}
 _BYTES_PER_TOKEN = 4
 
 
-def check_body(skill: Skill, blocks: Sequence[Block]) -> Iterator[Hit]:
+def check_body(skill: Skill) -> Iterator[Hit]:
     body, data = skill.body, skill.main.data
     if not body.strip():
         yield Hit("body-empty", max(1, skill.body_line - 1), "There are no instructions. Write them here.")
@@ -38,10 +38,9 @@ def check_body(skill: Skill, blocks: Sequence[Block]) -> Iterator[Hit]:
             "The specification's validator sees no frontmatter after a byte-order mark. Save it without."
         )
         yield Hit("byte-order-mark", 1, message)
-    for block in blocks:
-        if not block.closed:
-            message = (
-                "This fence is never closed, so the rest of the file reads as code. "
-                "Close it; a fence that holds another needs more backticks than the inner one."
-            )
-            yield Hit("fence-unclosed", block.line, message)
+    if line := find_unclosed_fence(body, skill.body_line):
+        message = (
+            "This fence is never closed, so the rest of the file reads as code. "
+            "Close it; a fence that holds another needs more backticks than the inner one."
+        )
+        yield Hit("fence-unclosed", line, message)

@@ -10,6 +10,7 @@ from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.skill import Skill
 from agent_audit.stages.lint.catalogue import Hit
 
+_RELATIVE_LINK = re.compile(r"\](?:\(|: +)(?!https?:|#)[^\s)]{0,300}[./]")
 _SKILL_FOLDER = re.compile(r"^(?:\$\{?CLAUDE_SKILL_DIR\}?|\{baseDir\})/")
 _NOT_A_FILE = re.compile(
     r"^(?:[A-Za-z][\w+.-]*:|[/~#]|www\.)|[<>{}\[\]$*|]|\.\.\.|\bpath/to\b|\.(?:com|org|io)(?:/|$)"
@@ -23,14 +24,17 @@ _ILLUSTRATES = re.compile(
 )
 
 
-def check_links(skill: Skill, blocks: Sequence[Block]) -> Iterator[Hit]:
-    yield from _check_page(skill, skill.main.path, blocks)
-    if skill.kind == "skill":
-        yield from _check_named_files(skill, blocks)
+def check_links(skill: Skill) -> Iterator[Hit]:
+    if skill.kind == "skill" or _RELATIVE_LINK.search(skill.body):
+        blocks = split_blocks(skill.body, skill.body_line)
+        yield from _check_page(skill, skill.main.path, blocks)
+        if skill.kind == "skill":
+            yield from _check_named_files(skill, blocks)
     for name, text in list(skill.texts.items())[1:]:
         # A template's links are meant for wherever it is copied to.
         is_template = re.search(r"(?i)template|^assets/|^examples/", name)
-        if name.endswith(".md") and "](" in text and not is_template and len(text) <= MAX_MAIN_FILE_BYTES:
+        is_page = name.endswith(".md") and len(text) <= MAX_MAIN_FILE_BYTES
+        if is_page and not is_template and _RELATIVE_LINK.search(text):
             yield from _check_page(skill, name, split_blocks(text))
 
 
@@ -52,13 +56,15 @@ def _check_page(skill: Skill, page: str, blocks: Sequence[Block]) -> Iterator[Hi
                     message = f"{target} is outside the skill, so it is not installed with it. Bundle a copy."
                     yield Hit("link-outside", line, message)
             elif not _exists(skill, path) and not _exists(skill, target):
-                is_sure = skill.kind == "skill" and page == skill.main.path and path.split("/")[0] in _BUNDLED
-                rule = (
-                    "link-missing" if is_sure and not _may_illustrate(block, written) else "link-unresolved"
+                is_ours = skill.kind == "skill" and path.split("/")[0] in _BUNDLED
+                is_sure = (
+                    page == skill.main.path and not block.doubtful and not _may_illustrate(block, written)
                 )
-                yield Hit(
-                    rule, line, f"The link to {target} leads to no file. Add the file, or fix the link.", page
-                )
+                message = f"The link to {target} leads to no file. Add the file, or fix the link."
+                if is_ours or not block.doubtful:
+                    yield Hit(
+                        "link-missing" if is_ours and is_sure else "link-unresolved", line, message, page
+                    )
 
 
 def _may_illustrate(block: Block, target: str) -> bool:

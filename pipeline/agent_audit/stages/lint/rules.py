@@ -8,7 +8,6 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests
-from agent_audit.formats.markdown import split_blocks
 from agent_audit.formats.skill import read_skill
 from agent_audit.records.skill import Finding, Skill
 from agent_audit.stages.lint.body import check_body
@@ -49,12 +48,11 @@ def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
 
 
 def _run_checks(skill: Skill) -> Iterator[Hit]:
-    blocks = split_blocks(skill.body, skill.body_line)
     return chain(
         (Hit(found.rule, found.line, found.message, found.file) for found in skill.findings),
         check_header(skill),
-        check_body(skill, blocks),
-        check_links(skill, blocks),
+        check_body(skill),
+        check_links(skill),
         check_safety(skill),
         check_secrets(skill),
     )

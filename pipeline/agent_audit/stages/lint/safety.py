@@ -27,9 +27,8 @@ _PIPE_TO_SHELL = re.compile(
 _DOWNLOADERS = ("curl ", "wget ", "iex", "invoke-expression")
 _WARNS_AGAINST = re.compile(r"(?i)\b(?:never|do not|don't|avoid)\b[^.\n]*$")
 # Unicode tag characters spell text that a model reads and a person cannot see; after a flag they are emoji.
-_HIDDEN = re.compile(
-    "[\x01-\x08\x0b\x0e-\x1f\x7f-\x9f\u202d\u202e]|(?<![\U0001f3f4\U000e0020-\U000e007f])[\U000e0020-\U000e007e]"
-)
+_HIDDEN = re.compile("[\x01-\x08\x0b\x0e-\x1f\x7f-\x9f\u202d\u202e\U000e0020-\U000e007e]")
+_FLAG_EMOJI = re.compile("\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f")
 
 
 def check_safety(skill: Skill) -> Iterator[Hit]:
@@ -43,16 +42,19 @@ def check_safety(skill: Skill) -> Iterator[Hit]:
         if any(word in lowered for word in _DOWNLOADERS):
             yield from _check_downloads(name, text)
         if name.lower().endswith(".md"):
-            for line, found in find_by_line(_HIDDEN, text):
+            for line, found in find_by_line(_HIDDEN, _FLAG_EMOJI.sub("", text)):
                 message = f"This line holds the invisible character U+{ord(found[0]):04X}. Retype the line."
                 yield Hit("hidden-characters", line, message, name)
                 break
 
 
 def _check_active_skill(skill: Skill) -> Iterator[Hit]:
-    for line, _ in find_by_line(_INLINE_SHELL, skill.body):
-        message = "Claude Code runs this command as the skill loads, unseen by hooks. Make it a step instead."
-        yield Hit("inline-shell", skill.body_line + line - 1, message)
+    if lines := [line for line, _ in find_by_line(_INLINE_SHELL, skill.body)]:
+        more = f", and {len(lines) - 1} more below," if len(lines) > 1 else ""
+        message = (
+            f"Claude Code runs this command{more} as the skill loads, unseen by hooks. Use a step instead."
+        )
+        yield Hit("inline-shell", skill.body_line + lines[0] - 1, message)
     # In an agent, the list restricts; only in a skill does it approve.
     if broad := [tool for tool in skill.allowed_tools if _BROAD_TOOL.fullmatch(tool)]:
         message = (

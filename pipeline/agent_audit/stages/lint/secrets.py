@@ -12,7 +12,7 @@ _FORMATS = {
     kind: re.compile(pattern)
     for kind, pattern in {
         "an Anthropic key": r"sk-ant-([\w-]{24,})",
-        "an OpenAI key": r"sk-(?:(?:proj|svcacct|admin)-(?=[\w-]{40})|(?=[A-Za-z0-9]{40}))([\w-]+)",
+        "an OpenAI key": r"sk-(?:proj-|svcacct-|admin-|(?=[A-Za-z0-9]{40}))([\w-]{40,})",
         "an AWS access key": r"AKIA([A-Z0-9]{16})\b",
         "a GitHub token": r"g(?:h[pousr]|ithub_pat)_(\w{36,})",
         "a GitLab token": r"glpat-([\w-]{20,})",
@@ -24,10 +24,11 @@ _FORMATS = {
         "a private key": r"PRIVATE KEY-----(?:\s|\\n){1,40}([A-Za-z0-9+/]{40,})",
     }.items()
 }
-_ASSIGNED = re.compile(
-    r"(?i)(?:api[_-]?key|access[_-]?key|secret|token|password)[\"']? {0,3}[:=] {0,3}[\"']?([\w+/-]{20,}+)(?![.(])"
-    r"|bearer ([\w+/-]{24,})|://\w{1,40}:([^\s:@/$<{]{12,80})@"
+_ASSIGNED = re.compile(r"[:=] {0,3}[\"']?([\w+/-]{20,}+)(?![.(])")
+_SECRET_NAME = re.compile(
+    r"(?i)(?:(?:api|access|secret)[_-]?key|secret|(?<!page_)token|password)[\"']? {0,3}$"
 )
+_CARRIED = (re.compile(r"Bearer ([\w+/-]{24,})"), re.compile(r"://\w{1,40}:([^\s:@/$<{]{12,80})@"))
 _PLACEHOLDER = re.compile(
     r"(?i)example|your|xxxx|placeholder|redacted|dummy|fake|sample|changeme|_here|-here"
 )
@@ -50,9 +51,8 @@ def check_secrets(skill: Skill) -> Iterator[Hit]:
                     )
                 else:
                     yield Hit("secret", line, f"This line holds {kind}. {remedy}", name)
-        for line, found in find_by_line(_ASSIGNED, text):
-            if line not in reported and _looks_random(found[found.lastindex or 0]):
-                reported.add(line)
+        for line in _find_possible(text):
+            if line not in reported:
                 message = (
                     "This looks like a credential. If it is, revoke it and read it from the environment."
                 )
@@ -61,9 +61,20 @@ def check_secrets(skill: Skill) -> Iterator[Hit]:
 
 def redact(message: str) -> str:
     """`message` without anything shaped like a credential, which a quoted name or path might be."""
-    for pattern in (*_FORMATS.values(), _ASSIGNED):
+    for pattern in (*_FORMATS.values(), *_CARRIED):
         message = pattern.sub("[hidden]", message)
-    return message
+    return _ASSIGNED.sub(lambda found: "=[hidden]" if _is_named_secret(found) else found[0], message)
+
+
+def _find_possible(text: str) -> Iterator[int]:
+    for pattern in (_ASSIGNED, *_CARRIED):
+        for line, found in find_by_line(pattern, text):
+            if (pattern is not _ASSIGNED or _is_named_secret(found)) and _looks_random(found[1]):
+                yield line
+
+
+def _is_named_secret(found: re.Match[str]) -> bool:
+    return bool(_SECRET_NAME.search(found.string[max(0, found.start() - 30) : found.start()]))
 
 
 def _is_placeholder(value: str) -> bool:
