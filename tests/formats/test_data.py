@@ -104,6 +104,8 @@ def nest_aliases(first, width, levels):
     [
         ("a: 1\na: 2", ":2:1: duplicate key 'a'"),
         ("a:\n\t- 1", ":2:1: a tab"),
+        ("a:\xa0b\nc: d", ":1:3: a non-breaking"),
+        ("```yaml\na: b\n```", "code fence"),
         ("a: b: c", ":1:5: not valid YAML"),
         ('x: 1\na: "b\nc: d', ":2:4: this quote is never closed"),
         ("a: \x04", ":1:4: control character U.0004"),
@@ -128,6 +130,7 @@ def test_bad_yaml_names_the_place_and_cause(tmp_path, text, message):
         ("a = 1\nb = “x”", ":2:5: a curly"),
         ("a = 1\na = 2\n", ":2:6: a duplicate key"),
         ('a = "C:\\dir"', "backslash"),
+        ("```toml\na = 1\n```", "code fence"),
         ("a: 1", ":1:2: not valid TOML"),
         pytest.param("a = " + "[" * 5000, "nested deeper", id="deep"),
         pytest.param("a." * 50_000 + "a = 1", "nested deeper", id="deep key"),

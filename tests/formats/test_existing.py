@@ -102,7 +102,7 @@ def test_expected_output_alone_makes_one_judged_assertion(tmp_path):
 
 def test_ids_are_kept_filled_in_and_made_unique(tmp_path):
     (source,) = read(
-        tmp_path, {"evals/evals.json": [CASE | {"id": 0}, CASE, CASE | {"id": "x"}, CASE | {"id": "0"}]}
+        tmp_path, {"evals/evals.json": [CASE | {"id": 0.0}, CASE, CASE | {"id": "x"}, CASE | {"id": "0"}]}
     )
     assert [case.id for case in source.cases] == [0, 2, "x", "0-2"]
 

@@ -29,6 +29,7 @@ def lint(tmp_path, files, ignore=()):
 FAULTS = [
     ("unreadable", 1, "# No header"),
     ("tests-unreadable", 2, {"SKILL.md": MAIN, "evals/evals.json": "[\n1,]"}),
+    ("tests-unreadable", 2, {"SKILL.md": MAIN, "refs/schemas.json": "{\n// none\n}"}),
     ("frontmatter-invalid", 4, extra('license: "open')),
     ("frontmatter-not-first", 2, "\n" + MAIN),
     ("frontmatter-unquoted", 3, header("description: Covers: soup")),

@@ -13,6 +13,7 @@ from agent_audit.formats.yaml_values import YamlError, parse_yaml
 from agent_audit.limits import MAX_NESTING
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING}. Flatten it."
+_FENCED = "a Markdown code fence around the data. Remove the ``` lines."
 _CURLY_QUOTES = 'a curly (smart) quote. Replace it with a straight " and turn off smart quotes.'
 _ODD_SPACES = "\xa0\u2007\u202f\u200b\u3000\ufeff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -46,9 +47,16 @@ def load_json(path: Path) -> Any:
 
 def load_yaml(path: Path) -> Any:
     """One YAML document as JSON values; None for an empty file."""
+    text = read_text(path)
     try:
-        return parse_yaml(read_text(path))
+        return parse_yaml(text)
     except YamlError as error:
+        if text.startswith("```"):
+            raise AuditError(f"{path}:1:1: {_FENCED}") from error
+        # After a colon or in the indentation, such a space trips the parser on a later line.
+        odd = re.search(rf"(?m)(?:^ *-?|^[ \w-]+:)([{_ODD_SPACES}])", text)
+        if odd and text.count("\n", 0, odd.start()) < error.line:
+            raise AuditError(f"{locate(path, text, odd.start(1))}: {_explain_typography(odd[1])}") from error
         raise AuditError(f"{path}:{error.line}:{error.column}: {error}") from error
 
 
@@ -140,7 +148,7 @@ def _explain_json(error: json.JSONDecodeError) -> tuple[int, str]:
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return at, "a merge conflict marker. Finish the merge."
     if rest.startswith("```"):
-        return at, "a Markdown code fence around the JSON. Remove the ``` lines."
+        return at, _FENCED
     if rest.startswith("'"):
         return at, "a single quote. JSON strings need double quotes."
     if rest.startswith(("True", "False", "None")):
@@ -168,6 +176,8 @@ def _explain_toml(message: str, text: str) -> tuple[int, str]:
         above = text.split("\n")[: int(place[1]) - 1]
         at = sum(len(line) + 1 for line in above) + int(place[2]) - 1
     cause = message.rpartition(" (at ")[0] or message
+    if text.startswith("```", at):
+        return at, _FENCED
     if cause.startswith("Cannot overwrite"):
         return at, "a duplicate key. Keep one of the two."
     if "\\" in cause or "hex value" in cause:

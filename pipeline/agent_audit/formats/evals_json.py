@@ -119,6 +119,8 @@ def _names_skill(item: Any, skill: Skill) -> bool | None:
 
 def _read_case(item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill, notes: list[str]) -> Case:
     given = item.get("id")
+    if isinstance(given, float) and given.is_integer():
+        given = int(given)
     case_id = given if type(given) is int else fallback if given in (None, "") else str(given)
     prompt = next((item[key] for key in PROMPT_KEYS if item.get(key)), None)
     if not isinstance(prompt, str) or not prompt.strip():

@@ -68,19 +68,18 @@ def read_trigger_queries(skill: Skill, path: Path | None = None) -> tuple[Trigge
         folders = _list_test_folders(skill.root)
         if (plugin := _find_plugin(skill)) and _is_alone(skill, plugin):
             folders += _list_test_folders(plugin)
-        files = [file for folder in folders for file in list_files(folder, ".json")]
+        files = [file for folder in folders for file in list_files(folder, "*.json")]
         queries = [query for file in files for query in read_any_triggers(file)]
     return tuple(dict.fromkeys(queries))
 
 
 def _read_folder(folder: Path, skill: Skill) -> list[Source]:
-    files = list_files(folder, ".json")
-    if folder.name == "evaluations" and files:
+    if folder.name == "evaluations" and (files := list_files(folder, "*.json")):
         sources = [read_evaluations(files, skill)]
     else:
-        sources = [read_evals_file(file, skill) for file in files if file.name.lower() == "evals.json"]
+        sources = [read_evals_file(file, skill) for file in list_files(folder, "evals.json")]
     inputs = {skill.root / name for source in sources for case in source.cases for name in case.files}
-    tomls = [file for file in list_files(folder, ".toml") if file.name.lower() not in _TOOL_SETTINGS]
+    tomls = [file for file in list_files(folder, "*.toml") if file.name.lower() not in _TOOL_SETTINGS]
     if tomls := [file for file in tomls if file not in inputs]:
         sources.append(read_maiden(tomls, skill))
     if cases := find_case_folders(folder):
@@ -89,7 +88,7 @@ def _read_folder(folder: Path, skill: Skill) -> list[Source]:
 
 
 def _name_unread(folder: Path, skill: Skill) -> list[Source]:
-    files = [file for suffix in (".json", ".jsonl", ".yaml", ".yml") for file in list_files(folder, suffix)]
+    files = [file for pattern in ("*.json", "*.jsonl", "*.y*ml") for file in list_files(folder, pattern)]
     unread = [file.name for file in files if file.suffix != ".json" or not read_any_triggers(file)]
     note = f"{', '.join(unread[:5])} not read: no known format has that name. Try --suite FILE."
     return [build_source(label_of(folder, skill), (), [note])] if unread else []
@@ -99,7 +98,7 @@ def _read_shared(owner: Path, skill: Skill, *, only_named: bool) -> list[Source]
     """Tests in a folder that may serve several skills or agents."""
     sources = []
     for folder in _list_test_folders(owner):
-        files = [file for file in list_files(folder, ".json") if file.name.lower() == "evals.json"]
+        files = list_files(folder, "evals.json")
         sources += [read_evals_file(file, skill, only_named=only_named) for file in files]
         if cases := find_case_folders(folder):
             sources.append(read_case_folders(cases, folder, skill, only_named=only_named))

@@ -81,10 +81,10 @@ def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]
     listed = listed if isinstance(listed, list) else [listed]
     graders = [(f"grader {number}", grader) for number, grader in enumerate(listed, 1)]
     if "graders" in present:
-        for path in source.list_files(source.require_inside(folder / "graders", folder), ".md"):
+        for path in source.list_files(source.require_inside(folder / "graders", folder), "*.md"):
             header, body = _read_page(path)
             if header or not path.name.lower().startswith("readme"):
-                key = {"llm": "criteria", "regex": "pattern"}.get(str(header.get("type")))
+                key = {"llm": "criteria", "regex": "pattern"}.get(str(header.get("type")).lower())
                 graders.append((path.stem, ({key: body} if key and body else {}) | header))
     return settings, graders
 

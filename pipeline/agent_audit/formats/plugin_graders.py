@@ -34,7 +34,7 @@ def read_grader(grader: Any, name: str, setup: str) -> Assertion:
 
 
 def _translate(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
-    kind = str(grader.get("type"))
+    kind = str(grader.get("type")).lower()
     if kind == "baseline":
         raise _UnsupportedError("a baseline grader compares with a saved transcript. Use an llm grader.")
     if kind not in _OWN_KEYS:

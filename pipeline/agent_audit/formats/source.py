@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,14 @@ def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -
     repeats: dict[str, int] = {}
     remarks = list(notes)
     for case in cases:
-        name = given = str(case.id)
+        # An id taken from a file's name may not be valid Unicode.
+        name = given = str(case.id).encode(errors="replace").decode()
         while name in kept:
             repeats[given] = repeats.get(given, 1) + 1
             name = f"{given}-{repeats[given]}"
         if name != given:
             remarks.append(f"the id {given} is used again, so that case is called {name}.")
+        if name != str(case.id):
             case = case.model_copy(update={"id": name})
         kept[name] = case
         remarks += [f"case {name}: {each.unsupported}" for each in case.assertions if each.unsupported]
@@ -68,13 +71,13 @@ def require_inside(path: Path, folder: Path) -> Path:
     return path
 
 
-def list_files(folder: Path, suffix: str) -> list[Path]:
-    """The files with that suffix directly in `folder`, which need not exist."""
-    entries = layout.list_folder(folder) if layout.is_folder(folder) else []
+def list_files(folder: Path, pattern: str) -> list[Path]:
+    """The files in `folder` whose lower-case names match. None may link outside its parent."""
     return [
-        require_inside(entry, folder)
-        for entry in entries
-        if entry.suffix.lower() == suffix and not layout.is_litter(entry) and not layout.is_folder(entry)
+        require_inside(entry, folder.parent)
+        for entry in layout.list_folder(folder)
+        if fnmatchcase(entry.name.lower(), pattern)
+        and not (layout.is_litter(entry) or layout.is_folder(entry))
     ]
 
 

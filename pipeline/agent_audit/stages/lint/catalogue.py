@@ -26,7 +26,7 @@ class Hit:
 RULES: Mapping[str, Rule] = MappingProxyType(
     {
         "unreadable": Rule("error", "The skill cannot be read at all"),
-        "tests-unreadable": Rule("error", "A file of existing tests cannot be read"),
+        "tests-unreadable": Rule("error", "The suite or a file of existing tests cannot be read"),
         "frontmatter-invalid": Rule("error", "The frontmatter is not valid YAML"),
         "frontmatter-not-first": Rule("error", "Something precedes the opening `---`"),
         "frontmatter-unquoted": Rule("warning", "A value needs quotes to be valid YAML"),

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests
+from agent_audit.formats.layout import is_file
 from agent_audit.formats.skill import read_skill
+from agent_audit.formats.suite import read_suite
 from agent_audit.records.skill import Finding, Skill
 from agent_audit.stages.lint.body import check_body
 from agent_audit.stages.lint.catalogue import RULES, Hit
@@ -40,11 +42,18 @@ def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
         hit = _describe_refusal("unreadable", error, main.parent)
         return () if hit.rule in ignore else (_build_finding(hit, main.name),)
     hits = list(_run_checks(skill))
-    try:
-        read_existing_tests(skill)
-    except AuditError as error:
-        hits.append(_describe_refusal("tests-unreadable", error, skill.root))
+    for read_tests in (read_existing_tests, _read_stored_suite):
+        try:
+            read_tests(skill)
+        except AuditError as error:
+            hits.append(_describe_refusal("tests-unreadable", error, skill.root))
     return _report(skill, iter(hits), ignore)
+
+
+def _read_stored_suite(skill: Skill) -> None:
+    path = skill.root / "refs" / "schemas.json"
+    if skill.kind == "skill" and is_file(path):
+        read_suite(path)
 
 
 def _run_checks(skill: Skill) -> Iterator[Hit]:
