@@ -102,7 +102,7 @@ def build_unsupported(text: str, reason: str) -> Assertion:
 
 def block(assertions: Iterable[Assertion], reason: str) -> tuple[Assertion, ...]:
     """The assertions of a case that cannot be set up as written, so that none of them gives a verdict."""
-    return tuple(each.model_copy(update={"unsupported": f"not tested: {reason}"}) for each in assertions)
+    return tuple(each.model_copy(update={"unsupported": reason}) for each in assertions)
 
 
 def _find_pattern_problem(pattern: str) -> str | None:
