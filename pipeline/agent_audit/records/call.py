@@ -105,7 +105,7 @@ class Backend(Protocol):
     def profile(self) -> Profile: ...
 
     async def start(self) -> None:
-        """Do slow preparation. Called once, before the first call and outside its timeout."""
+        """Do slow preparation. Called before the first call and outside its timeout, maybe twice."""
 
     async def close(self) -> None:
         """Release everything. Safe to call without `start`, and twice."""

@@ -28,13 +28,15 @@ class Grade(Record):
 
 
 class AssertionResult(Record):
-    """`key` names the assertion and its case's input across runs."""
+    """`key` names the assertion and its case's input across runs. `dropped` says why it left the suite."""
 
     key: str
     assertion: Assertion
     outcome: Outcome
     evidence: str = ""
     grades: tuple[Grade, ...] = ()
+    provisional: bool = False
+    dropped: str | None = None
     regressed: bool = False
     stale: bool = False
     accepted: bool = False
@@ -102,4 +104,12 @@ class ClaimResult(Record):
     cases: tuple[CaseId, ...] = ()
     advice: str | None = None
     tokens: int = 0
+    mutants: tuple[Mutant, ...] = ()
+
+
+class Probe(Record):
+    """What a claim's mutants showed."""
+
+    status: ClaimStatus
+    advice: str | None = None
     mutants: tuple[Mutant, ...] = ()

@@ -87,7 +87,6 @@ class Assertion(OpenRecord):
     claim: str | None = None
     check: Check | None = None
     generated: str | None = None
-    provisional: bool = False
     skill_arm_only: bool = False
     unsupported: str | None = Field(default=None, description="Why an imported grader cannot be run.")
 
@@ -171,6 +170,7 @@ class Case(OpenRecord):
     )
     generated: str | None = None
     selected_on: tuple[str, ...] = Field(default=(), description="The trials that chose its assertions.")
+    selected_with: str | None = Field(default=None, description="A digest of their skill and target.")
 
     @property
     def stimulus(self) -> tuple[object, ...]:

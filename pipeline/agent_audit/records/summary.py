@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from agent_audit.records.record import Record
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.suite import CaseId
@@ -90,7 +92,7 @@ class Triggers(Record):
 class Action(Record):
     """Something the author should look at. Actions are listed worst first."""
 
-    kind: Literal["regression", "failure", "accepted", "error", "untestable", "claim", "flaky", "review"]
+    kind: Literal["regression", "failure", "error", "claim", "untestable", "review", "flaky", "accepted"]
     title: str
     claim: str | None = None
     file: str | None = None
@@ -108,9 +110,10 @@ class Summary(Record):
     path: str
     run_dir: str
     mode: Mode
-    verdict: Literal["passed", "failed", "incomplete"]
-    exit_code: int
-    headline: str
+    verdict: Literal["passed", "failed", "incomplete"] = "incomplete"
+    exit_code: int = 3
+    headline: str = ""
+    stopped: str | None = Field(default=None, description="Why part of the audit could not be carried out.")
     labels: tuple[str, ...] = ()
     model: str
     runner: str
@@ -131,5 +134,6 @@ class Summary(Record):
     triggers: Triggers | None = None
     actions: tuple[Action, ...] = ()
     questions: tuple[str, ...] = ()
+    changes: tuple[str, ...] = Field(default=(), description="What `accept` rewrote.")
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

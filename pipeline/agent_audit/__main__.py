@@ -1,0 +1,3 @@
+from agent_audit.cli.main import main
+
+main(prog_name="agent-audit")

@@ -1,0 +1,36 @@
+"""`agent-audit accept`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags
+
+
+@click.command("accept")
+@click.argument("path", type=PATH)
+@json_flag
+@model_flags
+@home_flags
+def command(path: Path, as_json: bool, **flags: Any) -> None:
+    """Make an intended edit the new truth.
+
+    Rewrites the generated assertions of claims whose words changed, and saves the results as
+    refs/accepted.json, to be committed. The model and the trials default to the last run's.
+    """
+    from agent_audit.audit import prepare
+    from agent_audit.cli.launch import launch, print_run
+    from agent_audit.errors import AuditError
+    from agent_audit.records.options import Options
+    from agent_audit.workflows.conduct import conduct
+    from agent_audit.workflows.last_run import as_last_run
+
+    options = Options(**flags, reuse=True, baseline=False)
+    subject = prepare(path, options)
+    if not subject.cases:
+        raise AuditError(f"{subject.home.suite}: there are no cases to accept. Run `agent-audit run` first.")
+    options = as_last_run(options, subject.home)
+    run = launch(options, [subject], lambda engine: conduct(engine, subject, accept=True))
+    print_run(run, as_json=as_json)
+    raise click.exceptions.Exit(run.summary.exit_code)

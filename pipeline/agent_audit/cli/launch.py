@@ -1,0 +1,61 @@
+"""What the commands that call models do first: settle the model, and start the engine."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import anyio
+import click
+
+from agent_audit.audit import open_engine
+from agent_audit.cli.progress import open_progress
+from agent_audit.records.options import Options
+from agent_audit.records.run import Run
+from agent_audit.report.terminal import render_run
+from agent_audit.workflows.session import Engine
+from agent_audit.workflows.subject import Subject
+
+Result = TypeVar("Result")
+
+
+def is_interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def launch(
+    options: Options, subjects: Sequence[Subject], work: Callable[[Engine], Awaitable[Result]]
+) -> Result:
+    options = _offer_local_model(options)
+    _download_local_models(options)
+
+    async def start() -> Result:
+        with open_progress() as progress:
+            async with open_engine(options, subjects, progress, os.environ) as engine:
+                return await work(engine)
+
+    return anyio.run(start)
+
+
+def print_run(run: Run, *, as_json: bool) -> None:
+    click.echo(run.summary.model_dump_json(ensure_ascii=True) if as_json else render_run(run))
+
+
+def _offer_local_model(options: Options) -> Options:
+    if options.model or os.environ.get("ANTHROPIC_API_KEY") or not is_interactive():
+        return options
+    from agent_audit.targets.local_weights import DEFAULT_DOWNLOAD, DEFAULT_REPO, Weights
+
+    present = Weights.locate(DEFAULT_REPO, os.environ.get("AGENT_AUDIT_MODELS")).path.exists()
+    size = "already downloaded" if present else f"a download of {DEFAULT_DOWNLOAD}"
+    question = f"ANTHROPIC_API_KEY is not set. Use the small local model {DEFAULT_REPO} ({size})?"
+    return replace(options, model="local") if click.confirm(question, default=True, err=True) else options
+
+
+def _download_local_models(options: Options) -> None:
+    """Done before the live progress line starts, which would fight with the download's own bar."""
+    if is_interactive() and (options.model or "").partition(":")[0] == "local":
+        from agent_audit.targets.local import LocalModel
+
+        LocalModel((options.model or "").partition(":")[2], os.environ).weights.fetch()

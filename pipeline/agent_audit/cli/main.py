@@ -1,0 +1,53 @@
+"""The `agent-audit` command. Each subcommand's module is loaded only when it is needed."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from agent_audit.errors import AuditError
+from agent_audit.report.plain import printable
+
+COMMANDS = ("run", "accept", "show", "lint")
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"agent_audit.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except AuditError as error:
+            complain(error)
+            ctx.exit(BAD_INPUT)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted. Finished trials are saved: add --resume to go on.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+def complain(error: AuditError) -> None:
+    click.echo(printable(f"error: {error}"), err=True)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="agent-audit")
+def main() -> None:
+    """Find out which rules of an Agent Skill work, and which one your edit broke.
+
+    Exit codes: 0 passed, 1 the skill failed or regressed, 2 bad usage or input, 3 incomplete.
+    """

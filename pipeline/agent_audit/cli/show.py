@@ -1,0 +1,63 @@
+"""`agent-audit show`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agent_audit.cli.flags import PATH, json_flag
+from agent_audit.errors import AuditError
+from agent_audit.report.plain import printable
+
+if TYPE_CHECKING:
+    from agent_audit.workflows.subject import Subject
+
+
+@click.command("show")
+@click.argument("path", type=PATH)
+@json_flag
+@click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json.")
+def command(path: Path, as_json: bool, suite: Path | None) -> None:
+    """Say what is read from a skill. Calls no model."""
+    from agent_audit.cli.main import BAD_INPUT, complain
+    from agent_audit.formats.discovery import find_skills
+    from agent_audit.records.options import Options
+    from agent_audit.workflows.subject import read_subject
+
+    code = 0
+    for main in find_skills(path):
+        try:
+            facts = _describe(read_subject(main, Options(suite=suite)))
+        except AuditError as error:
+            complain(error)
+            code = BAD_INPUT
+            continue
+        click.echo(json.dumps(facts) if as_json else _tabulate(facts))
+    raise click.exceptions.Exit(code)
+
+
+def _describe(subject: "Subject") -> dict[str, Any]:
+    skill, cases = subject.skill, subject.cases
+    return {
+        "name": skill.name,
+        "description": skill.description,
+        "kind": skill.kind,
+        "path": str(skill.path),
+        "allowed_tools": list(skill.allowed_tools),
+        "files": [file.path for file in skill.files],
+        "claims": len(subject.suite.claims),
+        "cases": len(cases),
+        "assertions": sum(len(case.real_assertions) for case in cases),
+        "sources": list(subject.sources),
+        "suite": str(subject.home.readable_suite),
+        "runs": str(subject.home.runs),
+        "notes": list(subject.notes),
+    }
+
+
+def _tabulate(facts: dict[str, Any]) -> str:
+    shown = {key: ", ".join(value) if isinstance(value, list) else str(value) for key, value in facts.items()}
+    return printable(
+        "".join(f"{key:<14}{' '.join(value.split())}\n" for key, value in shown.items() if value)
+    )

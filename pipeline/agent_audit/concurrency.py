@@ -1,0 +1,32 @@
+"""Run many jobs at once and get their results back in order."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import anyio
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+async def map_ordered(
+    work: Callable[[Item], Awaitable[Result]], items: Sequence[Item], limit: int = 64
+) -> list[Result]:
+    """At most `limit` items are in hand at once. The first exception cancels the rest and is raised bare."""
+    if len(items) == 1:
+        return [await work(items[0])]
+    results: dict[int, Result] = {}
+    queue = enumerate(items)
+
+    async def drain() -> None:
+        for index, item in queue:
+            results[index] = await work(item)
+
+    try:
+        async with anyio.create_task_group() as group:
+            for _ in range(min(limit, len(items))):
+                group.start_soon(drain)
+    except BaseExceptionGroup as errors:
+        first = errors.exceptions[0]
+        raise first from first.__cause__
+    return [results[index] for index in range(len(items))]

@@ -1,0 +1,78 @@
+"""Where a skill's suite and runs live."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.records.options import Options
+from agent_audit.records.record import digest
+from agent_audit.records.skill import Skill
+
+RUN_NAME = re.compile(r"run-([0-9]+)")
+
+
+@dataclass(frozen=True)
+class Home:
+    """`seed` is a read-only skill's own suite, read until `suite` exists. `run` is a run folder asked for."""
+
+    suite: Path
+    runs: Path
+    seed: Path | None = None
+    run: Path | None = None
+
+    @property
+    def readable_suite(self) -> Path:
+        return self.seed if self.seed is not None and not self.suite.exists() else self.suite
+
+    def beside_suite(self, name: str) -> Path:
+        prefix = "" if self.suite.name == "schemas.json" else f"{self.suite.stem}."
+        return self.suite.with_name(prefix + name)
+
+    def find_beside_suite(self, name: str) -> Path:
+        path = self.beside_suite(name)
+        return self.seed.with_name(name) if self.seed is not None and not path.exists() else path
+
+
+def find_home(skill: Skill, options: Options) -> Home:
+    own = skill.root / "refs" / "schemas.json"
+    if skill.kind == "skill" and _writable(skill.root):
+        suite, runs, seed = own, skill.root / "run", None
+    else:
+        subject = skill.root if skill.kind == "skill" else skill.path
+        root = find_repository(subject)
+        root = root if root is not None and _writable(root) else Path.cwd()
+        key = name_home(subject, root)
+        suite, runs = root / ".agent-audit" / key / "schemas.json", root / "runs" / key
+        seed = own if skill.kind == "skill" and own.exists() else None
+    if options.suite is not None:
+        suite, seed = Path(options.suite).absolute(), None
+    if options.run_dir is None:
+        return Home(suite, runs, seed)
+    folder = Path(os.path.normpath(Path(options.run_dir).absolute()))
+    if skill.root.is_relative_to(folder) and skill.kind == "skill":
+        raise AuditError(
+            f"--run-dir {options.run_dir} holds the skill itself. Name a folder of its own for runs."
+        )
+    return (
+        Home(suite, folder.parent, seed, folder)
+        if RUN_NAME.fullmatch(folder.name)
+        else Home(suite, folder, seed)
+    )
+
+
+def name_home(path: Path, root: Path) -> Path:
+    """A folder name for the skill or agent file at `path`. Display names repeat, so it is keyed by path."""
+    if path.is_relative_to(root) and path != root and ".." not in path.parts:
+        return path.relative_to(root)
+    return Path(f"{path.name}-{digest(os.fsencode(path))[:8]}")
+
+
+def find_repository(path: Path) -> Path | None:
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
+def _writable(folder: Path) -> bool:
+    # Root can write anywhere, but a folder with no write bit is still meant to be left alone.
+    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)

@@ -1,0 +1,92 @@
+"""Find words in text as a reader would, and say what kind of sentence a rule is."""
+
+import re
+
+_MARKUP = "*_`"
+_DASHES = "-‐‑‒–—"
+_LOOK_ALIKES = {**dict.fromkeys("'‘’", "['‘’]"), **dict.fromkeys('"“”', '["“”]')}
+_GAP = rf"[\s{_MARKUP}{re.escape(_DASHES)}]"
+_NEGATION = re.compile(
+    r"(?i)\b(?:no|not|never|none|nothing|neither|nor|cannot|without|avoid\w*|omit\w*|refrain\w*|exclud\w*|"
+    r"free (?:of|from)|lacks?|absent|leaves? out|nicht|kein\w*|nie|ohne|jamais|aucun\w*|sans|pas|nunca|não)\b"
+    r"|n['’]t\b|[不没勿]|ない"
+)
+_CONDITION = re.compile(
+    r"(?i)^\W*(?:if|when|whenever|unless|in case|for)\b([^,:]*)[,:]|\b(?:if|when|whenever|unless)\b([^,.;:]*)"
+)
+_FILLER = frozenset(
+    """a about after all also always an and any are as ask asks at be been before but by can do does each
+    every for from has have her his how i if in into is it its may me must my of on one or our out please
+    reply response should so that the their them then there these they this to up us use user was we
+    what when which who will with would you your""".split()  # noqa: SIM905
+)
+
+
+def loose_pattern(phrase: str) -> str:
+    """A regular expression for the phrase as whole words, blind to emphasis, spacing and quote style."""
+    trimmed = phrase.strip().rstrip(".,!;") or phrase
+    tokens = [token for token in re.findall(r"[^\W_]+|\S", trimmed) if token not in _MARKUP]
+    words = [index for index, token in enumerate(tokens) if token not in _DASHES]
+    if not words:
+        return re.escape(phrase)
+    # A leading dash belongs to the phrase, as in a flag; dashes between words are spacing.
+    kept = tokens[: words[0]] + [tokens[index] for index in words]
+    pattern = f"{_GAP}*".join(_LOOK_ALIKES.get(token, re.escape(token)) for token in kept)
+    before = r"(?<![A-Za-z0-9])" if kept[0][0].isascii() and kept[0][0].isalnum() else ""
+    after = r"(?![A-Za-z0-9])" if kept[-1][-1].isascii() and kept[-1][-1].isalnum() else ""
+    return before + pattern + after
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    return re.search(loose_pattern(phrase), text, re.IGNORECASE) is not None
+
+
+def find_quote(text: str, quote: str) -> str | None:
+    """Return the passage of `text` that a judge quoted. Every part of an elided quote must be there."""
+    found = []
+    for part in re.split(r"\.{3}|…", quote.replace("\\n", "\n")):
+        if words := re.findall(r"[^\W_]+", part):
+            match = re.search(
+                r"(?<![A-Za-z0-9])" + r"[\W_]*".join(map(re.escape, words)), text, re.IGNORECASE
+            )
+            if match is None:
+                return None
+            found.append(match[0])
+    if not found and quote.strip(" .…\n") and quote.strip() in text:
+        return quote.strip()
+    return max(found, key=len, default=None)
+
+
+def is_negative(sentence: str) -> bool:
+    """True when the sentence, its condition aside, may be about something being absent."""
+    return _NEGATION.search(without_quotations(split_condition(sentence)[1])) is not None
+
+
+def split_condition(sentence: str) -> tuple[str, str]:
+    """Return what a rule waits for ("" if nothing), and the rest of it."""
+    match = _CONDITION.search(without_quotations(sentence))
+    if match is None:
+        return "", sentence
+    start, end = match.span(1 if match[1] is not None else 2)
+    return sentence[start:end].strip(), (sentence[: match.start()] + sentence[match.end() :]).strip()
+
+
+def without_quotations(sentence: str) -> str:
+    """Blank out quoted text, keeping every offset."""
+    return re.sub(r'(?s)```.*?```|`[^`]*`|"[^"\n]*"|“[^”\n]*”', lambda match: "\0" * len(match[0]), sentence)
+
+
+def key_words(text: str) -> set[str]:
+    """The stems of the words that carry meaning."""
+    return {
+        word.removesuffix("s")[:6] for word in re.findall(r"[^\W_]+", text.lower()) if word not in _FILLER
+    }
+
+
+def shorten(text: str, length: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,66 @@
+"""How an audit is to be run. Each field is a flag of `agent-audit run`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agent_audit.errors import AuditError
+
+DEFAULT_MODEL = "anthropic:claude-sonnet-5-6"
+DEFAULT_BUDGET_USD = 5.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    mode: Literal["flash", "comprehensive"] = "flash"
+    model: str | None = None
+    writer: str | None = None
+    judge: str | None = None
+    base_url: str | None = None
+    runner: Literal["agent", "chat"] | None = None
+    suite: Path | str | None = None
+    run_dir: Path | str | None = None
+    cases: tuple[int | str, ...] = ()
+    image: Path | str | None = None
+    extend: bool = False
+    frozen: bool = False
+    grade: bool = True
+    baseline: bool = True
+    mutants: Literal["none", "delete", "all"] | None = None
+    repeat: int | None = None
+    concurrency: int = 8
+    timeout_s: float | None = None
+    budget_usd: float | None = None
+    price: tuple[float, float] | None = None
+    reuse: bool = False
+    cache: bool = True
+    resume: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, value, allowed in (
+            ("--mode", self.mode, ("flash", "comprehensive")),
+            ("--runner", self.runner or "chat", ("agent", "chat")),
+            ("--mutants", self.mutants or "none", ("none", "delete", "all")),
+        ):
+            if value not in allowed:
+                raise AuditError(f"{flag} is {value!r}. Choose one of: {', '.join(allowed)}.")
+        for flag, number, least in (
+            ("--repeat", self.repeat, 1),
+            ("--concurrency", self.concurrency, 1),
+            ("--timeout", self.timeout_s, 0.001),
+            ("--budget", self.budget_usd, 0),
+            *(("--price", dollars, 0) for dollars in self.price or ()),
+        ):
+            if number is not None and not least <= number < math.inf:
+                raise AuditError(f"{flag} is {number}. Give a number of at least {least}.")
+        if self.frozen and self.extend:
+            raise AuditError("--extend writes new cases and --frozen forbids that. Drop one of them.")
+        if self.reuse and not self.cache:
+            raise AuditError(
+                "--reuse reads trials from the cache and --no-cache turns it off. Drop one of them."
+            )
+
+    @property
+    def trials_per_arm(self) -> int:
+        return self.repeat or (1 if self.mode == "flash" else 3)

@@ -1,0 +1,42 @@
+"""What later runs compare against, and what a run sets out to do."""
+
+from typing import Literal
+
+from agent_audit.records.record import Record
+from agent_audit.records.suite import CaseId
+
+State = Literal["passed", "failed", "regressed", "accepted"]
+
+
+class Decided(Record):
+    """An assertion's last decided result. `regressed` lasts while its claim is stale."""
+
+    case: CaseId
+    assertion: str
+    state: State
+    provisional: bool = False
+
+
+class Standing(Record):
+    """`refs/accepted.json`, and `standing.json` in each run folder.
+
+    `lines` holds a digest of each line of the skill as first audited or last accepted. `accepted` is the
+    digest of the accepted file that these results already take in.
+    """
+
+    format: Literal[1] = 1
+    model: str
+    runner: str
+    results: dict[str, Decided] = {}
+    lines: dict[str, str] = {}
+    accepted: str | None = None
+
+
+class Plan(Record):
+    """`plan.json`, saved before the first call. Only a run with the same plan can resume it."""
+
+    format: Literal[1] = 1
+    skill_digest: str
+    model: str
+    runner: str
+    mode: str

@@ -1,0 +1,82 @@
+"""The sentences that every kind of report shares."""
+
+from collections.abc import Iterator
+
+from agent_audit.phrases import count_of, shorten
+from agent_audit.records.summary import Lift, Rate, Summary
+
+ACTION_WORDS = {
+    "regression": "Regressed",
+    "failure": "Failed",
+    "error": "Errored",
+    "claim": "Claim",
+    "untestable": "Not tested",
+    "review": "To review",
+    "flaky": "Flaky",
+    "accepted": "Accepted failure",
+}
+
+
+def describe_labels(summary: Summary) -> Iterator[str]:
+    if "mock" in summary.labels:
+        yield "Mock: the output was scripted, and says nothing about how a real model follows this skill."
+    if "small-model" in summary.labels:
+        yield "Small model: a failure may be the model's limit rather than the skill's fault."
+    if "provisional" in summary.labels:
+        number = count_of(summary.assertions.provisional, "assertion")
+        yield f"Provisional: {number} chosen on these very replies. The next run tries them on fresh ones."
+
+
+def describe_measures(summary: Summary) -> Iterator[str]:
+    coverage, assertions = summary.coverage, summary.assertions
+    if coverage.claims_found:
+        yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
+    elif summary.cases.total:
+        yield "Coverage: the suite names no claims. --extend finds them and adds cases."
+    if coverage.unreached_edits:
+        yield f"Edited lines that no case reaches: {shorten(', '.join(coverage.unreached_edits), 200)}"
+    if summary.sources and (len(summary.sources) > 1 or "schemas.json" not in summary.sources[0]):
+        yield f"Cases came from {', '.join(summary.sources)}."
+    if assertions.pass_without_skill:
+        yield f"{assertions.pass_without_skill} of {count_of(assertions.total, 'assertion')} passed without the skill too."
+    if lift := describe_lift(summary.lift):
+        yield lift
+    if reliability := summary.reliability:
+        cases = count_of(reliability.cases, "case")
+        yield f"Reliability: pass^{reliability.k} is {reliability.rate:.0%} over {cases}."
+    if triggers := summary.triggers:
+        yield f"Triggers: precision {describe_rate(triggers.precision)}, recall {describe_rate(triggers.recall)}."
+
+
+def describe_lift(lift: Lift) -> str | None:
+    if not lift.wins + lift.losses + lift.ties:
+        return None
+    text = f"Lift: {lift.verdict}. The skill won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
+    if lift.interval:
+        text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
+    if lift.extra_tokens is not None and lift.extra_ms is not None:
+        text += f", at {lift.extra_tokens:+,.0f} tokens and {lift.extra_ms / 1000:+.1f} s a trial"
+    return text + (
+        f". About {count_of(lift.more_cases, 'more case')} would decide." if lift.more_cases else "."
+    )
+
+
+def describe_rate(rate: Rate) -> str:
+    if rate.value is None or rate.interval is None:
+        return "unknown (no data)"
+    return f"{rate.value:.0%} ({rate.hits} of {rate.total}; {rate.interval[0]:.0%} to {rate.interval[1]:.0%})"
+
+
+def describe_dollars(cost_usd: float | None) -> str:
+    if cost_usd is None:
+        return "cost unknown"
+    return f"${cost_usd:.4f}" if 0 < cost_usd < 0.1 else f"${cost_usd:.2f}"
+
+
+def describe_cost(summary: Summary) -> str:
+    calls, tokens = (
+        count_of(sum(summary.calls.values()), "call"),
+        count_of(summary.usage.total_tokens, "token"),
+    )
+    cost = describe_dollars(summary.cost_usd)
+    return f"{summary.model}, {summary.runner} runner: {calls}, {tokens}, {cost}, {summary.duration_s:.0f} s"

@@ -1,0 +1,1 @@
+"""Write assertions: code and the writer propose, and evidence selects."""

@@ -1,0 +1,145 @@
+"""Grade a trial: code decides what it can, and the judge the rest in one call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from agent_audit.asking import Asker, Question, fields, many, string
+from agent_audit.cache import Cache
+from agent_audit.checks import Decision, run_check
+from agent_audit.excerpt import estimate_tokens
+from agent_audit.phrases import find_quote, is_negative, shorten
+from agent_audit.prompting import render
+from agent_audit.records.call import CallError, Image
+from agent_audit.records.record import Record, digest
+from agent_audit.records.result import Grade
+from agent_audit.records.suite import Assertion
+from agent_audit.records.trial import Trial
+from agent_audit.transcript import assistant_side
+
+_SHARE_OF_CONTEXT = 0.7
+
+
+class _Stored(Record):
+    passed: bool
+    evidence: str
+    quote: str | None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What the user gave the assistant."""
+
+    message: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass
+class Judge:
+    asker: Asker
+    cache: Cache
+    evidence_rule: str | None = None
+    _known: dict[str, Decision] = field(default_factory=dict)
+
+    @cached_property
+    def _system(self) -> str:
+        return render("judge_system", small=self.asker.profile.small, evidence_rule=self.evidence_rule)
+
+    async def decide(self, statements: Sequence[str], scene: Scene, work: str) -> list[Decision]:
+        """One decision per statement. Whatever the judge leaves unproven is undecided, never a pass or a fail."""
+        profile = self.asker.profile
+        context = digest(profile.model, profile.endpoint, self._system, scene.message, work)
+        keys = {text: digest(context, text, [image.data for image in scene.images]) for text in statements}
+        decided = {text: known for text, key in keys.items() if (known := self._recall(key))}
+        undecided: dict[str, Decision] = {}
+        for again in (False, True):
+            if not (open_ones := [text for text in keys if text not in decided]):
+                break
+            try:
+                answers = await self._ask(open_ones, scene, work, again)
+            except CallError as error:
+                undecided = dict.fromkeys(open_ones, Decision(None, f"the judge failed: {error}"))
+                break
+            for text, decision in zip(open_ones, answers, strict=True):
+                if decision.passed is None:
+                    undecided[text] = decision
+                else:
+                    decided[text] = self._known[keys[text]] = decision
+                    stored = _Stored(passed=decision.passed, evidence=decision.evidence, quote=decision.quote)
+                    self.cache.put(keys[text], stored.model_dump_json())
+        return [decided.get(text) or undecided[text] for text in statements]
+
+    def _recall(self, key: str) -> Decision | None:
+        if key not in self._known and (text := self.cache.get(key)):
+            return Decision(**_Stored.model_validate_json(text).model_dump())
+        return self._known.get(key)
+
+    async def _ask(self, statements: Sequence[str], scene: Scene, work: str, again: bool) -> list[Decision]:
+        profile = self.asker.profile
+        if estimate_tokens(scene.message + work) > profile.context_tokens * _SHARE_OF_CONTEXT:
+            raise CallError(
+                "limit", f"the trial is too long for {profile.model} to read. Name a larger --judge."
+            )
+        reason = {} if profile.small else {"reason": string(300)}
+        quote = string(90 if profile.small else 300)
+        verdict = fields(n={"type": "integer"}, quote=quote, **reason, holds={"type": "boolean"})
+        question = Question(
+            "judge",
+            self._system,
+            {"message": scene.message, "work": work, "assertions": statements, "again": again},
+            fields(verdicts=many(verdict, len(statements), len(statements))),
+            images=scene.images if "vision" in profile.abilities else (),
+        )
+        verdicts = (await self.asker.ask(question))["verdicts"]
+        return [
+            _weigh(text, [verdict for verdict in verdicts if verdict["n"] == number], work)
+            for number, text in enumerate(statements, 1)
+        ]
+
+
+def _weigh(statement: str, verdicts: list[dict[str, Any]], work: str) -> Decision:
+    if len({verdict["holds"] for verdict in verdicts}) != 1:
+        return Decision(None, "the judge gave no single verdict on this assertion")
+    verdict = verdicts[0]
+    quote = find_quote(work, verdict["quote"])
+    shown = f'"{shorten(quote, 200)}"' if quote else ""
+    reason = shorten(verdict.get("reason", ""), 300)
+    if not verdict["holds"]:
+        return Decision(False, " ".join(filter(None, [reason or "the judge found it untrue", shown])), quote)
+    if is_negative(statement):
+        return Decision(True, reason or "the judge found nothing against it", quote if reason else None)
+    if quote is None:
+        return Decision(None, "the judge passed it without a quote that is in the output")
+    return Decision(True, shown, quote)
+
+
+async def grade_trial(
+    trial: Trial, assertions: Sequence[Assertion], scene: Scene, judge: Judge | None
+) -> list[Grade | None]:
+    """A grade for each assertion, or None where it is a person's to give or there is no judge."""
+    judged = [a.text for a in assertions if a.check is None and not a.human_review]
+    decisions: dict[str, Decision] = {}
+    if judged and judge is not None:
+        decisions = dict(
+            zip(judged, await judge.decide(judged, scene, assistant_side(trial.answer)), strict=True)
+        )
+    grades: list[Grade | None] = []
+    for assertion in assertions:
+        decision = (
+            run_check(assertion.check, trial.answer) if assertion.check else decisions.get(assertion.text)
+        )
+        if decision is None or assertion.human_review:
+            grades.append(None)
+            continue
+        grades.append(
+            Grade(
+                trial_id=trial.id,
+                arm=trial.arm,
+                passed=decision.passed,
+                evidence=decision.evidence,
+                quote=decision.quote,
+                by="code" if assertion.check else "judge",
+            )
+        )
+    return grades

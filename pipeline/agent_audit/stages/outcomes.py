@@ -1,0 +1,46 @@
+"""From grades to outcomes and verdicts. A failure counts only once it is confirmed."""
+
+from collections.abc import Collection, Sequence
+
+from agent_audit.records.result import AssertionResult, Grade, Outcome, Verdict
+
+# With 15 assertions that each pass 90% of the time, one trial shows a false failure in 79% of runs; four, 0.15%.
+CONFIRMATIONS = 4
+
+
+def is_unconfirmed(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> bool:
+    """True while an assertion has only failed, and not yet often enough on fresh trials."""
+    decided = [grade for grade in grades if grade.arm == "skill" and grade.passed is not None]
+    fresh = sum(grade.trial_id not in selecting for grade in decided)
+    return bool(decided) and not any(grade.passed for grade in decided) and fresh < needed
+
+
+def decide(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> tuple[Outcome, str]:
+    """The outcome in the skill arm, and its evidence."""
+    own = [grade for grade in grades if grade.arm == "skill"]
+    passes = [grade for grade in own if grade.passed]
+    failures = [grade for grade in own if grade.passed is False]
+    if not passes and not failures:
+        return "errored", own[0].evidence if own else "it was not graded"
+    if not failures:
+        return "passed", passes[0].evidence
+    tally = f"failed {len(failures)} of {len(passes) + len(failures)} trials"
+    if passes:
+        return "flaky", f"{failures[0].evidence} ({tally})"
+    if is_unconfirmed(own, selecting, needed):
+        return "errored", f"{failures[0].evidence} ({tally}, but errors kept that from being confirmed)"
+    return "failed", failures[0].evidence + (f" ({tally})" if len(failures) > 1 else "")
+
+
+def judge_case(results: Sequence[AssertionResult]) -> tuple[Verdict, str | None]:
+    """The case's verdict, with the reason for one that is no result."""
+    first = {result.outcome: result for result in reversed(results)}
+    if "failed" in first:
+        return "failed", None
+    if "errored" in first:
+        return "errored", f"{first['errored'].assertion.text}: {first['errored'].evidence}"
+    if set(first) == {"untestable"}:
+        return "untestable", first["untestable"].evidence
+    if undecided := first.get("pending") or first.get("untestable"):
+        return "pending", undecided.evidence
+    return "passed", None

@@ -1,0 +1,1 @@
+"""Turn results into a verdict and a list of things to do."""

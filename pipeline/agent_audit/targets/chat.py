@@ -1,0 +1,89 @@
+"""The chat runner: the skill goes in the system prompt, and the model has no tools."""
+
+from agent_audit.excerpt import choose_excerpt
+from agent_audit.prices import bound_usd
+from agent_audit.prompting import render
+from agent_audit.records.call import CallError, Job, Message, Model, Profile, Request
+from agent_audit.records.skill import Skill
+from agent_audit.records.trial import Answer, Fault, Usage
+from agent_audit.transcript import opening_message
+
+# Above zero, or the retries that confirm a failure would be copies of it.
+TEMPERATURE = 0.6
+_BYTES_PER_REPLY_TOKEN = 2
+
+
+class ChatRunner:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._systems: dict[str, str] = {}
+
+    @property
+    def profile(self) -> Profile:
+        return self._model.profile
+
+    async def start(self) -> None:
+        await self._model.start()
+
+    async def close(self) -> None:
+        await self._model.close()
+
+    def bound_usd(self, job: Job) -> float | None:
+        longest_reply = Message("assistant", "x" * self.profile.output_tokens * _BYTES_PER_REPLY_TOKEN)
+        messages: list[Message] = []
+        total = 0.0
+        for turn in self._turns(job):
+            messages.append(turn)
+            bound = bound_usd(self.profile.price, self._request(job, messages))
+            if bound is None:
+                return None
+            total += bound
+            messages.append(longest_reply)
+        return total
+
+    async def run(self, job: Job) -> Answer:
+        messages: list[Message] = []
+        replies: list[str] = []
+        usage = Usage()
+        for turn in self._turns(job):
+            messages.append(turn)
+            try:
+                reply = await self._model.complete(self._request(job, messages))
+            except CallError as error:
+                error.usage = None if error.usage is None else usage + error.usage
+                raise
+            usage += reply.usage
+            if fault := self._find_fault(reply.text, reply.truncated):
+                return Answer(earlier=tuple(replies), partial=reply.text or None, usage=usage, fault=fault)
+            replies.append(reply.text)
+            messages.append(Message("assistant", reply.text))
+        return Answer(output=replies[-1], earlier=tuple(replies[:-1]), usage=usage)
+
+    def _find_fault(self, text: str, truncated: bool) -> Fault | None:
+        if truncated:
+            limit = self.profile.output_tokens
+            return Fault(kind="truncated", message=f"the reply was cut at the limit of {limit:,} tokens")
+        return None if text.strip() else Fault(kind="empty", message="the reply was empty")
+
+    def _turns(self, job: Job) -> list[Message]:
+        opening = Message("user", opening_message(job.case, job.inputs), job.images)
+        return [opening, *(Message("user", turn) for turn in job.case.turns)]
+
+    def _request(self, job: Job, messages: list[Message]) -> Request:
+        return Request(
+            purpose="trial",
+            system="" if job.skill is None else self._system(job.skill),
+            messages=tuple(messages),
+            max_tokens=self.profile.output_tokens,
+            temperature=TEMPERATURE,
+            facts={"job": job},
+        )
+
+    def _system(self, skill: Skill) -> str:
+        if skill.digest not in self._systems:
+            excerpt = choose_excerpt(skill, self.profile)
+            references = {path: skill.texts[path] for path in excerpt.references}
+            body = skill.body.strip() or skill.description
+            text = render("chat_skill", body=body, references=references, left_out=excerpt.left_out[:20])
+            self._systems[skill.digest] = text
+        return self._systems[skill.digest]

@@ -1,0 +1,1 @@
+"""The steps that tie stages together: writing a suite, examining a case, accepting an edit."""
