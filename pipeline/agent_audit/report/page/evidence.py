@@ -1,0 +1,177 @@
+"""Choose the cases that a page shows, and lay out their trials. Its size does not grow with the suite's."""
+
+import base64
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.images import read_image
+from agent_audit.phrases import count_of
+from agent_audit.records.result import AssertionResult, CaseResult
+from agent_audit.records.run import Run
+from agent_audit.records.suite import CaseId
+from agent_audit.records.summary import Action
+from agent_audit.records.trial import Trial
+from agent_audit.report.page.highlights import Piece, cut
+from agent_audit.report.status import CASE_STATUSES_WORST_FIRST, assertion_status, case_status
+
+MOST_IN_FULL = 150
+MOST_PASSED_IN_FULL = 40
+MOST_LISTED = 500
+_MOST_OTHER_TRIALS = 8
+_MOST_PER_CLAIM = 12
+_MOST_FILES = 20
+_MOST_TEXT_CHARS = 20_000
+_PAGE_TEXT_CHARS = 4_000_000
+_PAGE_IMAGE_CHARS = 12_000_000
+_ACTION_STATUSES = {
+    "regression": "regressed",
+    "failure": "failed",
+    "review": "pending",
+    "flaky": "flaky",
+    "accepted": "accepted",
+}
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Words that decided an assertion. `claim` is the number of the assertion's claim, or -1."""
+
+    words: str
+    failed: bool
+    claim: int
+
+
+@dataclass(frozen=True)
+class ShownTrial:
+    trial: Trial
+    replies: list[list[Piece[Quote]]]
+    files: dict[str, list[Piece[Quote]] | None]
+
+
+@dataclass(frozen=True)
+class ShownCase:
+    """`image` is a data URL. `others` are the trials beyond the pair shown side by side."""
+
+    number: int
+    result: CaseResult
+    status: str
+    skill: ShownTrial | None
+    baseline: ShownTrial | None
+    others: list[ShownTrial]
+    image: str | None
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Worst first. Those in neither `full` nor `listed` are only counted."""
+
+    full: dict[CaseId, ShownCase]
+    listed: list[tuple[str, CaseResult]]
+    left_out: Counter[str]
+
+    def of_claim(self, claim: str) -> list[tuple[str, ShownCase]]:
+        """The claim's worst cases, each with its status on that claim's assertions alone."""
+        found = [
+            (min(own, key=CASE_STATUSES_WORST_FIRST.index), shown)
+            for shown in self.full.values()
+            if (own := [assertion_status(one) for one in _about(shown.result, claim)])
+        ]
+        return sorted(found, key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]))[:_MOST_PER_CLAIM]
+
+    def behind(self, action: Action) -> tuple[ShownCase | None, AssertionResult | None]:
+        """The first shown case of an action, and the assertion in it that called for the action."""
+        shown = next((self.full[case] for case in action.cases if case in self.full), None)
+        about = _about(shown.result, action.claim) if shown else []
+        wanted = _ACTION_STATUSES.get(action.kind)
+        return shown, next((one for one in about if assertion_status(one) == wanted), None)
+
+
+def _about(result: CaseResult, claim: str | None) -> list[AssertionResult]:
+    return [one for one in result.assertions if (one.assertion.claim or result.case.claim) == claim]
+
+
+def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
+    ranked = sorted(
+        ((case_status(result), number, result) for number, result in enumerate(run.cases)),
+        key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]),
+    )
+    cases, unseen = Cases({}, [], Counter()), set(claim_numbers)
+    text_room, image_room, passed = _PAGE_TEXT_CHARS, _PAGE_IMAGE_CHARS, 0
+    for status, number, result in ranked:
+        # However many others there are, each claim keeps its worst case.
+        firsts = unseen and unseen & {one.assertion.claim or result.case.claim for one in result.assertions}
+        passed += status == "passed"
+        if firsts or (len(cases.full) < MOST_IN_FULL and passed <= MOST_PASSED_IN_FULL and text_room > 0):
+            unseen -= firsts
+            image = _inline_image(run, result, image_room)
+            shown = cases.full[result.case.id] = _show_case(number, result, status, claim_numbers, image)
+            text_room -= sum(_weigh(one) for one in (shown.skill, shown.baseline, *shown.others) if one)
+            image_room -= len(image or "")
+        elif len(cases.listed) < MOST_LISTED:
+            cases.listed.append((status, result))
+        else:
+            cases.left_out[status] += 1
+    return cases
+
+
+def _show_case(
+    number: int, result: CaseResult, status: str, claim_numbers: Mapping[str, int], image: str | None
+) -> ShownCase:
+    quotes: dict[str, list[Quote]] = {}
+    failures: Counter[str] = Counter()
+    for one in result.assertions:
+        claim = claim_numbers.get(one.assertion.claim or result.case.claim or "", -1)
+        for grade in one.grades:
+            failures[grade.trial_id] += grade.passed is False and grade.arm == "skill"
+            if grade.quote:
+                quotes.setdefault(grade.trial_id, []).append(Quote(grade.quote, not grade.passed, claim))
+    # The trial that failed most leads, so that a flaky case does not open on a reply that passed.
+    trials = sorted(result.trials, key=lambda trial: (trial.answer.output is None, -failures[trial.id]))
+    pair = [next((trial for trial in trials if trial.arm == arm), None) for arm in ("skill", "baseline")]
+    others = [trial for trial in result.trials if all(trial is not lead for lead in pair)]
+    skill, baseline = (trial and _show_trial(trial, quotes.get(trial.id, [])) for trial in pair)
+    rest = [_show_trial(trial, quotes.get(trial.id, [])) for trial in others[:_MOST_OTHER_TRIALS]]
+    return ShownCase(number, result, status, skill, baseline, rest, image)
+
+
+def _show_trial(trial: Trial, quotes: list[Quote]) -> ShownTrial:
+    answer = trial.answer
+    texts = [*answer.earlier, answer.partial if answer.output is None else answer.output]
+    files = list(answer.files.items())[:_MOST_FILES]
+    return ShownTrial(
+        trial,
+        [_highlight(text, quotes) for text in texts if text is not None],
+        {name: None if text is None else _highlight(text, quotes) for name, text in files},
+    )
+
+
+def _highlight(text: str, quotes: list[Quote]) -> list[Piece[Quote]]:
+    shown = text[:_MOST_TEXT_CHARS]
+    spans = [(at, at + len(quote.words), quote) for quote in quotes if (at := shown.find(quote.words)) >= 0]
+    pieces = cut(shown, spans)
+    if rest := len(text) - len(shown):
+        pieces.append(Piece(f"\n[{count_of(rest, 'more character')} in run.json]", []))
+    return pieces
+
+
+def _weigh(shown: ShownTrial) -> int:
+    texts = [*shown.replies, *filter(None, shown.files.values())]
+    calls = sum(len(call.result) + len(str(call.input)) for call in shown.trial.answer.tool_calls)
+    return calls + sum(len(piece.text) for pieces in texts for piece in pieces)
+
+
+def _inline_image(run: Run, result: CaseResult, room: int) -> str | None:
+    if result.case.image is None or result.case.image.file is None:
+        return None
+    try:
+        folder = Path(run.suite_path).parent.resolve()
+        path = (folder / result.case.image.file).resolve()
+        if not path.is_relative_to(folder) or path.stat().st_size * 4 / 3 > room:
+            return None
+        image = read_image(path)
+    except (AuditError, OSError, RuntimeError, ValueError):
+        return None
+    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"

@@ -1,0 +1,33 @@
+"""Cut text into pieces that a template can mark up, so that no markup is built from the text itself."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import Generic, NamedTuple, TypeVar
+
+Tag = TypeVar("Tag")
+_LONGEST_COMPARED_CHARS = 2000
+
+
+class Piece(NamedTuple, Generic[Tag]):
+    text: str
+    tags: list[Tag]
+
+
+def cut(text: str, spans: Sequence[tuple[int, int, Tag]]) -> list[Piece[Tag]]:
+    """The whole text, in order. Each piece has the tags of all the spans that cover it."""
+    inner = {edge for start, end, _ in spans for edge in (start, end) if 0 < edge < len(text)}
+    return [
+        Piece(text[left:right], [tag for start, end, tag in spans if start <= left and right <= end])
+        for left, right in pairwise(sorted({0, len(text), *inner}))
+    ]
+
+
+def compare_words(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Both wordings as one text, in pieces that are `same`, `del` or `ins`."""
+    old, new = (re.findall(r"\S+\s*", text[:_LONGEST_COMPARED_CHARS]) for text in (before, after))
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        removed, added = "".join(old[start:end]), "".join(new[new_start:new_end])
+        pieces = [("same", removed)] if action == "equal" else [("del", removed), ("ins", added)]
+        yield from (piece for piece in pieces if piece[1])
