@@ -9,6 +9,7 @@ from typing import Any
 
 import regex
 
+from agent_audit.patterns import find_pattern_problem
 from agent_audit.phrases import count_of, loose_pattern, shorten
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import Answer, ToolCall
@@ -42,13 +43,10 @@ def run_check(check: Check, answer: Answer) -> Decision:
 
 def find_flaw(check: Check) -> str | None:
     """Say why the check can never be carried out, if so."""
-    try:
-        if check.kind in _PATTERN_KINDS:
-            _compile(check, str(check.value))
-        if check.input_match:
-            regex.compile(check.input_match)
-    except (regex.error, RecursionError, OverflowError) as error:
-        return f"not a valid regular expression: {error}"
+    own = str(check.value) if check.kind in _PATTERN_KINDS else None
+    for pattern in filter(None, (own, check.input_match)):
+        if problem := find_pattern_problem(pattern, regex.VERBOSE if "x" in check.flags else 0):
+            return f"its regular expression {problem}"
     if isinstance(check.value, dict):
         import jsonschema
 

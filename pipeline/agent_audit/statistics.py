@@ -1,6 +1,8 @@
 """Exact and Wilson methods, which hold for a handful of cases."""
 
+from collections.abc import Sequence
 from math import comb, sqrt
+from random import Random
 
 from agent_audit.records.summary import Rate
 
@@ -43,7 +45,14 @@ def pass_all(passes: int, trials: int, k: int) -> float:
     return comb(passes, k) / comb(trials, k)
 
 
-def kappa(both: int, first_only: int, second_only: int, neither: int) -> float | None:
+def kappa(both: float, first_only: float, second_only: float, neither: float) -> float | None:
     """Cohen's kappa of two yes/no raters. None when chance alone explains full agreement."""
     spread = (both + first_only) * (first_only + neither) + (both + second_only) * (second_only + neither)
     return 2 * (both * neither - first_only * second_only) / spread if spread else None
+
+
+def kappa_interval(cells: Sequence[int], draws: int = 4000) -> tuple[float, float]:
+    """The central 95% of kappa under a Jeffreys prior on the table. Seeded, so it repeats exactly."""
+    dice = Random(0)
+    values = sorted(kappa(*(dice.gammavariate(cell + 0.5, 1) for cell in cells)) or 0.0 for _ in range(draws))
+    return values[draws // 40], values[-draws // 40 - 1]

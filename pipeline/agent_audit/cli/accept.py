@@ -1,5 +1,6 @@
 """`agent-audit accept`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,12 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
     """
     from agent_audit.audit import prepare
     from agent_audit.cli.launch import launch, print_run
+    from agent_audit.cli.settings import read_options
     from agent_audit.errors import AuditError
-    from agent_audit.records.options import Options
     from agent_audit.workflows.conduct import conduct
     from agent_audit.workflows.last_run import as_last_run
 
-    options = Options(**flags, reuse=True, baseline=False)
+    options = replace(read_options(flags, [path]), reuse=True, baseline=False)
     subject = prepare(path, options)
     if not subject.cases:
         raise AuditError(f"{subject.home.suite}: there are no cases to accept. Run `agent-audit run` first.")

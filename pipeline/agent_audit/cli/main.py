@@ -10,7 +10,19 @@ import click
 from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
 
-COMMANDS = ("run", "accept", "show", "lint")
+COMMANDS = (
+    "run",
+    "accept",
+    "show",
+    "lint",
+    "report",
+    "diff",
+    "grade",
+    "review",
+    "add",
+    "triggers",
+    "calibrate",
+)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

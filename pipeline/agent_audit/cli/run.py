@@ -1,5 +1,6 @@
 """`agent-audit run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +41,13 @@ def command(paths: tuple[Path, ...], as_json: bool, mock: bool, **flags: Any) ->
     PATH is a skill folder, a SKILL.md, an agent file, or a folder of them.
     """
     from agent_audit.cli.audits import audit_paths
-    from agent_audit.records.options import Options
+    from agent_audit.cli.settings import read_options
 
     if mock and flags["model"] not in (None, "mock"):
         raise click.UsageError("--mock and --model name different models. Drop one of them.")
-    for name in ("grade", "baseline", "cache"):
-        flags[name] = not flags.pop(f"no_{name}")
-    options = Options(**flags | ({"model": "mock"} if mock else {}))
+    options = read_options(flags, paths)
+    if mock:
+        options = replace(
+            options, model="mock", writer=flags["writer"], judge=flags["judge"], base_url=None, runner=None
+        )
     raise click.exceptions.Exit(audit_paths(paths, options, as_json=as_json))

@@ -1,20 +1,18 @@
 """Cases imported from another tool's files, and the steps that every such reader shares."""
 
-import math
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import regex
 from pydantic import ValidationError
 
 from agent_audit.errors import AuditError
 from agent_audit.formats import layout
-from agent_audit.limits import MAX_CASES, MAX_REGEX_REPEATS
+from agent_audit.limits import MAX_CASES
+from agent_audit.patterns import find_pattern_problem
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
 
@@ -91,7 +89,7 @@ def build_checked(text: str, **fields: Any) -> Assertion:
         return build_unsupported(text, f"its check is not valid ({where}{first['msg']}). Correct it.")
     is_pattern = check.kind in ("matches", "not_matches", "count")
     for pattern in (check.value if is_pattern else None, check.input_match):
-        if isinstance(pattern, str) and (problem := _find_pattern_problem(pattern)):
+        if isinstance(pattern, str) and (problem := find_pattern_problem(pattern)):
             return build_unsupported(text, f"its regular expression {problem}. Correct it.")
     return Assertion(text=text, check=check)
 
@@ -103,17 +101,3 @@ def build_unsupported(text: str, reason: str) -> Assertion:
 def block(assertions: Iterable[Assertion], reason: str) -> tuple[Assertion, ...]:
     """The assertions of a case that cannot be set up as written, so that none of them gives a verdict."""
     return tuple(each.model_copy(update={"unsupported": reason}) for each in assertions)
-
-
-def _find_pattern_problem(pattern: str) -> str | None:
-    # The compiler unrolls counted repeats, and those on groups can multiply.
-    counts = re.findall(r"([)}]?)\{(\d{1,12})", pattern)
-    nested = math.prod(max(1, int(count)) for on_group, count in counts if on_group)
-    plain = max((int(count) for on_group, count in counts if not on_group), default=1)
-    if nested * max(1, plain) > MAX_REGEX_REPEATS:
-        return f"repeats over the limit of {MAX_REGEX_REPEATS:,} times"
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
-        return f"does not compile ({error})"
-    return None

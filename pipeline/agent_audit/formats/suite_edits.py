@@ -37,7 +37,13 @@ def spell_assertion(assertion: Assertion) -> dict[str, Any]:
 def spell_case(case: Case) -> dict[str, Any]:
     """The protocol's keys are always written; ours only when they say something."""
     named = {key: value for key in ("claim", "style") if (value := getattr(case, key))}
-    protocol = {"prompt": "", "expected_output": "", "actual_output": None, "assertions": [], "verdict": None}
+    protocol: dict[str, Any] = {
+        "prompt": "",
+        "expected_output": "",
+        "actual_output": None,
+        "assertions": [],
+        "verdict": None,
+    }
     entry = {"id": case.id, **named, **protocol, "timing": None, **spell(case)}
     return entry | {"assertions": [spell_assertion(assertion) for assertion in case.assertions]}
 

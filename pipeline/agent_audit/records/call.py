@@ -83,6 +83,7 @@ class Job:
     skill: Skill | None
     timeout_s: float
     repeat: int = 0
+    output_tokens: int | None = None
     allowed_tools: tuple[str, ...] = ()
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     images: tuple[Image, ...] = ()

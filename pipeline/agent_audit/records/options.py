@@ -64,3 +64,7 @@ class Options:
     @property
     def trials_per_arm(self) -> int:
         return self.repeat or (1 if self.mode == "flash" else 3)
+
+    @property
+    def tries_mutants(self) -> bool:
+        return self.grade and (self.mutants or ("none" if self.mode == "flash" else "all")) != "none"

@@ -165,8 +165,9 @@ class Case(OpenRecord):
     commands: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], tuple[StandIn, ...]] = {}
     mcp: dict[str, dict[str, str]] = Field(default={}, description="Canned replies: server, tool, text.")
     needs: tuple[Ability, ...] = ()
-    protocol: Literal["maiden", "afb"] | None = Field(
-        default=None, description="The case keeps that format's rules: no retries, judge or baseline."
+    critical: bool = Field(default=False, description="In a comparison, failing it rules a target out.")
+    protocol: Literal["maiden", "afb", "promptfoo", "rubric"] | None = Field(
+        default=None, description="The case keeps that format's rules: no retries and no baseline."
     )
     generated: str | None = None
     selected_on: tuple[str, ...] = Field(default=(), description="The trials that chose its assertions.")

@@ -3,7 +3,9 @@
 import re
 
 # Control codes (but tab and newline), line separators, direction overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in one.
 _CI_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=(?:vso)?\[)")
 

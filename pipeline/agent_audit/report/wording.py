@@ -38,7 +38,8 @@ def describe_measures(summary: Summary) -> Iterator[str]:
     if summary.sources and (len(summary.sources) > 1 or "schemas.json" not in summary.sources[0]):
         yield f"Cases came from {', '.join(summary.sources)}."
     if assertions.pass_without_skill:
-        yield f"{assertions.pass_without_skill} of {count_of(assertions.total, 'assertion')} passed without the skill too."
+        share = f"{assertions.pass_without_skill} of {count_of(assertions.total, 'assertion')}"
+        yield f"{share} passed without the skill too, and so are no evidence for it."
     if lift := describe_lift(summary.lift):
         yield lift
     if reliability := summary.reliability:

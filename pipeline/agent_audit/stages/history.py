@@ -58,7 +58,7 @@ def read_history(
             else {"results": lapsed}
         )
         standing = standing.model_copy(update={**news, "accepted": mark})
-    return History(standing, other and f"{other.model} ({other.runner} runner)")
+    return History(standing, f"{other.model} ({other.runner} runner)" if other else None)
 
 
 def _comparable(standing: Standing, target: Profile) -> bool:

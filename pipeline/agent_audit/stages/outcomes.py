@@ -28,7 +28,7 @@ def decide(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> 
     if passes:
         return "flaky", f"{failures[0].evidence} ({tally})"
     if is_unconfirmed(own, selecting, needed):
-        return "errored", f"{failures[0].evidence} ({tally}, but errors kept that from being confirmed)"
+        return "errored", f"{failures[0].evidence} ({tally}, too few to confirm it)"
     return "failed", failures[0].evidence + (f" ({tally})" if len(failures) > 1 else "")
 
 

@@ -13,7 +13,7 @@ from agent_audit.scheduler import Meter, Scheduler, Ticket
 from agent_audit.store import RunFolder
 
 # The agent runner stops itself at the timeout, to learn its cost. The scheduler's limit is a backstop.
-_AGENT_GRACE_S = 15
+AGENT_GRACE_S = 15
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class TrialRunner:
 
     def _key(self, job: Job) -> str:
         profile = self.target.profile
-        target = (profile.model, profile.runner, profile.endpoint, profile.abilities, profile.output_tokens)
+        limit = job.output_tokens or profile.output_tokens
+        target = (profile.model, profile.runner, profile.endpoint, profile.abilities, limit)
         given = (job.case.id, job.case.stimulus, dict(job.inputs), [image.data for image in job.images])
         return digest(target, given, job.skill and job.skill.digest, job.allowed_tools, job.repeat)
 
@@ -55,7 +56,7 @@ class TrialRunner:
         return stored.model_copy(update={"reused": True, "arm": arm})
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
-        grace_s = _AGENT_GRACE_S if self.target.profile.runner == "agent" else 0
+        grace_s = AGENT_GRACE_S if self.target.profile.runner == "agent" else 0
         prefix = "" if job.skill is None else job.skill.digest
         ticket = Ticket("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
         try:

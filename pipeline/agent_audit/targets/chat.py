@@ -3,7 +3,7 @@
 from agent_audit.excerpt import choose_excerpt
 from agent_audit.prices import bound_usd
 from agent_audit.prompting import render
-from agent_audit.records.call import CallError, Job, Message, Model, Profile, Request
+from agent_audit.records.call import CallError, Job, Message, Model, Profile, Reply, Request
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, Usage
 from agent_audit.transcript import opening_message
@@ -47,23 +47,18 @@ class ChatRunner:
         usage = Usage()
         for turn in self._turns(job):
             messages.append(turn)
+            request = self._request(job, messages)
             try:
-                reply = await self._model.complete(self._request(job, messages))
+                reply = await self._model.complete(request)
             except CallError as error:
                 error.usage = None if error.usage is None else usage + error.usage
                 raise
             usage += reply.usage
-            if fault := self._find_fault(reply.text, reply.truncated):
+            if fault := _find_fault(reply, request.max_tokens):
                 return Answer(earlier=tuple(replies), partial=reply.text or None, usage=usage, fault=fault)
             replies.append(reply.text)
             messages.append(Message("assistant", reply.text))
         return Answer(output=replies[-1], earlier=tuple(replies[:-1]), usage=usage)
-
-    def _find_fault(self, text: str, truncated: bool) -> Fault | None:
-        if truncated:
-            limit = self.profile.output_tokens
-            return Fault(kind="truncated", message=f"the reply was cut at the limit of {limit:,} tokens")
-        return None if text.strip() else Fault(kind="empty", message="the reply was empty")
 
     def _turns(self, job: Job) -> list[Message]:
         opening = Message("user", opening_message(job.case, job.inputs), job.images)
@@ -74,7 +69,7 @@ class ChatRunner:
             purpose="trial",
             system="" if job.skill is None else self._system(job.skill),
             messages=tuple(messages),
-            max_tokens=self.profile.output_tokens,
+            max_tokens=job.output_tokens or self.profile.output_tokens,
             temperature=TEMPERATURE,
             facts={"job": job},
         )
@@ -87,3 +82,9 @@ class ChatRunner:
             text = render("chat_skill", body=body, references=references, left_out=excerpt.left_out[:20])
             self._systems[skill.digest] = text
         return self._systems[skill.digest]
+
+
+def _find_fault(reply: Reply, limit: int) -> Fault | None:
+    if reply.truncated:
+        return Fault(kind="truncated", message=f"the reply was cut at the limit of {limit:,} tokens")
+    return None if reply.text.strip() else Fault(kind="empty", message="the reply was empty")

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import anyio
 from anyio.abc import Process
@@ -17,11 +17,17 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from agent_audit.errors import AuditError
 from agent_audit.records.call import FREE, CallError, Profile, Reply, Request
+from agent_audit.targets.local_grammar import build_grammar
 from agent_audit.targets.local_weights import DEFAULT_REPO, Weights
 from agent_audit.targets.openai_chat import OpenAIModel
 
 _CHILD_VARIABLES = ("PATH", "PYTHONPATH", "HOME", "SYSTEMROOT", "LD_LIBRARY_PATH", "TMPDIR", "TEMP")
 _PACKAGES = ("xllamacpp", "gguf", "huggingface_hub")
+
+
+class _Client(OpenAIModel):
+    def _constrain(self, name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
+        return {"grammar": build_grammar(schema)}
 
 
 class LocalModel:
@@ -60,7 +66,7 @@ class LocalModel:
         key = secrets.token_hex(16)
         with tempfile.TemporaryFile() as log:
             address = await self._launch(path, key, log)
-        self._client = OpenAIModel("local", self.profile, f"{address}/v1", key)
+        self._client = _Client("local", self.profile, f"{address}/v1", key)
         await self._client.start()
 
     async def _launch(self, path: Path, key: str, log: IO[bytes]) -> str:

@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 64
 
 def convert(folder: Path, destination: Path, name: str) -> None:
     config = _load(folder / "config.json")
-    architecture = config.get("model_type")
+    architecture = str(config.get("model_type"))
     if architecture != "smollm3" and (architecture, config.get("vocab_size")) != (
         "llama",
         _SMOLLM2_VOCABULARY,

@@ -38,7 +38,8 @@ def _answer(job: Job) -> str:
     lines = [f'[mock] {tool} returned "{returned}: {job.case.prompt}"']
     if job.skill is None or job.case.protocol == "maiden":
         return lines[0]
-    first, last = [], []
+    first: list[str] = []
+    last: list[str] = []
     for place in split_passages(job.skill, job.skill.main.path):
         for literal in find_literals(place.words):
             check = literal.checks[0]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -72,11 +73,14 @@ class OpenAIModel:
         if request.schema is not None and "response_format" in self._refused:
             system += "\n\n" + render("json_only", schema=json.dumps(request.schema))
         elif request.schema is not None:
-            shape = {"name": request.purpose, "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": shape}
+            body |= self._constrain(request.purpose, request.schema)
         opening = [{"role": "system", "content": system}] if system else []
         body["messages"] = opening + [_encode(message) for message in request.messages]
         return body
+
+    def _constrain(self, name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
+        shape = {"name": name, "strict": True, "schema": schema}
+        return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
     def _borrow_client(self) -> "httpx2.AsyncClient":
         """One client per call in flight: a shared pool rescans all its connections on every request."""

@@ -12,7 +12,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.record import digest
 from agent_audit.records.result import Anchor, CaseResult
 from agent_audit.records.standing import Standing
-from agent_audit.records.suite import Case, Claim, Dropped
+from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.stages.assertions.proposals import propose_in_code, restate
 from agent_audit.stages.claims import binds_every_reply
 from agent_audit.stages.history import digest_lines
@@ -68,7 +68,8 @@ async def _rewrite_cases(session: Session, claim: Claim, successor: Claim | None
 
 async def _rewrite_assertions(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
     old = [one for one in case.real_assertions if one.untouched and (one.claim or case.claim) == claim.id]
-    arms, new = Arms(session, prepare_job(session, case)), []
+    arms = Arms(session, prepare_job(session, case))
+    new: list[Assertion] = []
     if successor is not None:
         (trial,) = await arms.add("skill")
         if trial.answer.fault is not None:

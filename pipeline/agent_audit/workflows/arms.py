@@ -1,28 +1,45 @@
 """One case's trials, run on demand and remembered."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+
+import anyio
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.records.call import Job
 from agent_audit.records.result import Grade
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Assertion
+from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Trial
 from agent_audit.stages.grades import Scene, grade_trial
 from agent_audit.transcript import user_side
 from agent_audit.workflows.session import Session
 
+GLIMPSE_TOKENS = 128
+
+
+def wants_only_a_glimpse(session: Session, case: Case) -> bool:
+    """True where the baseline can only help to choose assertions, and a whole one would take most of the run."""
+    generated = bool(case.selected_on) or not case.real_assertions
+    return generated and session.target.serial and session.options.trials_per_arm == 1
+
 
 class Arms:
-    def __init__(self, session: Session, job: Job, known: Sequence[Trial] = ()) -> None:
+    """With `closed`, only the `known` trials exist and none is run."""
+
+    def __init__(
+        self, session: Session, job: Job, known: Sequence[Trial] = (), *, closed: bool = False
+    ) -> None:
         self._session = session
         self._job = job
+        self._closed = closed
         self._trials = {(trial.arm, trial.repeat): trial for trial in known}
-        self.names = (
-            ("skill", "baseline") if session.options.baseline and not job.case.protocol else ("skill",)
-        )
+        self._growing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._glimpse = wants_only_a_glimpse(session, job.case)
+        pointless = job.case.protocol or (self._glimpse and job.case.real_assertions)
+        self.names = ("skill", "baseline") if session.options.baseline and not pointless else ("skill",)
 
     @cached_property
     def scene(self) -> Scene:
@@ -41,15 +58,25 @@ class Arms:
 
     async def add(self, arm: str, count: int = 1, mutant: Skill | None = None) -> list[Trial]:
         """Run `count` more trials at once."""
-        skill = None if arm == "baseline" else mutant or self._job.skill
+        job = replace(self._job, skill=mutant or self._job.skill)
+        if arm == "baseline":
+            job = replace(job, skill=None, output_tokens=GLIMPSE_TOKENS if self._glimpse else None)
         first = len(self.of(arm))
 
         async def run(repeat: int) -> Trial:
-            trial = await self._session.trials.run(replace(self._job, skill=skill, repeat=repeat), arm)
+            trial = await self._session.trials.run(replace(job, repeat=repeat), arm)
             self._trials[arm, repeat] = trial
             return trial
 
-        return await map_ordered(run, range(first, first + count)) if count > 0 else []
+        return [] if self._closed or count <= 0 else await map_ordered(run, range(first, first + count))
+
+    async def take(
+        self, arm: str, count: int, spent: Collection[str], mutant: Skill | None = None
+    ) -> list[Trial]:
+        """The first `count` trials that are not `spent` on choosing assertions, running any that are lacking."""
+        async with self._growing[arm]:
+            await self.add(arm, count - sum(trial.id not in spent for trial in self.of(arm)), mutant)
+        return [trial for trial in self.of(arm) if trial.id not in spent][:count]
 
     async def grade_each(
         self,
@@ -61,8 +88,7 @@ class Arms:
         needs_judge = any(assertion.check is None for assertion in assertions)
 
         async def grade(trial: Trial) -> list[Grade | None]:
-            return await grade_trial(
-                trial, assertions, self.scene, self._session.judge if judged(trial) else None
-            )
+            judge = self._session.judge if judged(trial) else None
+            return await grade_trial(trial, assertions, self.scene, judge)
 
         return await map_ordered(grade, trials) if needs_judge else [await grade(trial) for trial in trials]

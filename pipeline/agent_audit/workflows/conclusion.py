@@ -15,11 +15,13 @@ from agent_audit.records.run import Run, Snapshot
 from agent_audit.records.skill import Finding
 from agent_audit.records.standing import Standing
 from agent_audit.records.summary import Coverage, Summary, Triggers
+from agent_audit.report.html import write_report
 from agent_audit.stages.cases import COMPREHENSIVE_CASES
 from agent_audit.stages.history import find_unreached_edits
 from agent_audit.stages.lift import measure_lift, measure_reliability
 from agent_audit.stages.summary.claims import rate_claims
 from agent_audit.stages.summary.verdict import conclude
+from agent_audit.workflows.arms import wants_only_a_glimpse
 from agent_audit.workflows.session import Session
 
 
@@ -89,6 +91,7 @@ def save_run(run: Run, folder: Path, standing: Standing | None) -> None:
     write_atomically(folder / "run.json", _spell_run(run))
     if standing is not None:
         write_atomically(folder / "standing.json", standing.model_dump_json())
+    write_report(run, folder)
     write_atomically(folder / "summary.json", run.summary.model_dump_json(indent=2) + "\n")
 
 
@@ -121,7 +124,10 @@ def _caveats(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
     if target.runner == "chat" and (left_out := choose_excerpt(session.skill, target).left_out):
         yield f"Left out of the chat runner's prompt, as binary or too long: {shorten(', '.join(left_out), 300)}"
     lost = Counter(
-        trial.answer.fault.message for trial in trials if trial.arm == "baseline" and trial.answer.fault
+        trial.answer.fault.message
+        for result in results
+        for trial in result.trials
+        if trial.arm == "baseline" and trial.answer.fault and not wants_only_a_glimpse(session, result.case)
     )
     if any(result.verdict != "errored" for result in results):
         yield from (

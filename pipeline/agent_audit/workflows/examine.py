@@ -23,11 +23,11 @@ _REMEDY = "The agent runner (--model anthropic:MODEL) has tools, a shell and vis
 
 
 async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> CaseResult:
-    """`known` holds trials already run, which are graded instead of new ones."""
+    """Given `known` trials, it grades those and runs none."""
     if reason := _find_obstacle(case, session.target):
         return CaseResult(case=case, verdict="untestable", reason=reason)
     try:
-        arms = Arms(session, prepare_job(session, case), known)
+        arms = Arms(session, prepare_job(session, case), known, closed=bool(known))
     except AuditError as error:
         return CaseResult(case=case, verdict="errored", reason=str(error))
     repeats = session.options.trials_per_arm
@@ -117,12 +117,10 @@ async def _grade(session: Session, case: Case, arms: Arms, keys: Sequence[str]) 
 async def _choose_counted(session: Session, case: Case, arms: Arms) -> set[str]:
     """The trials that count in statistics. With several an arm, those that selected assertions are made up for."""
     repeats = session.options.trials_per_arm
-    if repeats > 1:
-        fresh = {arm: sum(trial.id not in case.selected_on for trial in arms.of(arm)) for arm in arms.names}
-        await map_ordered(lambda arm: arms.add(arm, repeats - fresh[arm]), arms.names)
-    planned = [arms.of(arm) if repeats > 1 else arms.of(arm)[:1] for arm in arms.names]
-    fresh_ids = ([trial.id for trial in trials if trial.id not in case.selected_on] for trials in planned)
-    return {trial_id for ids in fresh_ids for trial_id in ids[:repeats]}
+    if repeats == 1:
+        return {trial.id for arm in arms.names for trial in arms.of(arm)[:1]}.difference(case.selected_on)
+    taken = await map_ordered(lambda arm: arms.take(arm, repeats, case.selected_on), arms.names)
+    return {trial.id for trials in taken for trial in trials}
 
 
 def _rests_on_small_judge(session: Session, assertion: Assertion, key: str) -> bool:

@@ -10,6 +10,8 @@ from agent_audit.records.run import Run
 from agent_audit.store import list_runs, load_record
 from agent_audit.targets.endpoint import is_loopback
 from agent_audit.targets.openai_chat import OPENAI_URL
+from agent_audit.workflows.saved_runs import load_runs
+from agent_audit.workflows.subject import Subject, read_subject
 
 
 def find_last_run(home: Home) -> Path | None:
@@ -43,3 +45,26 @@ def as_in(options: Options, run: Run) -> Options:
         writer=options.writer or run.summary.writer,
         judge=options.judge or run.summary.judge,
     )
+
+
+def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Path, Run, Subject]:
+    """A saved run's folder and record, and its skill as it is today.
+
+    A run that used another suite is tied to it again, unless `own_suite` asks for the skill's own.
+    """
+    found = load_runs(path, options)
+    if len(found) > 1:
+        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run folder.")
+    folder, run = found[0]
+    main = Path(run.summary.path)
+    if not (path / "run.json").exists() and path.absolute() != folder.parent:
+        main = path
+    elif folder.parent.name == "run" and (folder.parent.parent / run.skill.main).exists():
+        # The skill may have been moved or copied since, with its runs.
+        main = folder.parent.parent
+    moved = main.resolve() not in (Path(run.summary.path), Path(run.summary.path).parent)
+    options = replace(options, run_dir=folder.parent)
+    subject = read_subject(main, options)
+    if not (own_suite or moved or options.suite) and Path(run.suite_path) != subject.home.suite:
+        subject = read_subject(main, replace(options, suite=run.suite_path))
+    return folder, run, subject

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agent_audit.phrases import is_negative
 from agent_audit.records.call import CallError
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
@@ -36,13 +37,20 @@ async def write_assertions(session: Session, case: Case, arms: Arms) -> Case:
     rules = session.rules
     proposed = [] if rules.changed else propose_in_code(evidence)
     own = evidence.own
-    covered = own is not None and any(assertion.claim == own.id for assertion in proposed)
-    # A small writer is slow and mostly wrong, so it is asked only for what code could not supply.
-    if not (session.writer.profile.small and covered and len(proposed) >= rules.least):
+    small = session.writer.profile.small
+
+    def lacks_own() -> bool:
+        return own is not None and not rules.changed and all(one.claim != own.id for one in proposed)
+
+    # A small writer turns "never offer" into "never mention", so a prohibition keeps the skill's own words.
+    if own is not None and small and lacks_own() and is_negative(own.quote):
+        proposed.insert(0, restate(own))
+    # It is also slow, so it is asked only for what code could not supply.
+    if not small or lacks_own() or len(proposed) < rules.least or rules.changed:
         proposed += await propose_by_writer(
             evidence, proposed, rules, session.briefing.system, session.writer
         )
-    if own is not None and not rules.changed and all(assertion.claim != own.id for assertion in proposed):
+    if own is not None and lacks_own():
         proposed.insert(0, restate(own))
     kept, dropped = await select_assertions(session, arms, evidence, proposed, rules.most)
     if not kept:

@@ -79,6 +79,7 @@ def read_subject(path: Path, options: Options) -> Subject:
             path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
         )
     foreign = options.suite is not None and _is_foreign(home.suite)
+    notes: tuple[str, ...]
     if foreign:
         suite, notes, imported = Suite(), (), [read_tests_file(home.suite, skill)]
     else:

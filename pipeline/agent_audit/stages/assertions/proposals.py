@@ -143,8 +143,8 @@ def _shortlist(evidence: Evidence, present: Sequence[Assertion], small: bool) ->
     sure = [
         claim for claim in evidence.claims if claim is own or claim.always or (own and claim.file == own.file)
     ]
-    open_ones = sorted(sure, key=lambda claim: (claim.id in covered, claim is not own, not claim.always))
-    return open_ones[:3]
+    open_ones = [claim for claim in sure if claim.id not in covered] or sure
+    return sorted(open_ones, key=lambda claim: (claim is not own, not claim.always))[:3]
 
 
 def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, small: bool) -> Assertion | None:
@@ -158,8 +158,10 @@ def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, smal
     if _VAGUE.search(text):
         return None
     if small and claim:
+        if is_negative(claim.quote):
+            return restate(claim)
         shared = key_words(text) & key_words(claim.quote)
-        if len(shared) < min(2, len(key_words(claim.quote))) or is_negative(text) != is_negative(claim.quote):
+        if len(shared) < min(2, len(key_words(claim.quote))) or is_negative(text):
             return None
     if entry.get("check") == "person":
         return Assertion(text=text, claim=name, human_review=True)

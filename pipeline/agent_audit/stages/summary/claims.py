@@ -34,9 +34,27 @@ def rate_claims(
     )
 
 
-def _rate(anchor: Anchor, tests: Tests, has_case: bool, probe: Probe | None) -> ClaimResult:
+def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tuple[ClaimResult, ...]:
+    """Bring statuses in line with results that a person has changed."""
+    groups = group_by_claim(results)
+
+    def update(claim: ClaimResult) -> ClaimResult:
+        if (holds := _holds(groups.get(claim.id, []))) == claim.holds:
+            return claim
+        status: ClaimStatus = "broken" if holds is False else "undecided"
+        advice = claim.advice if claim.stale else _ADVICE[status]
+        return claim.model_copy(update={"holds": holds, "status": status, "advice": advice})
+
+    return tuple(map(update, claims))
+
+
+def _holds(tests: Tests) -> bool | None:
     outcomes = {one.outcome for _, one in tests if one.dropped is None}
-    holds = False if "failed" in outcomes else True if outcomes & {"passed", "flaky"} else None
+    return False if "failed" in outcomes else True if outcomes & {"passed", "flaky"} else None
+
+
+def _rate(anchor: Anchor, tests: Tests, has_case: bool, probe: Probe | None) -> ClaimResult:
+    holds = _holds(tests)
     status: ClaimStatus = "broken" if holds is False else "undecided" if tests or has_case else "untested"
     advice = _ADVICE[status]
     if holds and probe is not None:

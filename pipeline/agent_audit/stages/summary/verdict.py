@@ -16,12 +16,12 @@ _DERIVED_LABELS = ("provisional", "incomplete")
 def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
     """Fill in all that follows from the results and `summary.claims`."""
     every = [one for result in results for one in result.assertions]
-    cases = CaseCounts(total=len(results), **Counter(result.verdict for result in results))
+    cases = CaseCounts(total=len(results), **Counter[str](result.verdict for result in results))
     assertions = AssertionCounts(
         total=len(every),
         provisional=sum(one.provisional for one in every),
         pass_without_skill=sum(one.passes_without_skill for one in every),
-        **Counter(one.outcome for one in every),
+        **Counter[str](one.outcome for one in every),
     )
     decided = assertions.passed + assertions.failed + assertions.flaky
     nothing = not (decided or ("ungraded" in summary.labels and cases.pending))

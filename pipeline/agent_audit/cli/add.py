@@ -1,0 +1,52 @@
+"""`agent-audit add`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agent_audit.cli.flags import PATH, home_flags
+from agent_audit.report.plain import printable
+
+
+@click.command("add")
+@click.argument("path", type=PATH)
+@click.option("--prompt", metavar="TEXT", help="A real user's message; - reads it from standard input.")
+@click.option("--case", "case_id", metavar="ID", help="A case of the saved run, such as one that failed.")
+@click.option("--claim", metavar="ID", help="The claim that it exercises.")
+@click.option("--expect", multiple=True, metavar="TEXT", help="An assertion, for the judge. May be repeated.")
+@home_flags
+def command(
+    path: Path,
+    prompt: str | None,
+    case_id: str | None,
+    claim: str | None,
+    expect: tuple[str, ...],
+    **flags: Any,
+) -> None:
+    """Make a real prompt, or a failed trial, a permanent case.
+
+    The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
+    """
+    from agent_audit.cli.settings import read_options
+    from agent_audit.records.suite import Case
+    from agent_audit.workflows.keep_case import find_saved_case, keep_case
+    from agent_audit.workflows.last_run import reopen
+    from agent_audit.workflows.subject import read_subject
+
+    options = read_options(flags, [path])
+    if case_id is not None and prompt is None:
+        _, run, subject = reopen(path, options, own_suite=True)
+        case = find_saved_case(run, case_id)
+    elif prompt is not None and case_id is None:
+        subject = read_subject(path, options)
+        case = Case(id=0, prompt=(sys.stdin.read() if prompt == "-" else prompt).strip())
+    else:
+        raise click.UsageError("Give either --prompt or --case.")
+    kept = keep_case(subject, case, claim, expect)
+    click.echo(
+        printable(
+            f"Case {kept.id} is in {subject.home.suite}. Try it with: agent-audit run PATH --case {kept.id}"
+        )
+    )

@@ -1,0 +1,42 @@
+"""`agent-audit grade`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agent_audit.cli.flags import PATH, call_flags, home_flags, json_flag, judge_flag
+
+
+@click.command("grade")
+@click.argument("path", type=PATH)
+@json_flag
+@judge_flag
+@call_flags
+@home_flags
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+def command(path: Path, as_json: bool, **flags: Any) -> None:
+    """Grade a saved run again, without rerunning it.
+
+    PATH is a run folder, or a skill for its latest run. Today's assertions are used, and the result is
+    saved as a new run.
+    """
+    from dataclasses import replace
+
+    import anyio
+
+    from agent_audit.cli.launch import launch, print_run
+    from agent_audit.cli.settings import read_options
+    from agent_audit.workflows.last_run import as_in, reopen
+    from agent_audit.workflows.regrade import needs_judge, regrade, regrade_in_code
+
+    options = read_options(flags, [path])
+    _, saved, subject = reopen(path, options)
+    if needs_judge(subject, saved):
+        options = options if options.judge else as_in(options, saved)
+        options = replace(options, model=options.judge, writer=None, runner="chat")
+        run = launch(options, [subject], lambda engine: regrade(engine, subject, saved))
+    else:
+        run = anyio.run(regrade_in_code, options, subject, saved)
+    print_run(run, as_json=as_json)
+    raise click.exceptions.Exit(run.summary.exit_code)

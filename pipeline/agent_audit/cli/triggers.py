@@ -1,0 +1,84 @@
+"""`agent-audit triggers`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agent_audit.cli.flags import PATH, call_flags, json_flag
+from agent_audit.errors import AuditError
+from agent_audit.report.plain import printable
+
+if TYPE_CHECKING:
+    from agent_audit.records.summary import Triggers
+    from agent_audit.workflows.session import Engine
+
+
+@click.command("triggers")
+@click.argument("path", type=PATH)
+@click.option("--queries", type=PATH, metavar="FILE", help="A list of {query, should_trigger}.")
+@json_flag
+@click.option("--model", metavar="SPEC", help="The model under test: anthropic:MODEL.")
+@click.option("--writer", metavar="SPEC", help="The model that writes the queries. [default: --model]")
+@call_flags
+def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> None:
+    """Measure when the agent loads a skill.
+
+    The skills of a collection are installed together, so that one can take another's query.
+    """
+    from agent_audit.audit import prepare
+    from agent_audit.cli.launch import launch
+    from agent_audit.cli.settings import read_options
+    from agent_audit.formats.discovery import find_skills
+    from agent_audit.records.call import CallError
+    from agent_audit.scheduler import Meter
+    from agent_audit.workflows.triggers import NEEDS_AGENT, measure_triggers, read_queries
+
+    options = read_options(flags, [path])
+    subjects = [s for main in find_skills(path) if (s := prepare(main, options)).skill.kind == "skill"]
+    if not subjects or not (options.model or "anthropic:").startswith("anthropic:"):
+        raise AuditError(f"{path}: {NEEDS_AGENT}")
+    if queries is not None and len(subjects) > 1:
+        raise AuditError(f"--queries is about one skill, but {path} holds {len(subjects)}. Name one.")
+    stored = [read_queries(subject, queries) for subject in subjects]
+
+    async def measure(engine: "Engine") -> list[int]:
+        codes = []
+        for subject, known in zip(subjects, stored, strict=True):
+            meter, name = Meter(), subject.skill.name
+            try:
+                found = await measure_triggers(engine, subject, known, [s.skill for s in subjects], meter)
+            except CallError as error:
+                engine.progress.say(f"{name}: no queries could be written: {error}")
+                codes.append(3)
+                continue
+            facts = {"skill": name, "cost_usd": meter.usage.cost_usd, **found.model_dump(mode="json")}
+            lines.append(json.dumps(facts) if as_json else printable("\n".join(_describe(name, found))))
+            wrong = any(query.triggered is (not query.should_trigger) for query in found.queries)
+            codes.append(1 if wrong else 3 if found.errored else 0)
+        return codes
+
+    lines: list[str] = []
+    codes = launch(options, subjects, measure)
+    for line in lines:
+        click.echo(line)
+    raise click.exceptions.Exit(1 if 1 in codes else max(codes))
+
+
+def _describe(name: str, found: "Triggers") -> Iterator[str]:
+    from agent_audit.phrases import shorten
+    from agent_audit.report.wording import describe_rate
+
+    yield f"{name}: precision {describe_rate(found.precision)}, recall {describe_rate(found.recall)}"
+    for query in found.queries:
+        text = shorten(query.query, 120)
+        if query.triggered is None:
+            yield f"  errored  {text}: {query.error}"
+        elif query.triggered and not query.should_trigger:
+            yield f"  unwanted {text}"
+        elif query.should_trigger and not query.triggered:
+            yield f"  missed   {text}" + (
+                f" (taken by {', '.join(query.taken_by)})" if query.taken_by else ""
+            )

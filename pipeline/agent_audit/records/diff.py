@@ -1,0 +1,60 @@
+"""What changed between two audits of a skill."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from agent_audit.records.record import Record
+from agent_audit.records.result import Outcome
+from agent_audit.records.suite import CaseId
+
+ChangeKind = Literal["regressed", "failed", "errored", "accepted", "flaky", "stale", "fixed"]
+
+
+class Edit(Record):
+    """Changed lines of the skill. `line` counts in the later version; `cases` are those that reach them."""
+
+    file: str
+    line: int
+    removed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+    cases: tuple[CaseId, ...] = ()
+
+
+class AssertionChange(Record):
+    """`before` is None when the earlier side has no such assertion."""
+
+    text: str
+    claim: str | None
+    before: Outcome | None
+    after: Outcome
+    evidence: str
+
+
+class CaseChange(Record):
+    """`failed` is a failure with no earlier pass or failure to compare it with."""
+
+    case: CaseId
+    kind: ChangeKind
+    prompt: str
+    stale: bool = False
+    reason: str | None = None
+    assertions: tuple[AssertionChange, ...] = ()
+    edits: tuple[int, ...] = Field(default=(), description="Positions in the diff's `edits`.")
+
+
+class Diff(Record):
+    """`compared` counts the cases that have a decided assertion on both sides."""
+
+    format: Literal[1] = 1
+    skill: str
+    before: str
+    after: str
+    exit_code: int
+    compared: int
+    still_failing: tuple[CaseId, ...] = ()
+    changes: tuple[CaseChange, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    mock: bool = False
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,46 @@
+"""A row for each assertion, for a spreadsheet. A case with no assertion gets one row."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from agent_audit.records.run import Run
+from agent_audit.report.plain import printable
+from agent_audit.report.status import assertion_status, case_status
+
+_RUN_COLUMNS = ("skill", "path", "run", "model", "runner", "labels")
+_CASE_COLUMNS = ("case", "case_status", "prompt", "reply")
+_ASSERTION_COLUMNS = ("claim", "assertion", "outcome", "evidence")
+# A spreadsheet's cell holds 32,767.
+_MOST_CELL_CHARS = 32_000
+
+
+def render_csv(runs: Sequence[Run]) -> str:
+    text = io.StringIO()
+    # Quoting every cell keeps it whole in a spreadsheet that divides at semicolons too.
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow([*_RUN_COLUMNS, *_CASE_COLUMNS, *_ASSERTION_COLUMNS])
+    writer.writerows(map(_cell, row) for run in runs for row in _rows(run))
+    return text.getvalue()
+
+
+def _rows(run: Run) -> Iterator[tuple[object, ...]]:
+    summary = run.summary
+    head = (summary.skill, summary.path, run.number, summary.model, summary.runner, " ".join(summary.labels))
+    for result in run.cases:
+        case, trial = result.case, result.shown_trial
+        start = (*head, case.id, case_status(result), case.prompt, trial and trial.answer.output)
+        for one in result.assertions:
+            claim = one.assertion.claim or case.claim
+            yield (*start, claim, one.assertion.text, assertion_status(one), one.evidence)
+        if not result.assertions:
+            yield (*start, case.claim, None, result.verdict, result.reason)
+
+
+def _cell(value: object) -> str:
+    text = printable("" if value is None else str(value))
+    if len(text) > _MOST_CELL_CHARS:
+        text = text[:_MOST_CELL_CHARS] + "…"
+    first = unicodedata.normalize("NFKC", text.lstrip()[:1])
+    return f"'{text}" if first.startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\n")) else text
