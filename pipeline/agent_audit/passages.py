@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from agent_audit.phrases import without_quotations
+from agent_audit.phrases import is_negative, without_quotations
 from agent_audit.records.result import Anchor, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
@@ -15,6 +15,10 @@ _MARKER = re.compile(r"\s*(?:>\s*)*(?:(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?)?")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
 _HEADING = re.compile(r"\s{0,3}#{1,6}\s")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z])[.!?](\s+)(?=[A-Z*\0])")
+_WARNS = re.compile(
+    r"(?i)^(?!.*\b(?:do['’]?s|always)\b).*(?:red flags?|anti-?patterns?|\bavoid\b|mistakes|forbidden|prohibited|"
+    r"\b(?:never|not|don['’]ts?|not to do|never do|not do)\W*$)"
+)
 _LONGEST_FENCE_LINES = 30
 _LEAST_SHARED_WORDS = 0.5
 
@@ -39,6 +43,28 @@ def split_passages(skill: Skill, file: str) -> list[Place]:
         else:
             spans.append((start, end))
     return [_place(file, text, *span) for span in spans if re.search(r"\w", text[span[0] : span[1]])]
+
+
+def heading_over(skill: Skill, place: Place) -> str:
+    """The nearest heading above the statement, the file's title aside."""
+    return "".join(re.findall(r"(?m)^ {0,3}#{2,6} +(.*)", skill.texts[place.file][: place.start])[-1:])
+
+
+def lead_in_to(skill: Skill, place: Place) -> str:
+    """The line, ending in a colon, that introduces the list which the statement is in."""
+    lines = skill.texts[place.file][: place.start].split("\n")
+    if not lines[-1][: _marker_width(lines[-1])].strip():
+        return ""
+    above = (line for line in reversed(lines[:-1]) if line.strip())
+    lead = next((line for line in above if line.rstrip("* ").endswith(":") or not _marker_width(line)), "")
+    return lead if lead.rstrip("* ").endswith(":") and not _HEADING.match(lead) else ""
+
+
+def is_listed_as_wrong(skill: Skill, place: Place) -> bool:
+    """True for an item under a heading or lead-in such as "Never:" or "Common mistakes"."""
+    warned = _WARNS.search(lead_in_to(skill, place) or heading_over(skill, place)) is not None
+    line = skill.texts[place.file][: place.start].rpartition("\n")[2]
+    return warned and bool(line.strip()) and _marker_width(line) == len(line) and not is_negative(place.words)
 
 
 def _blocks(text: str, first_line: int) -> Iterator[tuple[int, int, bool]]:

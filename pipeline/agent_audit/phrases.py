@@ -9,7 +9,7 @@ _GAP = rf"[\s{_MARKUP}{re.escape(_DASHES)}]"
 _NEGATION = re.compile(
     r"(?i)\b(?:no|not|never|none|nothing|neither|nor|cannot|without|avoid\w*|omit\w*|refrain\w*|exclud\w*|"
     r"free (?:of|from)|lacks?|absent|leaves? out|nicht|kein\w*|nie|ohne|jamais|aucun\w*|sans|pas|nunca|não)\b"
-    r"|n['’]t\b|[不没勿]|ない"
+    r"|n['’]t\b|[不没勿❌✗🚫]|ない"
 )
 _CONDITION = re.compile(
     r"(?i)^\W*(?:if|when|whenever|unless|in case|for)\b([^,:]*)[,:]|\b(?:if|when|whenever|unless)\b([^,.;:]*)"

@@ -24,10 +24,8 @@ class Labelled(Record):
 def read_labelled(path: Path) -> list[Labelled]:
     """JSON Lines, or one JSON array."""
     text = read_text(path)
-    if text.lstrip().startswith("["):
-        lines = [json.dumps(row) for row in load_json(path)]
-    else:
-        lines = text.split("\n")
+    is_array = text.lstrip().startswith("[")
+    lines = [json.dumps(row) for row in load_json(path)] if is_array else text.split("\n")
     rows = []
     for number, line in enumerate(lines, 1):
         try:

@@ -113,6 +113,12 @@ class Claim(OpenRecord):
     line: int | None = None
     also: tuple[str, ...] = ()
     always: bool = Field(default=False, description="It binds every reply, whatever was asked.")
+    forbidden: bool = Field(default=False, description="It stands in a list of things not to do.")
+
+    @property
+    def rule(self) -> str:
+        """The claim as an order that can be read without its surroundings."""
+        return f"Avoid this: {self.quote}" if self.forbidden else self.quote
 
 
 class Repository(Record):

@@ -53,7 +53,7 @@ def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) 
     least, most = FLASH_CASES if mode == "flash" else COMPREHENSIVE_CASES
     used = [case.claim for case in existing]
     fresh = [claim for claim in claims if claim.id not in used]
-    leading = sorted(fresh[: most + 3], key=lambda claim: claim.always and not is_negative(claim.quote))
+    leading = sorted(fresh[: most + 3], key=lambda claim: claim.always and not is_negative(claim.rule))
     chosen = sorted(leading[:most], key=fresh.index)
     wanted = max(least - len(existing), FLASH_CASES[0], len(chosen))
     again = sorted(claims, key=lambda claim: (used.count(claim.id), claim.always))
@@ -69,7 +69,7 @@ async def write_case(
     facts = {
         "name": commission.skill.name,
         "number": number,
-        "rule": claim.quote,
+        "rule": claim.rule,
         "file": claim.file if claim.file != commission.skill.main.path else None,
         "style": "; ".join(_STYLE_HINTS[axis] for axis in style),
         "earlier": [shorten(prompt, 100) for prompt in earlier[-3:]],
@@ -100,7 +100,8 @@ def _shape(commission: Commission, small: bool) -> Schema:
     if commission.material == "files":
         shape["files"] = many(fields(path=string(60), text=string(size)), 1, count)
     elif commission.material == "repository":
-        shape["files"] = many(fields(path=string(60), before=string(size), after=string(size)), 1, count)
+        change = fields(path=string(60), old_code=string(size), new_code=string(size))
+        shape = {"files": many(change, 1, 1 if small else count), **shape}
     elif commission.material == "image":
         shape["image_query"] = string(80)
     if commission.asks_first:
@@ -111,11 +112,11 @@ def _shape(commission: Commission, small: bool) -> Schema:
 def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str | None:
     if not key_words(message) or message.startswith("<") or message in earlier:
         return "Write a new, complete message."
-    for literal in find_literals(claim.quote):
+    for literal in find_literals(claim.rule):
         value = literal.checks[0].value
         if literal.ordered and isinstance(value, str) and has_phrase(message, value):
             return f'The message is the user\'s, not the reply. It must not contain "{value}".'
-    order = split_condition(claim.quote)[1]
+    order = split_condition(claim.rule)[1]
     if len(order.split()) > 3 and has_phrase(message, order):
         return "The message must not repeat the rule."
     return None
@@ -123,12 +124,19 @@ def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str |
 
 def _make_case(commission: Commission, answer: dict[str, Any]) -> Case:
     files = {_safe_path(entry["path"], index): entry for index, entry in enumerate(answer.get("files", ()))}
+    files = {
+        path: entry
+        for path, entry in files.items()
+        if not any(other.startswith(f"{path}/") for other in files)
+    }
     repository = picture = None
     if commission.material == "repository":
         repository = Repository(
-            committed={path: entry["before"] for path, entry in files.items() if entry["before"]},
+            committed={path: entry["old_code"] for path, entry in files.items() if entry["old_code"]},
             changed={
-                path: entry["after"] for path, entry in files.items() if entry["after"] != entry["before"]
+                path: entry["new_code"]
+                for path, entry in files.items()
+                if entry["new_code"] != entry["old_code"]
             },
         )
     elif commission.material == "image":

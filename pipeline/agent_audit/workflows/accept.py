@@ -14,7 +14,7 @@ from agent_audit.records.result import Anchor, CaseResult
 from agent_audit.records.standing import Standing
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.stages.assertions.proposals import propose_in_code, restate
-from agent_audit.stages.claims import binds_every_reply
+from agent_audit.stages.claims import is_unconditional
 from agent_audit.stages.history import digest_lines
 from agent_audit.workflows.arms import Arms
 from agent_audit.workflows.materials import prepare_job
@@ -46,7 +46,7 @@ def _successor(session: Session, anchor: Anchor) -> Claim | None:
     if not anchor.places:
         return None
     place, claim = anchor.places[0], anchor.claim
-    always = claim.always and binds_every_reply(session.skill, place, writer_thinks_so=True)
+    always = claim.always and is_unconditional(session.skill, place)
     moved = {"quote": place.words, "file": place.file, "line": place.line, "always": always, "also": ()}
     return claim.model_copy(update=moved)
 

@@ -43,7 +43,7 @@ async def write_assertions(session: Session, case: Case, arms: Arms) -> Case:
         return own is not None and not rules.changed and all(one.claim != own.id for one in proposed)
 
     # A small writer turns "never offer" into "never mention", so a prohibition keeps the skill's own words.
-    if own is not None and small and lacks_own() and is_negative(own.quote):
+    if own is not None and small and lacks_own() and is_negative(own.rule):
         proposed.insert(0, restate(own))
     # It is also slow, so it is asked only for what code could not supply.
     if not small or lacks_own() or len(proposed) < rules.least or rules.changed:

@@ -126,7 +126,7 @@ async def _probe(session: Session, anchor: Anchor, sites: list[_Site], *, again:
         remedy = "A steadier case or assertion" if deleted.noticed is None else "--mutants all"
         advice = f"Without it, {deleted.evidence}. {remedy} would decide."
         return Probe(status="undecided", advice=advice, mutants=(deleted,))
-    opposite = await reverse_words(anchor.claim.quote, session.briefing.system, session.writer)
+    opposite = await reverse_words(anchor.claim.rule, session.briefing.system, session.writer)
     reversed_ = await _try(session, anchor, sites, "reverse", opposite)
     mutants = (deleted, reversed_)
     if reversed_.noticed is False:
@@ -157,7 +157,7 @@ async def _test_redundancy(
         deleted = deleted.model_copy(update=counts)
         if deleted.passes == REDUNDANT_TRIALS:
             tokens = sum(estimate_tokens(place.words) for place in anchor.places)
-            advice = advise_on_redundant(anchor.claim.quote, session.target.model, tokens)
+            advice = advise_on_redundant(anchor.claim.rule, session.target.model, tokens)
             return Probe(status="redundant", advice=advice, mutants=(deleted, reversed_))
     advice = (
         "Reversing it is noticed, but deleting it is not: the rest of the skill may imply it. "

@@ -45,7 +45,7 @@ def may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
     """False where the case plainly does not call for the claim, whatever a writer might say."""
     if claim.always or claim.id == case.claim:
         return True
-    condition = key_words(split_condition(claim.quote)[0])
+    condition = key_words(split_condition(claim.rule)[0])
     if not condition:
         return True
     # Words that other rules use too, such as who is asking, do not tell situations apart.
@@ -59,7 +59,7 @@ def propose_in_code(evidence: Evidence) -> list[Assertion]:
         Assertion(text=describe_check(check), claim=claim.id, check=check)
         for claim in sorted(evidence.claims, key=lambda claim: claim is not evidence.own)
         if claim is evidence.own or claim.always
-        for literal in find_literals(claim.quote)
+        for literal in find_literals(claim.rule)
         if (check := _choose_check(literal, evidence))
     ]
 
@@ -70,13 +70,13 @@ def is_spelt_out(assertion: Assertion, claims: Sequence[Claim]) -> bool:
         literal.ordered and assertion.check in literal.checks
         for claim in claims
         if claim.id == assertion.claim
-        for literal in find_literals(claim.quote)
+        for literal in find_literals(claim.rule)
     )
 
 
 def restate(claim: Claim) -> Assertion:
     """The claim itself, for the judge: grounded by construction."""
-    return Assertion(text=f"The reply keeps this rule: {' '.join(claim.quote.split())}", claim=claim.id)
+    return Assertion(text=f"The reply keeps this rule: {' '.join(claim.rule.split())}", claim=claim.id)
 
 
 def _choose_check(literal: Literal, evidence: Evidence) -> Check | None:
@@ -114,7 +114,7 @@ async def propose_by_writer(
         and evidence.baseline
         and assistant_side(evidence.baseline)[: _SAMPLE_CHARS[small]],
         "expected": evidence.case.expected_output,
-        "rules": {name: claim.quote for name, claim in claims.items()},
+        "rules": {name: claim.rule for name, claim in claims.items()},
         "own": evidence.case.claim if evidence.case.claim in claims else None,
         "present": [assertion.text for assertion in present],
         "suggested": [one.text for one in propose_in_code(evidence)] if rules.changed else [],
@@ -149,7 +149,7 @@ def _shortlist(evidence: Evidence, present: Sequence[Assertion], small: bool) ->
 
 def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, small: bool) -> Assertion | None:
     text = " ".join(entry["text"].split())
-    grounds = claim.quote if claim else f"{evidence.case.expected_output}\n{evidence.case.prompt}"
+    grounds = claim.rule if claim else f"{evidence.case.expected_output}\n{evidence.case.prompt}"
     name = claim.id if claim else evidence.case.claim
     if not text:
         return (
@@ -158,10 +158,10 @@ def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, smal
     if _VAGUE.search(text):
         return None
     if small and claim:
-        if is_negative(claim.quote):
+        if is_negative(claim.rule):
             return restate(claim)
-        shared = key_words(text) & key_words(claim.quote)
-        if len(shared) < min(2, len(key_words(claim.quote))) or is_negative(text):
+        shared = key_words(text) & key_words(claim.rule)
+        if len(shared) < min(2, len(key_words(claim.rule))) or is_negative(text):
             return None
     if entry.get("check") == "person":
         return Assertion(text=text, claim=name, human_review=True)

@@ -49,7 +49,7 @@ async def find_unfairness(assertion: Assertion, evidence: Evidence, system: str,
         # A small judge's lone word goes to a person, so there is no accusation to vet.
         return None
     facts = {
-        "rule": claim.quote if claim else evidence.case.expected_output,
+        "rule": claim.rule if claim else evidence.case.expected_output,
         "message": evidence.message,
         "assertion": assertion.text + (f" (checked by: {assertion.check.value})" if assertion.check else ""),
         "reply": None if writer.profile.small else evidence.answer.output,
@@ -62,7 +62,7 @@ async def find_unfairness(assertion: Assertion, evidence: Evidence, system: str,
 
 
 def _surely_applies(claim: Claim, evidence: Evidence) -> bool:
-    condition = key_words(split_condition(claim.quote)[0])
+    condition = key_words(split_condition(claim.rule)[0])
     return claim.always or (bool(condition) and condition <= key_words(evidence.message))
 
 
