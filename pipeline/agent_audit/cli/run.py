@@ -47,7 +47,6 @@ def command(paths: tuple[Path, ...], as_json: bool, mock: bool, **flags: Any) ->
         raise click.UsageError("--mock and --model name different models. Drop one of them.")
     options = read_options(flags, paths)
     if mock:
-        options = replace(
-            options, model="mock", writer=flags["writer"], judge=flags["judge"], base_url=None, runner=None
-        )
+        named = {name: flags[name] for name in ("writer", "judge", "base_url", "runner")}
+        options = replace(options, model="mock", **named)
     raise click.exceptions.Exit(audit_paths(paths, options, as_json=as_json))

@@ -1,55 +1,102 @@
 """Write `evals-N.json`: one object per case, in the original pipeline's shape plus a few keys of ours."""
 
-import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Literal
 
-from agent_audit.formats.suite_edits import spell, spell_assertion
-from agent_audit.records.result import AssertionResult, CaseResult
-from agent_audit.records.suite import NO_OUTPUT_EVIDENCE, NO_OUTPUT_TEXT, Assertion
+from agent_audit.records.record import Record
+from agent_audit.records.result import AssertionResult, CaseResult, Outcome, Verdict
+from agent_audit.records.suite import NO_OUTPUT_EVIDENCE, NO_OUTPUT_TEXT, Assertion, CaseId, Check, Timing
+from agent_audit.records.trial import ToolCall
 
 NO_OUTPUT = Assertion(text=NO_OUTPUT_TEXT, passed=False, evidence=NO_OUTPUT_EVIDENCE)
-_VERDICTS = {"passed": "pass", "failed": "fail", "pending": "pending"}
+_VERDICTS: dict[Verdict, Literal["pass", "fail", "pending"]] = {
+    "passed": "pass",
+    "failed": "fail",
+    "pending": "pending",
+}
 _PASSED = {"passed": True, "flaky": True, "failed": False}
+
+
+class EvalAssertion(Record):
+    text: str
+    passed: bool | None
+    evidence: str | None
+    human_review: bool
+    claim: str | None = None
+    check: Check | None = None
+    outcome: Outcome | None = None
+
+
+class EvalEntry(Record):
+    """`status` and `reason` tell an errored case from a failed one."""
+
+    id: CaseId
+    claim: str | None
+    prompt: str
+    expected_output: str
+    actual_output: str | None
+    assertions: tuple[EvalAssertion, ...]
+    verdict: Literal["pass", "fail", "pending"] | None
+    timing: Timing | None
+    status: Verdict
+    reason: str | None
+    cost_usd: float | None
+    tool_calls: tuple[ToolCall, ...]
+    files_written: dict[str, str | None]
 
 
 def spell_evals(results: Sequence[CaseResult]) -> Iterator[str]:
     yield "["
     for index, result in enumerate(results):
-        yield ("," if index else "") + "\n" + json.dumps(_spell_case(result), indent=2, ensure_ascii=False)
+        yield (
+            ("," if index else "")
+            + "\n"
+            + _describe_case(result).model_dump_json(indent=2, exclude_defaults=True)
+        )
     yield "\n]\n"
 
 
-def _spell_case(result: CaseResult) -> dict[str, Any]:
+def _describe_case(result: CaseResult) -> EvalEntry:
     case, trial = result.case, result.shown_trial
-    entry: dict[str, Any] = {
-        "id": case.id,
-        "claim": case.claim,
-        "prompt": case.prompt,
-        "expected_output": case.expected_output,
-        "actual_output": None,
-        "assertions": [spell_assertion(NO_OUTPUT)],
-        "verdict": None,
-        "timing": None,
-        "status": result.verdict,
-        "reason": result.reason,
-    }
-    if trial is None or trial.answer.output is None:
-        return entry
-    answer = trial.answer
-    graded = any(one.evidence for one in result.assertions)
-    return entry | {
-        "actual_output": answer.output,
-        "assertions": [_spell_result(one) for one in result.assertions],
-        "verdict": _VERDICTS.get(result.verdict) if graded else None,
-        "timing": {"total_tokens": answer.usage.total_tokens, "duration_ms": trial.duration_ms},
-        "cost_usd": answer.usage.cost_usd,
-        "tool_calls": [spell(call) for call in answer.tool_calls],
-        "files_written": answer.files,
-    }
+    answer = trial.answer if trial else None
+    timing, verdict = None, None
+    assertions = [
+        EvalAssertion(text=NO_OUTPUT_TEXT, passed=False, evidence=NO_OUTPUT_EVIDENCE, human_review=False)
+    ]
+    if trial is not None and trial.answer.output is not None:
+        assertions = [_describe_assertion(one) for one in result.assertions]
+        timing = Timing(total_tokens=trial.answer.usage.total_tokens, duration_ms=trial.duration_ms)
+        verdict = _VERDICTS.get(result.verdict) if any(one.evidence for one in result.assertions) else None
+    elif result.verdict == "untestable":
+        assertions = [
+            _describe_assertion(AssertionResult(key="", assertion=one, outcome="untestable"))
+            for one in case.real_assertions
+        ]
+    return EvalEntry(
+        id=case.id,
+        claim=case.claim,
+        prompt=case.prompt,
+        expected_output=case.expected_output,
+        actual_output=answer.output if answer else None,
+        assertions=tuple(assertions),
+        verdict=verdict,
+        timing=timing,
+        status=result.verdict,
+        reason=result.reason,
+        cost_usd=answer.usage.cost_usd if answer else None,
+        tool_calls=answer.tool_calls if answer else (),
+        files_written=answer.files if answer else {},
+    )
 
 
-def _spell_result(one: AssertionResult) -> dict[str, Any]:
-    evidence = None if one.assertion.human_review and one.outcome == "pending" else one.evidence or None
-    graded = {"passed": _PASSED.get(one.outcome), "evidence": evidence, "outcome": one.outcome}
-    return spell_assertion(one.assertion) | graded
+def _describe_assertion(one: AssertionResult) -> EvalAssertion:
+    assertion = one.assertion
+    return EvalAssertion(
+        text=assertion.text,
+        passed=_PASSED.get(one.outcome),
+        evidence=None if assertion.human_review and one.outcome == "pending" else one.evidence or None,
+        human_review=assertion.human_review,
+        claim=assertion.claim,
+        check=assertion.check,
+        outcome=one.outcome,
+    )
