@@ -24,14 +24,15 @@ def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Pa
     PATH is a run's folder; or a skill, an agent file or a folder of them, for the latest run of each.
     Exits 0 whatever the verdict was.
     """
-    from agent_audit.records.options import Options
+    from agent_audit.cli.settings import read_options
     from agent_audit.report import export
     from agent_audit.workflows.saved_runs import load_runs
 
     def warn(error: AuditError) -> None:
         click.echo(printable(f"Left out: {error}"), err=True)
 
-    found = (pair for path in paths for pair in load_runs(path, Options(run_dir=run_dir), warn))
+    options = read_options({"run_dir": run_dir}, paths)
+    found = (pair for path in paths for pair in load_runs(path, options, warn))
     saved = list({folder.resolve(): run for folder, run in found}.items())
     if form == "html":
         written = list(export.write_pages(saved, output))

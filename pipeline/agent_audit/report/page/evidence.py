@@ -132,7 +132,7 @@ def _show_case(
     trials = sorted(result.trials, key=lambda trial: (trial.answer.output is None, -failures[trial.id]))
     pair = [next((trial for trial in trials if trial.arm == arm), None) for arm in ("skill", "baseline")]
     others = [trial for trial in result.trials if all(trial is not lead for lead in pair)]
-    skill, baseline = (trial and _show_trial(trial, quotes.get(trial.id, [])) for trial in pair)
+    skill, baseline = (_show_trial(trial, quotes.get(trial.id, [])) if trial else None for trial in pair)
     rest = [_show_trial(trial, quotes.get(trial.id, [])) for trial in others[:_MOST_OTHER_TRIALS]]
     return ShownCase(number, result, status, skill, baseline, rest, image)
 

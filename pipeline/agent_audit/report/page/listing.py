@@ -79,7 +79,6 @@ def _lay_out(file: str, text: str, claims: dict[int, ClaimResult], unreached: se
 
 def _find_words(lines: Sequence[str], words: str) -> tuple[int, int]:
     text = "\n".join(lines)
-    if (start := text.find(words)) >= 0:
-        return start, start + len(words)
-    match = re.search(loose_pattern(words), text, re.IGNORECASE)
+    exact = r"\s+".join(map(re.escape, words.split()))
+    match = re.search(exact, text) or re.search(loose_pattern(words), text, re.IGNORECASE)
     return match.span() if match else (0, len(text))
