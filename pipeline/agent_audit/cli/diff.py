@@ -19,13 +19,13 @@ def command(path: Path, later: Path | None, ref: str | None, as_json: bool, run_
     Give a skill, for its last two runs; or two run folders, the earlier first.
     Exits 1 if a case regressed, and 3 if errors or missing results leave that open.
     """
-    from agent_audit.records.options import Options
+    from agent_audit.cli.settings import read_options
     from agent_audit.report.diff import render_diff
     from agent_audit.workflows.diff import diff_latest, diff_runs
 
     if later is not None and ref is not None:
         raise click.UsageError("--ref takes the place of the earlier run. Name one skill with it.")
-    options = Options(run_dir=run_dir)
+    options = read_options({"run_dir": run_dir}, [path, later or path])
     diff = diff_latest(path, ref, options) if later is None else diff_runs(path, later, options)
     click.echo(diff.model_dump_json(ensure_ascii=True) if as_json else render_diff(diff))
     raise click.exceptions.Exit(diff.exit_code)

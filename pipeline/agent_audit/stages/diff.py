@@ -47,7 +47,7 @@ def earlier_from_standing(standing: Standing, texts: Mapping[str, str], label: s
 
 
 def compare(earlier: Earlier, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
-    """Exit code 1 is a regression; 3 means that there is none, but errors or missing results could hide one."""
+    """Exit code 1 is a regression; 3 means that errors or missing results could hide one."""
     edits = list(_find_edits(earlier, run))
     cases = run.cases if earlier.facts else ()
     changes = [change for result in cases if (change := _compare_case(earlier, result, edits))]
@@ -83,8 +83,8 @@ def _warn(earlier: Earlier, run: Run) -> Iterator[str]:
     if earlier.facts and keys != earlier.outcomes.keys():
         gone, new = len(earlier.outcomes.keys() - keys), len(keys - earlier.outcomes.keys())
         yield (
-            f"The suite differs: {count_of(gone, 'assertion')} only in the earlier results, and {new:,} only in "
-            "the later ones. They are not compared."
+            f"The suite differs: {count_of(gone, 'assertion')} only in the earlier results, and {new:,} "
+            "only in the later ones. They are not compared."
         )
 
 
