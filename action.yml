@@ -1,0 +1,108 @@
+name: agent-audit
+description: Audit Agent Skills, and fail the job when a rule breaks.
+branding:
+  icon: check-square
+  color: green
+
+inputs:
+  path:
+    description: Skills, agent files or folders of them, one on each line.
+    default: .
+  model:
+    description: The model under test, as for --model. With none, Claude, which needs ANTHROPIC_API_KEY in env.
+    default: ""
+  frozen:
+    description: Use only the committed suite. With "false", missing cases and assertions are written.
+    default: "true"
+  args:
+    description: More flags for `agent-audit run`, divided at white space. Quotes have no special meaning.
+    default: ""
+  artifact:
+    description: The name of the uploaded reports, which must be unique in the workflow. Empty uploads nothing.
+    default: agent-audit
+
+outputs:
+  exit-code:
+    description: 0 passed, 1 failed or regressed, 2 bad usage or input, 3 incomplete.
+    value: ${{ steps.audit.outputs.exit-code }}
+  reports:
+    description: The folder that holds junit.xml, report.md and an HTML page for each skill.
+    value: ${{ steps.audit.outputs.reports }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false
+
+    - id: install
+      name: Install agent-audit
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        MODELS: ${{ inputs.model }} ${{ inputs.args }}
+      run: |
+        package=$GITHUB_ACTION_PATH
+        if [[ $MODELS =~ (^|[[:space:]=])local($|[[:space:]:]) ]]; then package+="[local]"; fi
+        "$PYTHON" -m venv "$RUNNER_TEMP/agent-audit-venv"
+        "$RUNNER_TEMP/agent-audit-venv/bin/python" -m pip install --quiet --disable-pip-version-check "$package"
+
+    # Inputs arrive in the environment, so that none is ever read as shell code.
+    - id: audit
+      name: Audit
+      shell: bash
+      env:
+        AUDIT_PATHS: ${{ inputs.path }}
+        AUDIT_MODEL: ${{ inputs.model }}
+        AUDIT_FROZEN: ${{ inputs.frozen }}
+        AUDIT_ARGS: ${{ inputs.args }}
+      run: |
+        tool=$RUNNER_TEMP/agent-audit-venv/bin/agent-audit
+        # A new folder, so that no run left in the checkout can be reported as this one.
+        work=$(mktemp -d "$RUNNER_TEMP/agent-audit.XXXXXX")
+        mkdir "$work/reports"
+
+        where=(--run-dir "$work/runs" --)
+        while IFS= read -r path; do
+          if [[ -n $path ]]; then where+=("$path"); fi
+        done <<< "$AUDIT_PATHS"
+        flags=(run)
+        if [[ -n $AUDIT_MODEL ]]; then flags+=(--model "$AUDIT_MODEL"); fi
+        if [[ $AUDIT_FROZEN != false ]]; then flags+=(--frozen); fi
+        read -r -a extra <<< "${AUDIT_ARGS//$'\n'/ }"
+
+        code=0
+        "$tool" "${flags[@]}" ${extra[@]+"${extra[@]}"} "${where[@]}" || code=$?
+        printf 'exit-code=%s\nreports=%s\n' "$code" "$work/reports" >> "$GITHUB_OUTPUT"
+
+        if ((code > 1)); then
+          printf '**The audit did not finish (exit code %s).** The log gives the cause.\n\n' "$code" >> "$GITHUB_STEP_SUMMARY"
+        fi
+        # A report that cannot be written must not hide the audit's own exit code.
+        if "$tool" report --format markdown --output "$work/reports" "${where[@]}"; then
+          cat "$work/reports/report.md" >> "$GITHUB_STEP_SUMMARY"
+          "$tool" report --format github "${where[@]}" || echo "::warning::The annotations could not be written."
+          for format in junit html; do
+            "$tool" report --format "$format" --output "$work/reports" "${where[@]}" ||
+              echo "::warning::The $format report could not be written."
+          done
+        fi
+
+    - name: Upload the reports
+      if: inputs.artifact != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ steps.audit.outputs.reports }}
+        if-no-files-found: ignore
+
+    - id: verdict
+      name: Verdict
+      shell: bash
+      env:
+        CODE: ${{ steps.audit.outputs.exit-code }}
+      run: exit "$CODE"
