@@ -1,0 +1,115 @@
+"""Runs the action's shell steps as a runner would. The installed package stands in for its install step."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from shop_audits import SKILL, call, commit_all, edit
+from skill_folders import write_tree
+
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+STEPS = ACTION["runs"]["steps"]
+
+
+def run_action(workspace, **inputs):
+    temp = workspace.parent / "runner temp"
+    write_tree(temp, {"agent-audit-venv/bin": Path(sys.executable).parent, "summary": ""})
+    values = {
+        f"inputs.{name}": inputs.get(name, given["default"]) for name, given in ACTION["inputs"].items()
+    }
+    files = {"RUNNER_TEMP": temp, "GITHUB_OUTPUT": temp / "output", "GITHUB_STEP_SUMMARY": temp / "summary"}
+    log = ""
+    for step in (step for step in STEPS if "run" in step and step["id"] != "install"):
+        own = {name: values[value.strip("${ }")] for name, value in step["env"].items()}
+        (temp / "output").write_text("")
+        done = subprocess.run(
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            cwd=workspace,
+            env=os.environ | files | own,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        log += done.stdout
+        for name, value in re.findall(r"(?m)^([\w-]+)=(.*)$", (temp / "output").read_text()):
+            values[f"steps.{step['id']}.outputs.{name}"] = value
+        if done.returncode:
+            break
+    outputs = {name: values[given["value"].strip("${ }")] for name, given in ACTION["outputs"].items()}
+    assert outputs["exit-code"] == str(done.returncode), log
+    return done.returncode, log, (temp / "summary").read_text(), Path(outputs["reports"])
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return write_tree(tmp_path / "checkout", {"my skills/shop/SKILL.md": SKILL})
+
+
+def test_a_regression_against_the_committed_results_fails_the_job(workspace):
+    skill = workspace / "my skills/shop"
+    assert call("run", skill, "--mock").exit_code == call("accept", skill).exit_code == 0
+    shutil.rmtree(skill / "run")
+    commit_all(workspace)
+    edit(skill, "Goodbye", "Bye")
+
+    code, log, summary, reports = run_action(
+        workspace, path="my skills\n", model="mock", args="--no-baseline"
+    )
+
+    assert code == 1
+    assert "\n::error file=my skills/shop/SKILL.md,line=6,title=Regressed" in log
+    assert summary.startswith("### `shop` failed")
+    assert sorted(path.name for path in reports.iterdir()) == ["junit.xml", "report.md", "shop.html"]
+    assert int(ElementTree.parse(reports / "junit.xml").getroot().attrib["failures"]) > 0
+
+
+def test_it_is_frozen_by_default(workspace):
+    code, log, summary, _ = run_action(workspace, model="mock")
+    assert code == 2
+    assert "--frozen forbids" in log
+    assert "did not finish (exit code 2)" in summary
+
+
+def test_an_input_is_never_shell_code(workspace):
+    name = "$(touch ran); *"
+    (workspace / "my skills").rename(workspace / name)
+    code, _, summary, _ = run_action(workspace, path=name, model="mock", frozen="false")
+    assert (code, summary.split(":")[0]) == (0, "### `shop` passed")
+    assert not (workspace / "ran").exists()
+    assert not [step for step in STEPS if "${{" in step.get("run", "")]
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
+def test_actionlint_passes_the_action_and_the_documented_workflow(tmp_path):
+    example = re.search(r"(?s)```yaml\n(name: .*?)```", (ROOT / "docs/ci.md").read_text())[1]
+    # actionlint reads only an action's metadata, so its steps are also given to it as a workflow.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    steps = {
+        "on": {"workflow_call": {"inputs": inputs}},
+        "jobs": {"a": {"runs-on": "ubuntu-latest", "steps": STEPS}},
+    }
+    files = {
+        "action.yml": (ROOT / "action.yml").read_text(),
+        ".github/workflows/example.yml": re.sub(r"\S+/agent-audit@\S+", "./", example),
+        ".github/workflows/steps.yml": yaml.safe_dump(steps),
+    }
+    commit_all(write_tree(tmp_path, files))
+    done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_the_commit_hook_lints_skills_and_agents_only(tmp_path):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    wanted = ["a/SKILL.md", "b/skill.md", ".claude/agents/team/c.md", "d.agent.md"]
+    others = ["README.md", "docs/my-skill.md", "a/SKILL.md.bak"]
+    assert [name for name in wanted + others if re.search(hook["files"], name)] == wanted
+    write_tree(tmp_path, {"a/SKILL.md": "No frontmatter.\n"})
+    assert call(*hook["entry"].split()[1:], tmp_path / "a/SKILL.md").exit_code == 1

@@ -1,0 +1,244 @@
+"""The page, in a real browser wherever only a browser can tell."""
+
+import base64
+import json
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.chrome.service import Service
+
+from agent_audit.records.result import Mutant
+from agent_audit.records.suite import Picture
+from agent_audit.records.summary import TriggerQuery, Triggers
+from agent_audit.records.trial import ToolCall
+from agent_audit.report.html import render_report
+from agent_audit.report.markdown import render_markdown
+from agent_audit.statistics import rate
+from agent_audit.workflows.saved_runs import load_run
+from loopback import Server, text
+from shop_audits import SKILL, SUITE, audit, call, edit, write_shop
+from skill_folders import write_tree
+
+PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+QUIET = ("background-networking", "component-update", "sync", "quic", "gpu")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium, driver = (
+        shutil.which("chromium") or shutil.which("chromium-browser"),
+        shutil.which("chromedriver"),
+    )
+    if chromium is None or driver is None:
+        pytest.skip("needs chromium and chromedriver on PATH (Debian: chromium, chromium-driver)")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in ("--headless", "--no-first-run", *(f"--disable-{name}" for name in QUIET)):
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, Service(driver)) as chrome:
+        yield chrome
+
+
+@pytest.fixture
+def shop(tmp_path):
+    skill = write_shop(tmp_path)
+    audit(skill)
+    edit(skill, "Goodbye", "Bye")
+    audit(skill)
+    return skill
+
+
+def show(browser, page, width=1280):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    browser.get("about:blank")
+    for log in ("browser", "performance"):
+        browser.get_log(log)
+    browser.get(page.as_uri())
+
+
+def show_latest(browser, skill, width=1280):
+    assert call("report", skill, "--output", skill.parent / "page.html").exit_code == 0
+    show(browser, skill.parent / "page.html", width)
+
+
+def visible(browser, selector):
+    return [each for each in browser.find_elements("css selector", selector) if each.is_displayed()]
+
+
+def texts(browser, selector):
+    return [each.text for each in visible(browser, selector)]
+
+
+def changed(record, **fields):
+    return record.model_copy(update=fields)
+
+
+def test_a_click_on_a_claim_shows_its_evidence(browser, shop):
+    show_latest(browser, shop)
+    assert texts(browser, "h1") == ["shop failed"]
+    assert texts(browser, ".margin button") == ["holds", "holds", "broken, stale"]
+    assert not visible(browser, ".panel")
+
+    refund = visible(browser, ".claim")[1]
+    assert refund.text == 'Say that refunds take "14 days".'
+    refund.click()
+
+    assert texts(browser, ".panel blockquote") == ["Question about the refund"]
+    assert texts(browser, ".panel mark") == ["14 days"]
+    with_skill, without = visible(browser, ".panel .trial")
+    assert "I cannot help." in without.text
+    assert with_skill.rect["y"] == without.rect["y"]
+    assert with_skill.rect["x"] < without.rect["x"]
+    assert browser.get_log("browser") == []
+
+
+def test_the_keyboard_leads_from_the_verdict_to_the_evidence_and_back(browser, shop):
+    def press(key):
+        ActionChains(browser).send_keys(key).perform()
+        return browser.switch_to.active_element
+
+    show_latest(browser, shop)
+    assert any(press(Keys.TAB).text == "See the evidence" for _ in range(8))
+    button = press(Keys.ENTER)
+    assert (button.text, button.get_attribute("aria-expanded")) == ("broken, stale", "true")
+    assert texts(browser, ".panel .rule del") == ['"Goodbye".']
+    assert press(Keys.TAB).tag_name == "summary"
+    assert press(Keys.ESCAPE) == button
+    assert not visible(browser, ".panel")
+    press(Keys.SPACE)
+    assert len(visible(browser, ".panel .case")) == 1
+
+
+def test_it_fits_a_phone_and_follows_the_colour_scheme(browser, shop):
+    show_latest(browser, shop, width=360)
+    visible(browser, ".steps a")[0].click()
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+    reds = []
+    for scheme in ("dark", "light"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        colour = visible(browser, "body")[0].value_of_css_property("background-color")
+        reds.append(int(colour.partition("(")[2].partition(",")[0]))
+    assert reds[0] < 50 < 200 < reds[1]
+
+
+def test_markup_from_a_skill_or_a_model_runs_nothing_and_loads_nothing(browser, tmp_path):
+    with Server(text("unused")) as outside:
+        markup = (
+            "\"'></pre></title></script></svg><script>window.ran=1</script>"
+            f"<img class=planted src={outside.url}/a onerror=window.ran=1><style>@import '{outside.url}/b'</style>"
+        )
+        picture = {"image": {"file": "pixel.gif"}}
+        suite = {
+            "claims": [{"id": markup, "quote": markup}],
+            "evals": [SUITE["evals"][0] | {"id": markup, "claim": markup, "prompt": markup}],
+        }
+        skill = write_shop(
+            tmp_path, SKILL.replace("name: shop", f"name: {json.dumps(markup)}") + markup, suite
+        )
+        write_tree(skill, {"refs/pixel.gif": PIXEL})
+        audit(skill, respond=text(f"Welcome to the shop {markup}"))
+        run = load_run(skill / "run/run-1")
+        (result,), (claim,) = run.cases, run.summary.claims
+        work = {"tool_calls": (ToolCall(name=markup, input={markup: markup}, result=markup),)}
+        trials = [changed(t, answer=changed(t.answer, files={markup: markup}, **work)) for t in result.trials]
+        mutant = Mutant(kind="delete", diff=f"-{markup}", noticed=False, passes=8, trials=8, evidence=markup)
+        query = TriggerQuery(query=markup, should_trigger=True, triggered=False, taken_by=(markup,))
+        triggers = Triggers(precision=rate(0, 0), recall=rate(0, 1), errored=0, queries=(query,))
+        case = changed(result.case, image=Picture(**picture["image"]))
+        run = changed(
+            run,
+            cases=(changed(result, case=case, trials=tuple(trials)),),
+            summary=changed(run.summary, triggers=triggers, claims=(changed(claim, mutants=(mutant,)),)),
+        )
+        (page := tmp_path / "page.html").write_text(render_report(run, skill / "run/run-1"))
+
+        show(browser, page)
+        visible(browser, ".margin button")[0].click()
+        for extra in visible(browser, ".panel .trial summary"):
+            extra.click()
+
+        assert texts(browser, ".panel .trial pre")[0] == f"Welcome to the shop {markup}"
+        assert texts(browser, ".panel .trial pre").count(markup) == 4
+        assert texts(browser, ".mutant del") == [f"-{markup}"]
+        assert texts(browser, "#measures td")[1] == f"{markup}\nLoaded {markup}"
+        assert visible(browser, ".panel img")[0].get_property("naturalWidth") == 1
+        assert browser.execute_script("return [window.ran, document.scripts.length]") == [None, 1]
+        assert not browser.find_elements("css selector", ".planted")
+        events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+        urls = [e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"]
+        assert [url for url in urls if not url.startswith("data:")] == [page.as_uri()]
+        assert browser.get_log("browser") == []
+
+        # Even unescaped, the markup would be stopped by the page's policy.
+        page.write_text(page.read_text().replace("<main>", f"<main>{markup}"))
+        show(browser, page)
+        assert browser.find_elements("css selector", ".planted")
+        assert browser.execute_script("return window.ran") is None
+        refused = " ".join(e["message"] for e in browser.get_log("browser") if e["source"] == "security")
+        assert f"{outside.url}/a" in refused
+
+
+def test_20000_cases_make_a_small_page_that_says_what_it_left_out(browser, shop):
+    run = load_run(shop / "run/run-2")
+    passed, other, regressed = run.cases
+    many = [changed(passed, case=changed(passed.case, id=number)) for number in range(4, 20_002)]
+    run = changed(run, cases=(*many, other, regressed))
+    (page := shop.parent / "page.html").write_text(render_report(run, shop / "run/run-2"))
+
+    show(browser, page)
+
+    assert page.stat().st_size < 300_000
+    assert "regressed" in browser.find_element("css selector", "#cases summary").text
+    count = "return document.querySelectorAll('#cases .case, #cases .case-link').length"
+    left_out = 20_000 - browser.execute_script(count)
+    assert f"Left out of this page: {left_out:,} passed." in texts(browser, "#cases > p")[0]
+    visible(browser, ".margin button")[1].click()
+    assert texts(browser, ".panel blockquote") == ["Question about the refund"]
+    assert len(render_markdown([run] * 200)) < 65_536
+
+
+def test_an_image_outside_the_suites_folder_is_not_inlined(shop):
+    write_tree(shop, {"private.gif": PIXEL, "refs/link.gif": shop / "private.gif", "refs/own.gif": PIXEL})
+    run = load_run(shop / "run/run-2")
+    for file, inlined in (
+        ("own.gif", True),
+        ("link.gif", False),
+        ("gone.gif", False),
+        ("schemas.json", False),
+    ):
+        result = changed(run.cases[0], case=changed(run.cases[0].case, image=Picture(file=file)))
+        page = render_report(changed(run, cases=(result,)), shop / "run/run-2")
+        assert ("data:image/gif" in page, f"not shown: {file}" in page) == (inlined, not inlined)
+
+
+def test_the_trend_leaves_out_later_runs_and_other_models(shop):
+    audit(shop, model="openai:other")
+    audit(shop)
+    second, fourth = (
+        render_report(load_run(shop / name), shop / name) for name in ("run/run-2", "run/run-4")
+    )
+    assert "<title>1: 3 passed. " in second
+    assert "<title>2: 2 passed. 1 failed. " in second
+    assert "<title>4:" not in second
+    assert "<title>3:" not in fourth
+    assert "Left out: 1 run with another model" in fourth
+
+
+def test_a_claim_in_a_reference_file_is_marked_across_its_lines(tmp_path):
+    claims = [{"id": "wrap", "quote": "Wrap every parcel twice."}, {"id": "lost", "quote": "Zebras gallop."}]
+    skill = write_shop(tmp_path, suite=SUITE | {"claims": SUITE["claims"] + claims})
+    write_tree(skill, {"packing.md": "filler\n" * 2000 + "First. Wrap every\nparcel twice. Last.\n"})
+    audit(skill)
+    page = render_report(load_run(skill / "run/run-1"), skill / "run/run-1")
+    assert 'First. <span class="claim quiet" data-opens="claim-3">Wrap every</span></code>' in page
+    assert 'data-opens="claim-3">parcel twice.</span> Last.' in page
+    assert "497 lines left out" in page
+    assert "Zebras gallop." in page.partition("No longer in the skill")[2]
