@@ -75,7 +75,7 @@ def _clip(text: str, length: int = 4000) -> str:
 
 def _set_code(sentence: str) -> Markup:
     """Our own sentences put commands in backticks, and leave flags bare."""
-    parts = re.split(r"(`[^`\n]+`|(?<!\S)--(?:mode )?[a-z][a-z-]+)", sentence)
+    parts = re.split(r"(`[^`\n]+`|(?<![^\s(])--(?:mode )?[a-z][a-z-]+)", sentence)
     return Markup("").join(
         Markup("<code>{}</code>").format(part.strip("`")) if index % 2 else part
         for index, part in enumerate(parts)
