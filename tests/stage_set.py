@@ -124,9 +124,7 @@ def calls(server: Server, purpose: str):
 
 def follow(system: str, prompt: str) -> str:
     """Reply as a model that keeps the ticket skill's rules, whatever they now say."""
-    quoted = {
-        verb: words for verb, words in re.findall(r"(Start|End) the reply with the line `(.*)`", system)
-    }
+    quoted = dict(re.findall(r"(Start|End) the reply with the line `(.*)`", system))
     orders = re.findall(r"If the customer .*?(refund|brake).*?, tell them (.*)", system)
     lines = [order for topic, order in orders if topic in prompt]
     return "\n".join(filter(None, [quoted.get("Start"), "Thanks for writing.", *lines, quoted.get("End")]))

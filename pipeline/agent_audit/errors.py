@@ -3,3 +3,7 @@
 
 class AuditError(Exception):
     """Bad usage or input. The message names the file or value, the cause and the remedy."""
+
+
+class SaveError(AuditError):
+    """A file could not be written, so the audit is incomplete through no fault of its input."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent_audit.errors import AuditError
+from agent_audit.errors import SaveError
 from agent_audit.records.record import digest
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise AuditError(
+        raise SaveError(
             f"{path}: cannot be written ({error.strerror or error}). Free some space or fix the permissions, "
             "then add --resume: the trials saved so far are kept."
         ) from error

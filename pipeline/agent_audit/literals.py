@@ -15,7 +15,8 @@ _STARTS = re.compile(_WHOLE_REPLY.format("start|begin|open"))
 _ENDS = re.compile(_WHOLE_REPLY.format("end|finish|close|sign off"))
 _ORDERS_SAYING = re.compile(r"(?i)\b(?:tell|say|state|mention|inform|remind|warn|include|add|quote|give)\b")
 _OFFERS_CHOICE = re.compile(
-    r"(?i)\b(?:e\.g|for example|for instance|such as|like|or|one of|optional\w*|may)\b"
+    r"(?i)\b(?:e\.g|for example|for instance|such as|like|or|one of|optional\w*|may|"
+    r"instead|rather|replace|remove|at least|at most|up to|more than|fewer than|less than|between|under|over)\b"
 )
 _QUOTED = re.compile(r'`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”')
 _PLACEHOLDER = re.compile(r"<[^>]*>|\{[^}]*\}|\[[^\]]*[a-z][^\]]*\]|\.{3}|…")

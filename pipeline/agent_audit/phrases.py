@@ -32,8 +32,8 @@ def loose_pattern(phrase: str) -> str:
     # A leading dash belongs to the phrase, as in a flag; dashes between words are spacing.
     kept = tokens[: words[0]] + [tokens[index] for index in words]
     pattern = f"{_GAP}*".join(_LOOK_ALIKES.get(token, re.escape(token)) for token in kept)
-    before = r"(?<![A-Za-z0-9])" if kept[0][0].isascii() and kept[0][0].isalnum() else ""
-    after = r"(?![A-Za-z0-9])" if kept[-1][-1].isascii() and kept[-1][-1].isalnum() else ""
+    before = r"(?<![A-Za-z0-9])(?!(?<=\d[.,])\d)" if kept[0][0].isascii() and kept[0][0].isalnum() else ""
+    after = r"(?![A-Za-z0-9]|(?<=\d)[.,]\d)" if kept[-1][-1].isascii() and kept[-1][-1].isalnum() else ""
     return before + pattern + after
 
 

@@ -26,7 +26,7 @@ _CUES = (
     (2, r'(?i)["`][^"`\n]+["`],? not ["`]'),
     (1, r'"[^"\n]+"|`[^`\n]+`'),
     (4, r"(?s)```\w*\n[^#$].*[<\[{][a-z][\w ]+[>\]}]"),
-    (-4, r"^\||```(?:bash|sh|shell|console)"),
+    (-4, r"^\||✅|```(?:bash|sh|shell|console)"),
     (-4, r"(?i)\b[\w/-]+\.md\b|^you are\b"),
     (-4, r":\W*$"),
     # An example, and a statement that leans on another.

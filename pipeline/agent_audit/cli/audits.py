@@ -8,7 +8,7 @@ import click
 
 from agent_audit.audit import audit_all, prepare
 from agent_audit.cli.launch import launch, print_run
-from agent_audit.cli.main import complain
+from agent_audit.cli.main import complain, exit_code_of
 from agent_audit.errors import AuditError
 from agent_audit.formats.discovery import find_skills
 from agent_audit.records.options import Options
@@ -36,7 +36,7 @@ def audit_paths(paths: Sequence[Path], options: Options, *, as_json: bool) -> in
     if not as_json and len(runs) + len(errors) > 1:
         counts = Counter([*(run.summary.verdict for run in runs), *["unreadable"] * len(errors)])
         click.echo("\nIn all: " + ", ".join(f"{number} {verdict}" for verdict, number in counts.items()))
-    codes = [run.summary.exit_code for run in runs] + [BAD_INPUT] * bool(errors)
+    codes = [run.summary.exit_code for run in runs] + [exit_code_of(error) for error in errors]
     return min(codes, key=_WORST_FIRST.index)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from agent_audit.errors import AuditError
+from agent_audit.errors import AuditError, SaveError
 from agent_audit.report.plain import printable
 
 COMMANDS = (
@@ -23,7 +23,7 @@ COMMANDS = (
     "triggers",
     "calibrate",
 )
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
 
 class _Commands(click.Group):
@@ -44,10 +44,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except AuditError as error:
             complain(error)
-            ctx.exit(BAD_INPUT)
+            ctx.exit(exit_code_of(error))
         except (KeyboardInterrupt, click.Abort):
             click.echo("Interrupted. Finished trials are saved: add --resume to go on.", err=True)
             ctx.exit(INTERRUPTED)
+
+
+def exit_code_of(error: AuditError) -> int:
+    return INCOMPLETE if isinstance(error, SaveError) else BAD_INPUT
 
 
 def complain(error: AuditError) -> None:

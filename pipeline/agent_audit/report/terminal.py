@@ -12,6 +12,7 @@ from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action, Summary
 from agent_audit.report.plain import printable
+from agent_audit.report.status import claim_status, run_status
 from agent_audit.report.wording import ACTION_WORDS, describe_cost, describe_labels, describe_measures
 
 FLASH_ACTIONS = 3
@@ -20,11 +21,7 @@ _COLOURS = {"passed": "green", "failed": "red", "regression": "red", "failure": 
 
 def render_run(run: Run) -> str:
     summary = run.summary
-    word = (
-        "NOT GRADED"
-        if summary.verdict == "passed" and "ungraded" in summary.labels
-        else summary.verdict.upper()
-    )
+    word = run_status(summary).upper()
     title = f"{shorten(summary.skill, 80)}: {summary.headline}" + (
         " [mock]" if "mock" in summary.labels else ""
     )
@@ -109,7 +106,7 @@ def _question_lines(summary: Summary) -> list[str]:
 def _claim_lines(summary: Summary) -> list[str]:
     rows = [
         (
-            "holds" if claim.status == "undecided" and claim.holds and not claim.mutants else claim.status,
+            claim_status(claim),
             f"{claim.file or ''}:{claim.line}" if claim.line else "",
             shorten(claim.current_words or claim.quote, 72),
         )

@@ -84,7 +84,7 @@ async def write_case(
         question = Question(
             "case", commission.system, facts | {"complaint": complaint}, _shape(commission, small), 0.7
         )
-        answer = await writer.ask(question)
+        answer = {"expected": f"A reply that keeps the rule: {claim.rule}"} | await writer.ask(question)
         complaint = _find_complaint(answer["message"].strip(), claim, earlier)
         if complaint is None:
             case = _make_case(commission, answer).model_copy(
@@ -96,7 +96,8 @@ async def write_case(
 
 def _shape(commission: Commission, small: bool) -> Schema:
     size, count = (240, 2) if small else (1900, 4)
-    shape = {"message": string(500 if small else 1900), "expected": string(240 if small else 600)}
+    # A small writer's idea of success is often the very thing that the rule forbids, so it is not asked.
+    shape = {"message": string(500)} if small else {"message": string(1900), "expected": string(600)}
     if commission.material == "files":
         shape["files"] = many(fields(path=string(60), text=string(size)), 1, count)
     elif commission.material == "repository":

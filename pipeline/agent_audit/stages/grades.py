@@ -1,7 +1,7 @@
 """Grade a trial: code decides what it can, and the judge the rest in one call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,8 @@ from agent_audit.records.trial import Trial
 from agent_audit.transcript import assistant_side
 
 _SHARE_OF_CONTEXT = 0.7
+# Otherwise one slip of the judge on a reply that never varies would be confirmed four times over.
+_RETRY_TEMPERATURE = 0.4
 
 
 class _Stored(Record):
@@ -29,10 +31,11 @@ class _Stored(Record):
 
 @dataclass(frozen=True)
 class Scene:
-    """What the user gave the assistant."""
+    """What the user gave the assistant. Each `repeat` is judged afresh, even if its reply is the same."""
 
     message: str
     images: tuple[Image, ...] = ()
+    repeat: int = 0
 
 
 @dataclass
@@ -49,7 +52,7 @@ class Judge:
     async def decide(self, statements: Sequence[str], scene: Scene, work: str) -> list[Decision]:
         """One decision per statement. Whatever the judge leaves unproven is undecided, never a pass or a fail."""
         profile = self.asker.profile
-        context = digest(profile.model, profile.endpoint, self._system, scene.message, work)
+        context = digest(profile.model, profile.endpoint, self._system, scene.message, work, scene.repeat)
         keys = {text: digest(context, text, [image.data for image in scene.images]) for text in statements}
         decided = {text: known for text, key in keys.items() if (known := self._recall(key))}
         undecided: dict[str, Decision] = {}
@@ -89,6 +92,7 @@ class Judge:
             self._system,
             {"message": scene.message, "work": work, "assertions": statements, "again": again},
             fields(verdicts=many(verdict, len(statements), len(statements))),
+            temperature=_RETRY_TEMPERATURE if scene.repeat else 0.0,
             images=scene.images if "vision" in profile.abilities else (),
         )
         verdicts = (await self.asker.ask(question))["verdicts"]
@@ -121,6 +125,7 @@ async def grade_trial(
     judged = [a.text for a in assertions if a.check is None and not a.human_review]
     decisions: dict[str, Decision] = {}
     if judged and judge is not None:
+        scene = replace(scene, repeat=trial.repeat)
         decisions = dict(
             zip(judged, await judge.decide(judged, scene, assistant_side(trial.answer)), strict=True)
         )

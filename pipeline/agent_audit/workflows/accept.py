@@ -107,7 +107,7 @@ def _carry_edit(expected: str, before: str, after: str) -> str:
         removed = " ".join(old[start:end]).rstrip(".,")
         if action != "equal":
             if action != "replace" or expected.count(removed) != 1:
-                return f"The reply keeps this rule: {after}"
+                return f"A reply that keeps the rule: {after}"
             expected = expected.replace(removed, " ".join(new[new_start:new_end]).rstrip(".,"))
     return expected
 

@@ -19,17 +19,17 @@ async def fetch_images(session: Session, cases: Sequence[Case]) -> None:
     lacking = [case for case in cases if case.image is not None and case.image.file is None]
     if not lacking or not session.may_write or "vision" not in session.target.abilities:
         return
-    found: dict[Picture, tuple[str | None, Image]] = {}
-    for case in lacking:
-        assert case.image is not None
-        session.progress.show("Finding images", len(found), len(lacking))
+    pictures = list(dict.fromkeys(case.image for case in lacking if case.image))
+    for done, picture in enumerate(pictures):
+        session.progress.show("Finding images", done, len(pictures))
         try:
-            if case.image not in found:
-                found[case.image] = await _obtain(case.image, session.options.image)
+            url, image = await _obtain(picture, session.options.image)
         except ImageError as error:
             session.note(f"No image: {error}")
             continue
-        _keep(session, case, *found[case.image])
+        for case in lacking:
+            if case.image == picture:
+                _keep(session, case, url, image)
 
 
 async def _obtain(picture: Picture, given: Path | str | None) -> tuple[str | None, Image]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from agent_audit.phrases import is_negative
 from agent_audit.records.call import CallError
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
@@ -11,7 +10,7 @@ from agent_audit.stages.assertions.proposals import (
     may_apply,
     propose_by_writer,
     propose_in_code,
-    restate,
+    restate_uncovered,
 )
 from agent_audit.stages.assertions.selection import Candidate, distinct, find_unfairness, rank
 from agent_audit.workflows.arms import Arms
@@ -26,6 +25,7 @@ def gather_evidence(session: Session, case: Case, arms: Arms, claims: Sequence[C
         claims=tuple(claim for claim in claims if may_apply(claim, case, session.subject.suite.claims)),
         answer=arms.answered("skill")[0].answer,
         baseline=baselines[0] if baselines else None,
+        main_file=session.skill.main.path,
         has_tools="tools" in session.target.abilities,
     )
 
@@ -36,22 +36,14 @@ async def write_assertions(session: Session, case: Case, arms: Arms) -> Case:
     evidence = gather_evidence(session, case, arms, claims)
     rules = session.rules
     proposed = [] if rules.changed else propose_in_code(evidence)
-    own = evidence.own
-    small = session.writer.profile.small
-
-    def lacks_own() -> bool:
-        return own is not None and not rules.changed and all(one.claim != own.id for one in proposed)
-
-    # A small writer turns "never offer" into "never mention", so a prohibition keeps the skill's own words.
-    if own is not None and small and lacks_own() and is_negative(own.rule):
-        proposed.insert(0, restate(own))
-    # It is also slow, so it is asked only for what code could not supply.
-    if not small or lacks_own() or len(proposed) < rules.least or rules.changed:
+    # A small writer at best repeats a rule, and often twists it, so it is asked only where nothing else will do.
+    if session.writer.profile.small and evidence.own is not None and not rules.changed:
+        proposed += restate_uncovered(evidence, proposed, rules.least)
+    else:
         proposed += await propose_by_writer(
             evidence, proposed, rules, session.briefing.system, session.writer
         )
-    if own is not None and lacks_own():
-        proposed.insert(0, restate(own))
+        proposed += [] if rules.changed else restate_uncovered(evidence, proposed, 0)
     kept, dropped = await select_assertions(session, arms, evidence, proposed, rules.most)
     if not kept:
         raise CallError("unreadable", "none that the writer proposed held up. Add one, or run again.")

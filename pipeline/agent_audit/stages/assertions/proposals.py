@@ -35,6 +35,7 @@ class Evidence:
     answer: Answer
     baseline: Answer | None
     has_tools: bool
+    main_file: str
 
     @property
     def own(self) -> Claim | None:
@@ -76,7 +77,23 @@ def is_spelt_out(assertion: Assertion, claims: Sequence[Claim]) -> bool:
 
 def restate(claim: Claim) -> Assertion:
     """The claim itself, for the judge: grounded by construction."""
-    return Assertion(text=f"The reply keeps this rule: {' '.join(claim.rule.split())}", claim=claim.id)
+    words = " ".join(re.sub(r"```\w*|\*\*", "", claim.rule).split())
+    return Assertion(text=f"The reply keeps this rule: {words}", claim=claim.id)
+
+
+def restate_uncovered(evidence: Evidence, present: Sequence[Assertion], least: int) -> list[Assertion]:
+    """The case's own claim if nothing tests it yet; then, up to `least` in all, claims that surely apply."""
+    own, covered = evidence.own, {assertion.claim for assertion in present}
+    if own is None:
+        return []
+    open_ones = [claim for claim in evidence.claims if claim.id not in covered]
+    in_reference = own.file != evidence.main_file
+    beside = [
+        claim for claim in open_ones if claim.file == own.file and (in_reference or is_negative(claim.rule))
+    ]
+    others = [claim for claim in open_ones if claim is not own and (claim.always or claim in beside)]
+    first = [own] if own in open_ones else []
+    return [restate(claim) for claim in first + others[: max(0, least - len(present) - len(first))]]
 
 
 def _choose_check(literal: Literal, evidence: Evidence) -> Check | None:
@@ -104,7 +121,7 @@ async def propose_by_writer(
 ) -> list[Assertion]:
     """Ask for what `present` lacks. Whatever is not grounded in a claim or the expected output is left out."""
     small = writer.profile.small
-    claims = {claim.id: claim for claim in _shortlist(evidence, present, small)}
+    claims = {claim.id: claim for claim in evidence.claims}
     least = max(1, rules.least - len(present))
     most = max(least, (rules.least if small else rules.most) - len(present))
     facts = {
@@ -130,24 +147,11 @@ async def propose_by_writer(
     entry = fields(rule=one_of(names), text=string(160 if small else 300), **how)
     schema = fields(assertions=many(entry, least if small else 1, most))
     answer = await writer.ask(Question("assertions", system, facts, schema, 0.2))
-    proposed = (_ground(entry, claims.get(entry["rule"]), evidence, small) for entry in answer["assertions"])
+    proposed = (_ground(entry, claims.get(entry["rule"]), evidence) for entry in answer["assertions"])
     return [assertion for assertion in proposed if assertion is not None]
 
 
-def _shortlist(evidence: Evidence, present: Sequence[Assertion], small: bool) -> list[Claim]:
-    """A small writer asserts whatever it is shown, so it is shown only what surely applies and is not covered."""
-    if not small:
-        return list(evidence.claims)
-    own = evidence.own
-    covered = {assertion.claim for assertion in present}
-    sure = [
-        claim for claim in evidence.claims if claim is own or claim.always or (own and claim.file == own.file)
-    ]
-    open_ones = [claim for claim in sure if claim.id not in covered] or sure
-    return sorted(open_ones, key=lambda claim: (claim is not own, not claim.always))[:3]
-
-
-def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, small: bool) -> Assertion | None:
+def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence) -> Assertion | None:
     text = " ".join(entry["text"].split())
     grounds = claim.rule if claim else f"{evidence.case.expected_output}\n{evidence.case.prompt}"
     name = claim.id if claim else evidence.case.claim
@@ -157,12 +161,6 @@ def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence, smal
         )
     if _VAGUE.search(text):
         return None
-    if small and claim:
-        if is_negative(claim.rule):
-            return restate(claim)
-        shared = key_words(text) & key_words(claim.rule)
-        if len(shared) < min(2, len(key_words(claim.rule))) or is_negative(text):
-            return None
     if entry.get("check") == "person":
         return Assertion(text=text, claim=name, human_review=True)
     check = _read_check(entry.get("check", "judge"), entry.get("value", ""))
