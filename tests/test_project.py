@@ -14,7 +14,16 @@ from agent_audit.formats.json_schemas import build_schemas
 from stage_set import ROOT, TICKET, cli
 
 PACKAGE = ROOT / "pipeline" / "agent_audit"
-LAYERS = {"cli": 6, "__main__": 6, "__init__": 6, "audit": 5, "workflows": 4, "stages": 3, "report": 3}
+LAYERS = {
+    "cli": 6,
+    "__main__": 6,
+    "__init__": 6,
+    "audit": 5,
+    "contest": 5,
+    "workflows": 4,
+    "stages": 3,
+    "report": 3,
+}
 LAYERS |= {"targets": 2, "formats": 2, "records": 0, "errors": 0}
 
 

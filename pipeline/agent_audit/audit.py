@@ -11,7 +11,8 @@ import anyio
 from agent_audit.budget import Budget
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
-from agent_audit.home import find_repository, name_home
+from agent_audit.formats.source import Source
+from agent_audit.home import name_home
 from agent_audit.images import read_image
 from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
 from agent_audit.records.run import Run
@@ -19,8 +20,14 @@ from agent_audit.records.summary import Summary
 from agent_audit.scheduler import Scheduler
 from agent_audit.targets.choice import Backends, choose_backends
 from agent_audit.workflows.conduct import conduct
+from agent_audit.workflows.estimate import Estimate, estimate_audit, hold_to_budget, require_price
 from agent_audit.workflows.session import Engine, Progress, Silent
-from agent_audit.workflows.subject import Subject, check_frozen, read_subject, select_cases
+from agent_audit.workflows.subject import Subject, check_frozen, list_private, read_subject, select_cases
+
+# A batch is only worth its wait if it holds many requests.
+_BATCH_CONCURRENCY = 5000
+# Each skill in hand holds a few open files.
+_MOST_SKILLS_AT_ONCE = 190
 
 
 def run(path: str | os.PathLike[str], options: Options | None = None) -> Summary:
@@ -31,22 +38,46 @@ def run(path: str | os.PathLike[str], options: Options | None = None) -> Summary
 async def run_async(path: str | os.PathLike[str], options: Options | None = None) -> Summary:
     """`run`, for code that is already in an event loop."""
     options = options or Options()
+    if is_contest(Path(path), options):
+        from agent_audit.contest import open_contest
+
+        async with open_contest(Path(path), options, Silent(), os.environ) as contest:
+            return await contest.hold()
     subject = prepare(Path(path), options)
     async with open_engine(options, [subject], Silent(), os.environ) as engine:
-        return (await conduct(engine, subject)).summary
+        (outcome,) = await audit_all(engine, [subject])
+    if isinstance(outcome, AuditError):
+        raise outcome
+    return outcome.summary
 
 
-def prepare(path: Path, options: Options, *, apart: bool = False) -> Subject:
+def is_contest(path: Path, options: Options) -> bool:
+    """True when targets are to be compared: several were given, or PATH is a task file."""
+    if path.suffix.lower() != ".json":
+        return options.targets is not None
+    from agent_audit.formats.afb_task import is_task_file
+
+    return options.targets is not None or is_task_file(path)
+
+
+def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source | None = None) -> Subject:
     """Check all that is free to check. With `apart`, the skill gets its own folder inside --run-dir."""
     if apart and options.run_dir is not None:
         options = replace(options, run_dir=Path(options.run_dir) / name_home(path.absolute(), Path.cwd()))
-    subject = read_subject(path, options)
+    subject = read_subject(path, options, tests)
     cases = select_cases(subject.cases, options.cases)
     if options.frozen:
         check_frozen(subject, cases)
     if options.image is not None:
         read_image(Path(options.image))
     return subject
+
+
+def estimate_all(engine: Engine, subjects: Sequence[Subject]) -> Estimate:
+    total = Estimate()
+    for subject in subjects:
+        estimate_audit(total, subject, engine.options, engine.backends)
+    return total
 
 
 async def audit_all(engine: Engine, subjects: Sequence[Subject]) -> list[Run | AuditError]:
@@ -58,43 +89,27 @@ async def audit_all(engine: Engine, subjects: Sequence[Subject]) -> list[Run | A
         except AuditError as error:
             return error
 
-    at_once = 1 if engine.backends.target.profile.serial else engine.options.concurrency
-    return await map_ordered(audit_one, subjects, at_once)
+    hold_to_budget(engine, lambda: estimate_all(engine, subjects))
+    at_once = 1 if engine.backends.target.profile.serial else engine.scheduler.concurrency
+    return await map_ordered(audit_one, subjects, min(at_once, _MOST_SKILLS_AT_ONCE))
 
 
 @asynccontextmanager
 async def open_engine(
-    options: Options, subjects: Sequence[Subject], progress: Progress, environ: Mapping[str, str]
+    options: Options,
+    subjects: Sequence[Subject],
+    progress: Progress,
+    environ: Mapping[str, str],
+    backends: Backends | None = None,
 ) -> AsyncIterator[Engine]:
-    private = [
-        path
-        for subject in subjects
-        for path in (
-            subject.skill.root,
-            subject.home.suite,
-            subject.home.runs,
-            find_repository(subject.skill.root),
-        )
-    ]
-    backends = choose_backends(
-        options, environ, [path for path in dict.fromkeys(private) if path is not None]
-    )
+    backends = backends or choose_backends(options, environ, list_private(subjects))
+    if options.budget_usd is not None:
+        for backend in (backends.target, backends.writer, backends.judge):
+            require_price(backend.profile, "--price INPUT OUTPUT")
+    budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
+    scheduler = Scheduler(_BATCH_CONCURRENCY if options.batch else options.concurrency, budget)
     try:
-        yield Engine(
-            options, backends, Scheduler(options.concurrency, _set_budget(options, backends)), progress
-        )
+        yield Engine(options, backends, scheduler, progress)
     finally:
         with anyio.CancelScope(shield=True):
             await backends.close()
-
-
-def _set_budget(options: Options, backends: Backends) -> Budget:
-    if options.budget_usd is None:
-        return Budget(DEFAULT_BUDGET_USD)
-    for backend in (backends.target, backends.writer, backends.judge):
-        if backend.profile.price is None:
-            raise AuditError(
-                f"The price of {backend.profile.model} is not known, so --budget cannot hold. Give it in "
-                "dollars per million tokens: --price INPUT OUTPUT."
-            )
-    return Budget(options.budget_usd)

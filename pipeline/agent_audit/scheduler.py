@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -60,6 +61,12 @@ class Scheduler:
         self._shared = Lane(concurrency)
         self._serial = Lane(1)
         self._health: dict[int, _Health] = {}
+
+    def within(self, ceiling_usd: float | None) -> "Scheduler":
+        """A scheduler that shares this one's limits and budget, and has a ceiling of its own as well."""
+        inner = copy(self)
+        inner.budget = Budget(ceiling_usd, self.budget)
+        return inner
 
     async def call(
         self, backend: Backend, ticket: Ticket, work: Callable[[], Awaitable[Result]]

@@ -1,58 +1,171 @@
 """Audit every skill under the given paths, print the results worst first, and choose the exit code."""
 
-from collections import Counter
+import json
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import anyio
 import click
 
-from agent_audit.audit import audit_all, prepare
+from agent_audit.audit import audit_all, estimate_all, is_contest, prepare
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain, exit_code_of
+from agent_audit.cli.progress import open_progress
 from agent_audit.errors import AuditError
 from agent_audit.formats.discovery import find_skills
+from agent_audit.formats.source import Source
+from agent_audit.home import find_repository
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
+from agent_audit.records.summary import Summary
+from agent_audit.report.plain import printable
+from agent_audit.report.terminal import near
+from agent_audit.report.wording import describe_dollars
 from agent_audit.stages.summary.verdict import BAD_INPUT, FAILED, INCOMPLETE, PASSED
+from agent_audit.workflows.estimate import Estimate
+from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject
 
 _WORST_FIRST = (FAILED, BAD_INPUT, INCOMPLETE, PASSED)
+_MOST_RUNS_IN_FULL = 5
 
 
-def audit_paths(paths: Sequence[Path], options: Options, *, as_json: bool) -> int:
-    subjects, errors = _prepare_all(paths, options)
-    for error in errors:
-        complain(error)
+@dataclass(frozen=True)
+class Order:
+    """The flags of `run` that say which skills to take and what to print, not how to audit."""
+
+    paths: Sequence[Path]
+    as_json: bool
+    dry_run: bool
+    changed_since: str | None
+    shard: str | None
+
+
+def carry_out(order: Order, options: Options) -> int:
+    if any(is_contest(path, options) for path in order.paths):
+        return _compare(order, options)
+    found = _find_all(order.paths)
+    several = len(found) > 1
+    if several and options.suite is not None and Path(options.suite).suffix == ".json":
+        raise AuditError(f"--suite holds one skill's tests, but {len(found)} skills were found. Name one.")
+    subjects, errors = [], []
+    for main in _pick(list(found), order):
+        try:
+            subjects.append(prepare(main, options, apart=several, tests=found[main]))
+        except AuditError as error:
+            errors.append(error)
+            complain(error)
+    if order.dry_run and subjects:
+        launch(options, subjects, lambda engine: _foresee(order, engine, subjects), downloads=False)
+        return BAD_INPUT if errors else PASSED
     outcomes = launch(options, subjects, lambda engine: audit_all(engine, subjects)) if subjects else []
     runs = sorted((outcome for outcome in outcomes if isinstance(outcome, Run)), key=_severity)
     for outcome in outcomes:
         if isinstance(outcome, AuditError):
             errors.append(outcome)
             complain(outcome)
-    for run in runs:
-        if not as_json:
-            click.echo()
-        print_run(run, as_json=as_json)
-    if not as_json and len(runs) + len(errors) > 1:
-        counts = Counter([*(run.summary.verdict for run in runs), *["unreadable"] * len(errors)])
-        click.echo("\nIn all: " + ", ".join(f"{number} {verdict}" for verdict, number in counts.items()))
+    for run in runs if order.as_json or len(runs) <= _MOST_RUNS_IN_FULL else ():
+        print_run(run, as_json=order.as_json)
+    if not runs and not errors:
+        click.echo("No skill was picked, so there is nothing to audit.", err=True)
+    if (several and runs) or order.shard:
+        _sum_up(order, options, [run.summary for run in runs], errors)
     codes = [run.summary.exit_code for run in runs] + [exit_code_of(error) for error in errors]
-    return min(codes, key=_WORST_FIRST.index)
+    return min(codes, key=_WORST_FIRST.index, default=PASSED)
 
 
-def _prepare_all(paths: Sequence[Path], options: Options) -> tuple[list[Subject], list[AuditError]]:
-    mains = list({main.resolve(): main for path in paths for main in find_skills(path)}.values())
-    if len(mains) > 1 and options.suite is not None:
-        raise AuditError(f"--suite holds one skill's tests, but {len(mains)} skills were found. Name one.")
-    subjects, errors = [], []
-    for main in mains:
-        try:
-            subjects.append(prepare(main, options, apart=len(mains) > 1))
-        except AuditError as error:
-            errors.append(error)
-    return subjects, errors
+def _find_all(paths: Sequence[Path]) -> dict[Path, Source | None]:
+    """Each main file once, with the tests that a promptfoo config gives it."""
+    found: dict[Path, tuple[Path, Source | None]] = {}
+    for path in paths:
+        for main, tests in _read_config(path) or [(main, None) for main in find_skills(path)]:
+            found.setdefault(main.resolve(), (main, tests))
+    return dict(found.values())
 
 
-def _severity(run: Run) -> tuple[int, float]:
-    cases = run.summary.cases
-    return _WORST_FIRST.index(run.summary.exit_code), cases.passed / max(cases.total, 1)
+def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:
+    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        return []
+    from agent_audit.formats.promptfoo import is_promptfoo_config, read_promptfoo
+
+    return read_promptfoo(path) if is_promptfoo_config(path) else []
+
+
+def _pick(mains: list[Path], order: Order) -> list[Path]:
+    if order.changed_since is None and order.shard is None:
+        return mains
+    from agent_audit.workflows.collection import pick_changed, pick_shard
+
+    mains = mains if order.changed_since is None else pick_changed(mains, order.changed_since)
+    return mains if order.shard is None else pick_shard(mains, order.shard)
+
+
+def _severity(run: Run) -> tuple[int, float, float]:
+    summary = run.summary
+    score = summary.rubric.mean if summary.rubric and summary.rubric.mean else 0.0
+    return _WORST_FIRST.index(summary.exit_code), summary.cases.passed / max(summary.cases.total, 1), score
+
+
+def _sum_up(
+    order: Order, options: Options, summaries: Sequence[Summary], errors: Sequence[AuditError]
+) -> None:
+    from agent_audit.report.collection import render_collection
+    from agent_audit.workflows.collection import save_collection
+
+    root = find_repository(order.paths[0].absolute()) or Path.cwd()
+    folder = Path(options.run_dir or (root if os.access(root, os.W_OK) else Path.cwd()) / "runs")
+    collection = save_collection(summaries, [str(error) for error in errors], root, folder, shard=order.shard)
+    if not order.as_json:
+        click.echo("\n" + render_collection(collection))
+
+
+async def _foresee(order: Order, engine: Engine, subjects: Sequence[Subject]) -> None:
+    _print_estimate(order, engine, estimate_all(engine, subjects))
+
+
+def _print_estimate(order: Order, engine: Engine, estimate: Estimate) -> None:
+    ceiling_usd = engine.scheduler.budget.ceiling_usd
+    if order.as_json:
+        click.echo(
+            json.dumps({"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd})
+        )
+        return
+    calls = ", ".join(f"{number:,} {purpose}" for purpose, number in estimate.calls.items())
+    ceiling = "the task's own" if ceiling_usd is None else describe_dollars(ceiling_usd)
+    click.echo(f"About {estimate.calls.total():,} calls ({calls}), not counting retries or the cache.")
+    click.echo(f"Estimate: {describe_dollars(estimate.cost_usd)}. Ceiling: {ceiling}. Nothing was run.")
+
+
+def _compare(order: Order, options: Options) -> int:
+    from agent_audit.contest import open_contest
+    from agent_audit.records.comparison import Comparison
+    from agent_audit.report.comparison import render_comparison
+
+    if len(order.paths) > 1 or order.shard or order.changed_since:
+        raise AuditError("Targets are compared on one skill or task at a time. Name one PATH.")
+
+    async def hold() -> Summary | None:
+        with open_progress() as progress:
+            async with open_contest(order.paths[0], options, progress, os.environ) as contest:
+                if not order.dry_run:
+                    return await contest.hold()
+        _print_estimate(order, contest.engine, contest.estimate())
+        return None
+
+    if (summary := anyio.run(hold)) is None:
+        return PASSED
+    if order.as_json:
+        click.echo(summary.model_dump_json(ensure_ascii=True))
+    elif not summary.targets:
+        click.echo(printable("\n".join([summary.stopped or summary.headline, *summary.questions])))
+    else:
+        found = Comparison(
+            targets=summary.targets,
+            choice=summary.choice,
+            reason=summary.choice_reason or "",
+            conditions=summary.conditions or "",
+        )
+        click.echo(f"\n{render_comparison(found)}\n\n{printable(f'Saved in {near(Path(summary.run_dir))}')}")
+    return summary.exit_code

@@ -27,7 +27,9 @@ call_flags = _together(
     click.option("--base-url", metavar="URL", help="The server of an openai: or anthropic: model."),
     click.option("--concurrency", type=int, default=8, show_default=True, metavar="N", help="Calls at once."),
     click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="The limit for each call."),
-    click.option("--budget", "budget_usd", type=float, metavar="USD", help="The most to spend. [default: 5]"),
+    click.option(
+        "--budget", "budget_usd", type=float, metavar="USD", help="The most to spend. [default: 15]"
+    ),
     click.option("--price", type=(float, float), metavar="IN OUT", help="Dollars per million tokens."),
 )
 model_flags = _together(

@@ -1,7 +1,6 @@
 """What the commands that call models do first: settle the model, and start the engine."""
 
 import os
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -10,7 +9,7 @@ import anyio
 import click
 
 from agent_audit.audit import open_engine
-from agent_audit.cli.progress import open_progress
+from agent_audit.cli.progress import is_interactive, open_progress
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.report.terminal import render_run
@@ -20,15 +19,16 @@ from agent_audit.workflows.subject import Subject
 Result = TypeVar("Result")
 
 
-def is_interactive() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-
-
 def launch(
-    options: Options, subjects: Sequence[Subject], work: Callable[[Engine], Awaitable[Result]]
+    options: Options,
+    subjects: Sequence[Subject],
+    work: Callable[[Engine], Awaitable[Result]],
+    *,
+    downloads: bool = True,
 ) -> Result:
     options = _offer_local_model(options)
-    _download_local_models(options)
+    if downloads:
+        _download_local_models(options)
 
     async def start() -> Result:
         with open_progress() as progress:
@@ -39,7 +39,7 @@ def launch(
 
 
 def print_run(run: Run, *, as_json: bool) -> None:
-    click.echo(run.summary.model_dump_json(ensure_ascii=True) if as_json else render_run(run))
+    click.echo(run.summary.model_dump_json(ensure_ascii=True) if as_json else "\n" + render_run(run))
 
 
 def _offer_local_model(options: Options) -> Options:

@@ -22,6 +22,8 @@ COMMANDS = (
     "add",
     "triggers",
     "calibrate",
+    "compile",
+    "merge",
 )
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 

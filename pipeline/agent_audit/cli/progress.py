@@ -25,6 +25,9 @@ class _Log:
             self._last_shown = time.monotonic()
             self.say(f"{activity}: {done} of {total}" if total else activity)
 
+    def confirm(self, question: str) -> bool:
+        return False
+
 
 class _Live:
     def __init__(self) -> None:
@@ -53,6 +56,16 @@ class _Live:
         self.bar.update(
             self._task, description=printable(f"{activity}: {done} of {total}" if total else activity)
         )
+
+    def confirm(self, question: str) -> bool:
+        self.bar.stop()
+        agreed = is_interactive() and click.confirm(question, err=True)
+        self.bar.start()
+        return agreed
+
+
+def is_interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 @contextmanager

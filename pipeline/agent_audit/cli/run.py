@@ -35,18 +35,31 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags
 @click.option("--reuse", is_flag=True, help="Take the skill's trials from the cache too.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 @click.option("--resume", is_flag=True, help="Finish the last run, without repeating its saved trials.")
-def command(paths: tuple[Path, ...], as_json: bool, mock: bool, **flags: Any) -> None:
+@click.option("--dry-run", is_flag=True, help="Print the calls and the cost to expect, and run nothing.")
+@click.option("--targets", type=PATH, metavar="FILE", help="Compare these targets.")
+@click.option(
+    "--rubric", is_flag=False, flag_value="default", metavar="[FILE]", help="Score each trial from 1 to 5."
+)
+@click.option(
+    "--judge-runs", type=int, metavar="N", help="Times that each trial is scored. [default: the rubric's]"
+)
+@click.option("--changed-since", metavar="REF", help="Take only the skills changed since this git ref.")
+@click.option("--shard", metavar="I/N", help="Take only this share of the skills. See `merge`.")
+@click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and slow.")
+def command(paths: tuple[Path, ...], mock: bool, **flags: Any) -> None:
     """Audit a skill, writing its tests if it has none.
 
-    PATH is a skill folder, a SKILL.md, an agent file, or a folder of them.
+    PATH is a skill folder, a SKILL.md, an agent file, a folder of them, a task file or a promptfoo config.
     """
-    from agent_audit.cli.audits import audit_paths
+    from agent_audit.cli.audits import Order, carry_out
     from agent_audit.cli.settings import read_options
 
     if mock and flags["model"] not in (None, "mock"):
         raise click.UsageError("--mock and --model name different models. Drop one of them.")
+    order = Order(paths, *(flags.pop(name) for name in ("as_json", "dry_run", "changed_since", "shard")))
+    flags["rubric"] = flags["rubric"] == "default" or flags["rubric"] or False
     options = read_options(flags, paths)
     if mock:
         named = {name: flags[name] for name in ("writer", "judge", "base_url", "runner")}
         options = replace(options, model="mock", **named)
-    raise click.exceptions.Exit(audit_paths(paths, options, as_json=as_json))
+    raise click.exceptions.Exit(carry_out(order, options))

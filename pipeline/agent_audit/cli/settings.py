@@ -29,10 +29,11 @@ _KEYS: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "base-url": ("base_url", str),
     "budget": ("budget_usd", (int, float)),
     "run-dir": ("run_dir", str),
+    "targets": ("targets", str),
 }
 _WANTED: dict[object, str] = {str: "text in quotes", bool: "true or false", int: "a whole number"}
 # These choose what is run or loaded, where keys and files go, or how much is spent.
-_TRUSTED_KEYS = ("model", "writer", "judge", "base-url", "budget", "run-dir")
+_TRUSTED_KEYS = ("model", "writer", "judge", "base-url", "budget", "run-dir", "targets")
 
 
 def read_options(flags: Mapping[str, Any], paths: Sequence[Path]) -> Options:
@@ -83,7 +84,7 @@ def _check(path: Path, table: Any, *, trusted: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for written, value in table.items():
         key = written.replace("_", "-")
-        if key in (*_TRUSTED_KEYS, "targets") and not trusted:
+        if key in _TRUSTED_KEYS and not trusted:
             warning = (
                 f"warning: {path} is part of what is audited, so its {key} is ignored. Pass --{key} instead."
             )
@@ -96,7 +97,7 @@ def _check(path: Path, table: Any, *, trusted: bool) -> dict[str, Any]:
         name, kind = _KEYS[key]
         if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
             raise AuditError(f"{path}: {written} is {value!r}. Give {_WANTED.get(kind, 'a number')}.")
-        settings[name] = path.parent / str(value) if name == "run_dir" else value
+        settings[name] = path.parent / str(value) if name in ("run_dir", "targets") else value
     try:
         Options(**settings)
     except AuditError as error:

@@ -8,7 +8,7 @@ from typing import Literal
 from agent_audit.errors import AuditError
 
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-6"
-DEFAULT_BUDGET_USD = 5.0
+DEFAULT_BUDGET_USD = 15.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,10 @@ class Options:
     run_dir: Path | str | None = None
     cases: tuple[int | str, ...] = ()
     image: Path | str | None = None
+    targets: Path | str | None = None
+    rubric: Path | str | bool = False
+    judge_runs: int | None = None
+    batch: bool = False
     extend: bool = False
     frozen: bool = False
     grade: bool = True
@@ -47,6 +51,7 @@ class Options:
                 raise AuditError(f"{flag} is {value!r}. Choose one of: {', '.join(allowed)}.")
         for flag, number, least in (
             ("--repeat", self.repeat, 1),
+            ("--judge-runs", self.judge_runs, 1),
             ("--concurrency", self.concurrency, 1),
             ("--timeout", self.timeout_s, 0.001),
             ("--budget", self.budget_usd, 0),
@@ -56,6 +61,10 @@ class Options:
                 raise AuditError(f"{flag} is {number}. Give a number of at least {least}.")
         if self.frozen and self.extend:
             raise AuditError("--extend writes new cases and --frozen forbids that. Drop one of them.")
+        if self.batch and (self.runner == "agent" or self.targets):
+            raise AuditError(
+                "--batch sends one model's chat trials. Drop it, or --runner agent and --targets."
+            )
         if self.reuse and not self.cache:
             raise AuditError(
                 "--reuse reads trials from the cache and --no-cache turns it off. Drop one of them."

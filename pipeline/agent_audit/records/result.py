@@ -3,6 +3,7 @@
 from typing import Literal
 
 from agent_audit.records.record import Record
+from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Assertion, Case, CaseId, Claim
 from agent_audit.records.trial import Trial
 
@@ -51,6 +52,7 @@ class CaseResult(Record):
     reason: str | None = None
     assertions: tuple[AssertionResult, ...] = ()
     trials: tuple[Trial, ...] = ()
+    scorecards: tuple[Scorecard, ...] = ()
 
     @property
     def shown_trial(self) -> Trial | None:

@@ -4,8 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.comparison import TargetResult
 from agent_audit.records.record import Record
 from agent_audit.records.result import ClaimResult
+from agent_audit.records.rubric import RubricSummary
 from agent_audit.records.suite import CaseId
 from agent_audit.records.trial import Usage
 
@@ -132,6 +134,11 @@ class Summary(Record):
     coverage: Coverage = Coverage()
     claims: tuple[ClaimResult, ...] = ()
     triggers: Triggers | None = None
+    rubric: RubricSummary | None = None
+    targets: tuple[TargetResult, ...] = ()
+    choice: str | None = Field(default=None, description="The target to use, if the evidence picks one.")
+    choice_reason: str | None = None
+    conditions: str | None = Field(default=None, description="What a comparison's result is limited to.")
     actions: tuple[Action, ...] = ()
     questions: tuple[str, ...] = ()
     changes: tuple[str, ...] = Field(default=(), description="What `accept` rewrote.")

@@ -31,7 +31,7 @@ def describe_measures(summary: Summary) -> Iterator[str]:
     coverage, assertions = summary.coverage, summary.assertions
     if coverage.claims_found:
         yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
-    elif summary.cases.total:
+    elif summary.cases.total and summary.rubric is None:
         yield "Coverage: the suite names no claims. --extend finds them and adds cases."
     if coverage.unreached_edits:
         yield f"Edited lines that no case reaches: {shorten(', '.join(coverage.unreached_edits), 200)}"
@@ -45,6 +45,13 @@ def describe_measures(summary: Summary) -> Iterator[str]:
     if reliability := summary.reliability:
         cases = count_of(reliability.cases, "case")
         yield f"Reliability: pass^{reliability.k} is {reliability.rate:.0%} over {cases}."
+    if (rubric := summary.rubric) and rubric.mean is not None and rubric.spread is not None:
+        span = f"{count_of(rubric.scored, 'trial')}, from {rubric.spread[0]:.1f} to {rubric.spread[1]:.1f}"
+        means = ", ".join(f"{name} {mean:.1f}" for name, mean in rubric.criteria.items())
+        gap = (
+            f" Judge runs differed by up to {rubric.judge_spread}." if rubric.judge_spread is not None else ""
+        )
+        yield f"Rubric: {rubric.mean:.2f} of 5 over {span}. {means}.{gap}"
     if triggers := summary.triggers:
         yield f"Triggers: precision {describe_rate(triggers.precision)}, recall {describe_rate(triggers.recall)}."
 

@@ -48,6 +48,10 @@ def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequen
     price = None if options.price is None else Price(input_usd=options.price[0], output_usd=options.price[1])
     models = {one: _choose_model(one, urls, price, environ) for one in dict.fromkeys(specs)}
     vendor, _, name = spec.partition(":")
+    if options.batch:
+        url = urls.get("anthropic")
+        batched = {one: _choose_batch(one, url, price, environ) for one in dict.fromkeys((spec, specs[2]))}
+        return Backends(ChatRunner(batched[spec]), models[specs[1]], batched[specs[2]])
     target: Target = ChatRunner(models[spec])
     if (options.runner or ("agent" if vendor == "anthropic" else "chat")) == "agent":
         if vendor != "anthropic":
@@ -81,6 +85,18 @@ def _choose_model(
     raise AuditError(
         f"{spec!r} is not a model. Use anthropic:MODEL, openai:MODEL, local, local:REPO, local:FILE.gguf or mock."
     )
+
+
+def _choose_batch(spec: str, base_url: str | None, price: Price | None, environ: Mapping[str, str]) -> Model:
+    import platformdirs
+
+    from agent_audit.targets.anthropic_batch import BatchModel
+
+    vendor, _, name = spec.partition(":")
+    if vendor != "anthropic":
+        raise AuditError(f"--batch needs an anthropic: model and judge, not {spec}. Drop --batch.")
+    state = platformdirs.user_state_path("agent-audit") / "batches"
+    return BatchModel(name, base_url=base_url, environ=environ, state=state, price=price)
 
 
 def _choose_openai(name: str, base_url: str | None, price: Price | None, environ: Mapping[str, str]) -> Model:

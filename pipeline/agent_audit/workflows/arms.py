@@ -38,7 +38,8 @@ class Arms:
         self._trials = {(trial.arm, trial.repeat): trial for trial in known}
         self._growing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._glimpse = wants_only_a_glimpse(session, job.case)
-        pointless = job.case.protocol or (self._glimpse and job.case.real_assertions)
+        scored_only = session.subject.is_scored(job.case) and not job.case.real_assertions
+        pointless = job.case.protocol or scored_only or (self._glimpse and job.case.real_assertions)
         self.names = ("skill", "baseline") if session.options.baseline and not pointless else ("skill",)
 
     @cached_property

@@ -19,6 +19,7 @@ from agent_audit.report.html import write_report
 from agent_audit.stages.cases import COMPREHENSIVE_CASES
 from agent_audit.stages.history import find_unreached_edits
 from agent_audit.stages.lift import measure_lift, measure_reliability
+from agent_audit.stages.scores import summarise_scores
 from agent_audit.stages.summary.claims import rate_claims
 from agent_audit.stages.summary.verdict import conclude
 from agent_audit.workflows.arms import wants_only_a_glimpse
@@ -61,6 +62,7 @@ def assemble(
         ),
         claims=claims,
         triggers=triggers,
+        rubric=summarise_scores([card for result in results for card in result.scorecards]),
         questions=session.questions,
         changes=tuple(session.changes),
         sources=subject.sources,
@@ -119,6 +121,7 @@ def _caveats(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
     target, trials = session.target, [trial for result in results for trial in result.trials]
     yield from target.notes
     yield from (note for trial in trials for note in trial.answer.notes)
+    yield from (note for result in results for card in result.scorecards for note in card.notes)
     if other := session.history.other_model:
         yield f"Earlier results came from {other}, so they are not comparable with this run."
     if target.runner == "chat" and (left_out := choose_excerpt(session.skill, target).left_out):

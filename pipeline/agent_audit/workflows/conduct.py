@@ -25,7 +25,7 @@ from agent_audit.workflows.triggers import NEEDS_AGENT, can_test_triggers, measu
 
 
 async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> Run:
-    findings = lint_skill(subject.skill)
+    findings = lint_skill(subject.skill) if subject.linted else ()
     comprehensive = engine.options.mode == "comprehensive" and engine.options.grade
     queries = read_queries(subject) if comprehensive and can_test_triggers(engine, subject.skill) else ()
     with open_session(engine, subject) as session:
@@ -67,7 +67,7 @@ async def _examine_all(session: Session, cases: Sequence[Case]) -> list[CaseResu
         return []
     session.progress.show("Running cases", 0, len(cases))
     # More cases are in hand than can call at once, so that one that waits to retry leaves no place idle.
-    results = await map_ordered(examine_one, cases, limit=max(16, 2 * session.options.concurrency))
+    results = await map_ordered(examine_one, cases, limit=max(16, 2 * session.engine.scheduler.concurrency))
     _mark_silent_cases(session, results)
     answered = sum(
         bool(trial and trial.answer.output is not None) for trial in (r.shown_trial for r in results)
@@ -100,7 +100,9 @@ def _mark_silent_cases(session: Session, results: Sequence[CaseResult]) -> None:
     silent = [
         result.case
         for result in results
-        if not result.case.real_assertions and (trial := result.shown_trial) and trial.answer.output is None
+        if not (result.case.real_assertions or session.subject.is_scored(result.case))
+        and (trial := result.shown_trial)
+        and trial.answer.output is None
     ]
     if silent and session.may_write:
         with session.edit() as draft:

@@ -63,7 +63,7 @@ def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Pa
         # The skill may have been moved or copied since, with its runs.
         main = folder.parent.parent
     moved = main.resolve() not in (Path(run.summary.path), Path(run.summary.path).parent)
-    options = replace(options, run_dir=folder.parent)
+    options = replace(options, run_dir=folder.parent, rubric=options.rubric or run.summary.rubric is not None)
     subject = read_subject(main, options)
     if not (own_suite or moved or options.suite) and Path(run.suite_path) != subject.home.suite:
         subject = read_subject(main, replace(options, suite=run.suite_path))

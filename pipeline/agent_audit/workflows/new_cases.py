@@ -7,6 +7,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.suite import Case, Claim
 from agent_audit.stages.cases import Commission, choose_claims, write_case
 from agent_audit.stages.claims import Reading, find_claims, name_claim
+from agent_audit.stages.tasks import write_tasks
 from agent_audit.workflows.session import Session
 
 
@@ -15,6 +16,9 @@ async def fill_suite(session: Session) -> None:
     subject = session.subject
     blanks = [case for case in subject.suite.evals if not is_real(case) and not case.real_assertions]
     if not session.may_write or (subject.cases and not session.options.extend and not blanks):
+        return
+    if subject.scores_all:
+        await _write_tasks(session)
         return
     try:
         reading = await _read_claims(session)
@@ -40,6 +44,19 @@ async def fill_suite(session: Session) -> None:
             draft.add_claims(reading.claims)
             draft.add_cases(cases)
     session.progress.say(f"Generated {count_of(len(cases), 'test case')}")
+
+
+async def _write_tasks(session: Session) -> None:
+    existing = len(session.subject.own_cases)
+    try:
+        tasks = await write_tasks(session.skill, session.writer)
+    except CallError as error:
+        session.stopped = f"The writer could not write tasks: {error}"
+        return
+    with session.edit() as draft:
+        if sum(map(is_real, draft.suite.evals)) == existing:
+            draft.add_cases(tasks)
+    session.progress.say(f"Generated {count_of(len(tasks), 'task')}")
 
 
 async def _read_claims(session: Session) -> Reading:

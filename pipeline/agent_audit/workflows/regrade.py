@@ -20,7 +20,9 @@ from agent_audit.workflows.subject import Subject
 
 def needs_judge(subject: Subject, saved: Run) -> bool:
     cases = [*subject.cases, *(result.case for result in saved.cases)]
-    return any(not (one.check or one.human_review) for case in cases for one in case.real_assertions)
+    return subject.rubric is not None or any(
+        not (one.check or one.human_review) for case in cases for one in case.real_assertions
+    )
 
 
 async def regrade_in_code(options: Options, subject: Subject, saved: Run) -> Run:
@@ -50,7 +52,11 @@ async def regrade(engine: Engine, subject: Subject, saved: Run) -> Run:
             if case is None or case.stimulus != result.case.stimulus or not case.real_assertions:
                 case = result.case
             trials = [trial for trial in result.trials if trial.arm in ("skill", "baseline")]
-            return await examine(session, case, trials) if trials and case.real_assertions else result
+            return (
+                await examine(session, case, trials)
+                if trials and (case.real_assertions or result.scorecards)
+                else result
+            )
 
         anchors = session.locate_claims()
         stale = {anchor.claim.id for anchor in anchors if anchor.stale}

@@ -36,6 +36,9 @@ class Progress(Protocol):
     def show(self, activity: str, done: int = 0, total: int = 0) -> None:
         """Report what is under way."""
 
+    def confirm(self, question: str) -> bool:
+        """Ask, if someone is there to answer. The default is no."""
+
 
 class Silent:
     def say(self, text: str) -> None:
@@ -43,6 +46,9 @@ class Silent:
 
     def show(self, activity: str, done: int = 0, total: int = 0) -> None:
         """Progress that nobody watches."""
+
+    def confirm(self, question: str) -> bool:
+        return False
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,14 @@ from pathlib import Path
 from agent_audit.errors import AuditError
 from agent_audit.formats.data import load_json
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
+from agent_audit.formats.rubric import read_rubric
 from agent_audit.formats.skill import read_skill
-from agent_audit.formats.suite import is_real, read_suite
-from agent_audit.home import Home, find_home
+from agent_audit.formats.suite import ReadSuite, is_real, read_suite
+from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
+from agent_audit.home import Home, find_home, find_repository
 from agent_audit.phrases import count_of, shorten
 from agent_audit.records.options import Options
+from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.standing import Standing
 from agent_audit.records.suite import Case, Suite
@@ -29,6 +32,12 @@ class Subject:
     accepted: Standing | None
     notes: tuple[str, ...]
     foreign: bool = False
+    rubric: Rubric | None = None
+    scores_all: bool = False
+    linted: bool = True
+
+    def is_scored(self, case: Case) -> bool:
+        return self.scores_all or case.protocol == "rubric"
 
     @property
     def own_cases(self) -> list[Case]:
@@ -66,7 +75,8 @@ class Subject:
         return replace(self, suite=read_suite(self.home.readable_suite).suite)
 
 
-def read_subject(path: Path, options: Options) -> Subject:
+def read_subject(path: Path, options: Options, tests: Source | None = None) -> Subject:
+    """Given `tests`, those are the only cases."""
     skill = read_skill(path)
     home = find_home(skill, options)
     if options.suite or options.run_dir or options.image:
@@ -78,18 +88,33 @@ def read_subject(path: Path, options: Options) -> Subject:
         skill = read_skill(
             path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
         )
-    foreign = options.suite is not None and _is_foreign(home.suite)
-    notes: tuple[str, ...]
-    if foreign:
-        suite, notes, imported = Suite(), (), [read_tests_file(home.suite, skill)]
-    else:
-        read = read_suite(home.readable_suite)
-        suite, notes, imported = read.suite, read.notes, [] if options.suite else read_existing_tests(skill)
-    notes += tuple(f"{source.label}: {note}" for source in imported for note in source.notes)
-    subject = Subject(skill, home, suite, tuple(imported), read_accepted(home), notes, foreign)
-    if foreign and options.extend:
-        raise AuditError(f"{options.suite} is another tool's file and is never rewritten. Drop --extend.")
+    if tests is None and options.suite is not None and _is_foreign(home.suite):
+        tests = read_task_yaml(home.suite) if is_task_yaml(home.suite) else read_tests_file(home.suite, skill)
+    if tests is not None and options.extend:
+        raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop --extend.")
+    read = ReadSuite(Suite()) if tests is not None else read_suite(home.readable_suite)
+    imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
+    notes = (*read.notes, *(f"{source.label}: {note}" for source in imported for note in source.notes))
+    subject = Subject(skill, home, read.suite, tuple(imported), read_accepted(home), notes, tests is not None)
+    if options.rubric or any(map(subject.is_scored, subject.cases)):
+        return replace(subject, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
     return subject
+
+
+def _find_tests(skill: Skill, options: Options) -> list[Source]:
+    tasks = find_category_tasks(skill) if options.rubric else None
+    return [*read_existing_tests(skill), *([tasks] if tasks else [])]
+
+
+def _choose_rubric(options: Options) -> Rubric:
+    rubric = read_rubric(None if isinstance(options.rubric, bool) else Path(options.rubric))
+    return rubric.model_copy(update={"judge_runs": options.judge_runs or rubric.judge_runs})
+
+
+def list_private(subjects: Sequence[Subject]) -> list[Path]:
+    """What an agent's trials must not see."""
+    places = [(s.skill.root, s.home.suite, s.home.runs, find_repository(s.skill.root)) for s in subjects]
+    return list(dict.fromkeys(path for paths in places for path in paths if path is not None))
 
 
 def select_cases(cases: Sequence[Case], wanted: Sequence[int | str]) -> list[Case]:
@@ -101,7 +126,7 @@ def select_cases(cases: Sequence[Case], wanted: Sequence[int | str]) -> list[Cas
 
 
 def check_frozen(subject: Subject, cases: Sequence[Case]) -> None:
-    bare = [str(case.id) for case in cases if not case.real_assertions]
+    bare = [str(case.id) for case in cases if not case.real_assertions and not subject.is_scored(case)]
     if bare or not cases:
         lacks = f"case {shorten(', '.join(bare), 80)} has no assertions" if bare else "there are no cases"
         raise AuditError(

@@ -1,0 +1,44 @@
+"""Score a case by the rubric, and state the result as one more assertion, so that all else treats it alike."""
+
+from statistics import fmean
+
+from agent_audit.concurrency import map_ordered
+from agent_audit.records.record import digest
+from agent_audit.records.result import AssertionResult, Grade, Outcome
+from agent_audit.records.rubric import Scorecard
+from agent_audit.records.suite import Assertion, Case
+from agent_audit.records.trial import Trial
+from agent_audit.stages.scores import score_trial
+from agent_audit.workflows.arms import Arms
+from agent_audit.workflows.session import Session
+
+
+async def score_case(
+    session: Session, case: Case, arms: Arms
+) -> tuple[list[AssertionResult], tuple[Scorecard, ...]]:
+    rubric, judge = session.subject.rubric, session.judge
+    if rubric is None or not session.subject.is_scored(case):
+        return [], ()
+
+    async def score(trial: Trial) -> Scorecard:
+        return await score_trial(trial, arms.scene.message, session.skill, rubric, judge.asker, judge.cache)
+
+    # Retries exist only because something failed, so they are not a fair sample.
+    cards = await map_ordered(score, arms.answered("skill")[: session.options.trials_per_arm])
+    means = [card.mean for card in cards if card.mean is not None]
+    outcome: Outcome = (
+        "errored" if not means else "passed" if fmean(means) >= rubric.pass_threshold else "failed"
+    )
+    worst = min(cards, key=lambda card: (card.mean is None, card.mean or 0))
+    overall = f"mean {fmean(means):.2f} over {len(means)} trials; the worst: " if len(means) > 1 else ""
+    result = AssertionResult(
+        key=digest(case.id, case.stimulus, rubric.digest, judge.asker.profile.model)[:16],
+        assertion=Assertion(text=f"Scores at least {rubric.pass_threshold:g} of 5 by the rubric"),
+        outcome=outcome,
+        evidence=overall + worst.evidence,
+        grades=tuple(
+            Grade(trial_id=card.trial_id, arm="skill", passed=card.passed, evidence=card.evidence, by="judge")
+            for card in cards
+        ),
+    )
+    return [result], tuple(cards)
