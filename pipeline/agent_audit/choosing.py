@@ -13,6 +13,8 @@ SIGNIFICANCE = 0.05
 MARGIN = 0.10
 _UNDECIDED = "Cannot tell yet"
 _FAR_TOO_MANY_CASES = 2000
+# Gates that say nothing about how good a target is.
+_MISHAPS = {"provider_error", "untested"}
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,19 @@ def choose(contenders: Sequence[Contender]) -> tuple[str | None, str]:
     # A mock costs nothing and knows the answers, so it would beat every real target.
     field = [one for one in contenders if not one.result.mock] or list(contenders)
     eligible = [one for one in field if one.result.eligible]
-    unfinished = ", ".join(
-        one.name
-        for one in field
-        if one.result.gate_failures and {*one.result.gate_failures} <= {"provider_error", "untested"}
-    )
-    unknown = f"errors or missing verdicts are all that rule out {unfinished}. Fix their cause and run again."
+    unfinished = [
+        one for one in field if one.result.gate_failures and {*one.result.gate_failures} <= _MISHAPS
+    ]
+    names = ", ".join(one.name for one in unfinished)
+    unknown = f"errors or missing verdicts are all that rule out {names}. Fix their cause and run again."
     if blank := next((one for one in eligible if not one.shares), None):
-        return None, f"{_UNDECIDED}: {blank.name}'s trials chose the assertions, so none counts. Run again."
+        cause = "Trials that chose the assertions never do, so run again if the suite is new."
+        return None, f"{_UNDECIDED}: {blank.name} has no result that counts. {cause}"
     if able := [one for one in eligible if one.result.pass_rate]:
         choice, reason = _choose_among(able)
+        chosen = next((one for one in able if one.name == choice), None)
+        if better := next((one for one in unfinished if chosen and _duel(chosen, one).shown_worse), None):
+            return None, f"{_UNDECIDED}: {choice} is shown to be worse than {better.name}, and {unknown}"
         reason += f" This may change: {unknown}" if unfinished else ""
     elif unfinished:
         choice, reason = None, f"{_UNDECIDED}: {unknown}"
@@ -138,8 +143,7 @@ def _find_doubt(best: Contender, rival: Contender) -> str | None:
     return (
         f"{best.name} costs least, but did worse than {rival.name} on {duel.losses} of "
         f"{count_of(duel.cases, 'case')} and better on {duel.wins}. That is too few to show that it is worse, "
-        f"or that it is within {MARGIN * 100:.0f} points. {remedy} like these would decide it; more repeats "
-        "would not."
+        f"or that it is within {MARGIN * 100:.0f} points. {remedy} like these would decide it."
     )
 
 

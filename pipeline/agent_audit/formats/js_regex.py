@@ -34,7 +34,7 @@ def translate(pattern: str, flags: str) -> str:
         depth += (token[0] == "(") - (token == ")")
         if (repeats and not repeatable) or depth < 0 or token in ("[", "\\"):
             raise ValueError(f"is not JavaScript's syntax at {token!r}")
-        repeatable = not repeats and token[0] not in "(|^$"
+        repeatable = not repeats and token[0] not in "(|^$" and token not in (r"\b", r"\B")
         if token in simple:
             parts.append(simple[token])
         elif repeats or token[0] == "(":

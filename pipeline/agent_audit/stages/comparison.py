@@ -1,7 +1,7 @@
 """Measure each target on the same cases, apply the hard gates, and choose one."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
@@ -9,7 +9,7 @@ from agent_audit.choosing import Contender, choose
 from agent_audit.phrases import count_of
 from agent_audit.records.call import FREE
 from agent_audit.records.comparison import Comparison, Entry, Gate, TargetResult, ending_of
-from agent_audit.records.result import CaseResult, Grade
+from agent_audit.records.result import CaseResult
 from agent_audit.records.trial import Trial
 from agent_audit.statistics import wilson
 
@@ -96,16 +96,16 @@ def _own_trials(case: CaseResult) -> list[Trial]:
 
 def _outcomes(case: CaseResult, limit_ms: float) -> list[bool]:
     """Whether each trial passed, for those that count and were decided."""
-    grades: dict[str, list[Grade]] = {}
+    by_trial: dict[str, list[bool | None]] = defaultdict(list)
     for one in case.assertions:
         # The failures of a pending or untestable assertion are ones that the audit itself does not believe.
-        if one.dropped is None and one.outcome not in ("pending", "untestable"):
-            for grade in one.grades:
-                if grade.counted:
-                    grades.setdefault(grade.trial_id, []).append(grade)
+        doubted = one.outcome in ("pending", "untestable")
+        for grade in one.grades:
+            if grade.counted and one.dropped is None:
+                by_trial[grade.trial_id].append(None if doubted and not grade.passed else grade.passed)
     outcomes = []
     for trial in _own_trials(case):
-        marks = [grade.passed for grade in grades.get(trial.id, ())]
+        marks = by_trial[trial.id]
         if marks and (False in marks or trial.duration_ms > limit_ms):
             outcomes.append(False)
         elif marks and None not in marks:
@@ -162,4 +162,4 @@ def _state_conditions(entries: Sequence[Entry], max_latency_ms: int | None) -> s
     )
     if mocks := ", ".join(entry.target_id for entry in entries if entry.profile.mock):
         text += f" Mock: the output of {mocks} was scripted, and says nothing about any real model."
-    return text
+    return " ".join([text, *dict.fromkeys(note for entry in entries for note in entry.profile.notes)])
