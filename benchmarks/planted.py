@@ -21,12 +21,13 @@ from agent_audit.asking import fields, many, string
 from agent_audit.audit import open_engine
 from agent_audit.files import write_json
 from agent_audit.phrases import has_phrase
+from agent_audit.progress import Silent
 from agent_audit.records.call import Message, Request
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.scheduler import Meter, Ticket
 from agent_audit.workflows.conduct import conduct
-from agent_audit.workflows.session import Engine, Silent
+from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import read_subject
 
 SKILLS = Path(__file__).parent / "skills"

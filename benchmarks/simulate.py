@@ -15,6 +15,7 @@ from pathlib import Path
 import anyio
 
 from agent_audit.budget import Budget
+from agent_audit.progress import Silent
 from agent_audit.records.call import FREE, Job, Profile, Reply, Request
 from agent_audit.records.options import Options
 from agent_audit.records.summary import Summary
@@ -24,7 +25,7 @@ from agent_audit.targets.chat import ChatRunner
 from agent_audit.targets.choice import Backends
 from agent_audit.targets.mock import MockModel
 from agent_audit.workflows.conduct import conduct
-from agent_audit.workflows.session import Engine, Silent
+from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import read_subject
 
 _WORD = re.compile(r"word(\d+)")

@@ -1,3 +1,3 @@
-from agent_audit.cli.main import main
+from agent_audit.cli.main import start
 
-main(prog_name="agent-audit")
+start()

@@ -14,6 +14,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.source import Source
 from agent_audit.home import name_home
 from agent_audit.images import read_image
+from agent_audit.progress import Named, Progress, Silent
 from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
@@ -21,7 +22,7 @@ from agent_audit.scheduler import Scheduler
 from agent_audit.targets.choice import Backends, choose_backends
 from agent_audit.workflows.conduct import conduct
 from agent_audit.workflows.estimate import Estimate, estimate_audit, hold_to_budget, require_price
-from agent_audit.workflows.session import Engine, Progress, Silent
+from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject, check_frozen, list_private, read_subject, select_cases
 
 # A batch is only worth its wait if it holds many requests.
@@ -84,8 +85,9 @@ async def audit_all(engine: Engine, subjects: Sequence[Subject]) -> list[Run | A
     """Audit several skills under one limit and one budget. One that cannot be audited does not stop the rest."""
 
     async def audit_one(subject: Subject) -> Run | AuditError:
+        progress = Named(subject.skill.name, engine.progress) if len(subjects) > 1 else engine.progress
         try:
-            return await conduct(engine, subject)
+            return await conduct(replace(engine, progress=progress), subject)
         except AuditError as error:
             return error
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 import regex
@@ -95,20 +97,31 @@ def _glob(name: str, pattern: str) -> bool:
 
 
 def _compile(check: Check, value: str) -> "regex.Pattern[str]":
-    flags = 0 if check.case_sensitive and not check.loose else regex.IGNORECASE
-    if check.kind in _PATTERN_KINDS:
-        for letter in check.flags:
+    return _compile_once(check.kind, value, check.flags, check.loose, check.case_sensitive)
+
+
+@lru_cache(maxsize=1024)
+def _compile_once(kind: str, value: str, letters: str, loose: bool, exact: bool) -> "regex.Pattern[str]":
+    flags = 0 if exact and not loose else regex.IGNORECASE
+    if kind in _PATTERN_KINDS:
+        for letter in letters:
             flags |= _FLAGS.get(letter, 0)
         return regex.compile(value, flags)
-    phrase = loose_pattern(value) if check.loose else regex.escape(value)
-    if check.kind == "starts_with":
-        lead = r"""[\s*_`#>"“-]*?""" if check.loose else r"\s*"
+    value = _as_seen(value)
+    phrase = loose_pattern(value) if loose else regex.escape(value)
+    if kind == "starts_with":
+        lead = r"""[\s*_`#>"“-]*?""" if loose else r"\s*"
         phrase = rf"\A{lead}{phrase}"
-    elif check.kind == "ends_with":
-        phrase += r"""[\s\p{P}\p{So}\p{Sk}\ufe0f]*\Z""" if check.loose else r"\s*\Z"
-    elif check.kind == "heading":
+    elif kind == "ends_with":
+        phrase += r"""[\s\p{P}\p{So}\p{Sk}\ufe0f]*\Z""" if loose else r"\s*\Z"
+    elif kind == "heading":
         phrase = rf"(?m)^ {{0,3}}(?:#{{1,6}}[ \t].*?{phrase}|\*\*[^\w\n]*{phrase}[^*\n]*\*\*:?[ \t]*$)"
     return regex.compile(phrase, flags)
+
+
+def _as_seen(text: str) -> str:
+    """Nobody can see a non-breaking space or a decomposed accent, so neither may fail a check."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _check_text(check: Check, text: str) -> Decision:
@@ -120,6 +133,8 @@ def _check_text(check: Check, text: str) -> Decision:
         return _within(check, sum(1 for line in text.splitlines() if line.strip()), "line")
     if isinstance(check.value, dict):
         return _check_json(check.value, text)
+    if check.kind not in _PATTERN_KINDS:
+        text = _as_seen(text)
     if isinstance(check.value, tuple):
         return _check_order(check, check.value, text)
     pattern = _compile(check, str(check.value))

@@ -11,6 +11,7 @@ from agent_audit.audit import open_engine, prepare
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb_targets import read_targets
 from agent_audit.formats.afb_task import Task, is_task_file
+from agent_audit.progress import Progress
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.suite import Case
@@ -26,7 +27,7 @@ from agent_audit.workflows.compare import (
     read_task_subject,
 )
 from agent_audit.workflows.estimate import Estimate, estimate_audit, hold_to_budget, require_price
-from agent_audit.workflows.session import Engine, Progress
+from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject, list_private, select_cases
 
 _ANY_JOB = Job(Case(id=0), None, 1)

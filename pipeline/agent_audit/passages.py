@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from unicodedata import normalize
 
 from agent_audit.phrases import is_negative, without_quotations
 from agent_audit.records.result import Anchor, Place
@@ -142,8 +143,11 @@ def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[Anchor]:
 
 
 def _find_words(skill: Skill, claim: Claim, words: str) -> list[Place]:
-    tokens = re.findall(r"[^\s*_`]+", words) or [words]
-    body = r"[\s*_`>]+".join(map(re.escape, tokens))
+    forms = dict.fromkeys([words, normalize("NFC", words), normalize("NFD", words)])
+    spellings = (
+        r"[\s*_`>]+".join(map(re.escape, re.findall(r"[^\s*_`]+", form) or [form])) for form in forms
+    )
+    body = f"(?:{'|'.join(spellings)})"
     # A quote with no line was typed by a person, who may not have kept the capitals.
     pattern = re.compile(
         rf"(?<![A-Za-z0-9])[*_`]*{body}[*_`]*(?![A-Za-z0-9])", re.I if claim.line is None else 0

@@ -64,6 +64,7 @@ def test_a_malformed_suite(tmp_path, content, mentions):
     [
         ((), "ANTHROPIC_API_KEY to use Claude, or pass --model local"),
         (("--model", "gpt"), "is not a model"),
+        (("--model", ""), "is empty"),
         (("--model", "anthropic:x"), "ANTHROPIC_API_KEY"),
         (("--model", "openai:x"), "OPENAI_API_KEY"),
         (("--model", "local:absent.gguf"), "no such file"),
@@ -165,3 +166,16 @@ def test_saving_keeps_every_key_a_person_added(tmp_path, top, in_claim, in_case,
         saved | top == saved and saved["claims"][0] == claim and saved["evals"][0] | case == saved["evals"][0]
     )
     assert (saved["evals"][0]["assertions"][1], saved["evals"][1]["id"]) == (assertion, 2)
+
+
+def test_a_case_left_without_a_prompt_is_named(tmp_path):
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("mock"), wants("mock", 2, prompt="<to do>")])
+    summary = cli("run", skill, "--mock", "--json").summary
+    assert summary["cases"]["total"] == 1 and "case 2 is not run" in summary["notes"][0]
+
+
+def test_a_claim_is_found_whatever_form_its_accents_have_and_a_wrong_id_is_named(tmp_path):
+    claims = [{"id": "a", "quote": "Say cafe\u0301."}]
+    skill = write_skill(tmp_path, "Say caf\u00e9.", claims=claims, evals=[wants("mock", claim="b")])
+    summary = cli("run", skill, "--mock", "--json").summary
+    assert not summary["claims"][0]["stale"] and "no claim has the id 'b'" in summary["notes"][0]

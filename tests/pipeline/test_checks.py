@@ -30,6 +30,7 @@ WORKED = Answer(
         ({"kind": "contains", "value": "--force", "loose": True}, "push --force", "force it"),
         ({"kind": "contains", "value": "14", "loose": True}, "in 14.", "in 14.5 or 3.14 days"),
         ({"kind": "contains", "value": "退款", "loose": True}, "您的退款需要", "您好"),
+        ({"kind": "contains", "value": "cafe\u0301\u00a0noir"}, "caf\u00e9 noir", "cafe noir"),
         ({"kind": "not_contains", "value": "a.c"}, "abc", "a.c"),
         ({"kind": "starts_with", "value": "Hi"}, "\n Hi there", "Oh, Hi"),
         ({"kind": "starts_with", "value": "Hi all,", "loose": True}, "## **Hi all!**", "Oh hi all,"),

@@ -1,5 +1,7 @@
 """The `agent-audit` command. Each subcommand's module is loaded only when it is needed."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -69,3 +71,11 @@ def main() -> None:
 
     Exit codes: 0 passed, 1 the skill failed or regressed, 2 bad usage or input, 3 incomplete.
     """
+
+
+def start() -> None:
+    """The process's entry point."""
+    # Imports and results live until exit, so searching them for cycles is wasted, and most of all at exit.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    main(prog_name="agent-audit")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import click
 
+from agent_audit.progress import Progress
 from agent_audit.report.plain import printable
-from agent_audit.workflows.session import Progress
 
 _LOG_EVERY_S = 10
 

@@ -59,6 +59,9 @@ class Options:
         ):
             if number is not None and not least <= number < math.inf:
                 raise AuditError(f"{flag} is {number}. Give a number of at least {least}.")
+        for flag, text in (("--model", self.model), ("--writer", self.writer), ("--judge", self.judge)):
+            if text is not None and not text.strip():
+                raise AuditError(f"{flag} is empty. Name a model, or leave it out.")
         if self.frozen and self.extend:
             raise AuditError("--extend writes new cases and --frozen forbids that. Drop one of them.")
         if self.batch and (self.runner == "agent" or self.targets):

@@ -97,7 +97,7 @@ class Assertion(OpenRecord):
     @property
     def untouched(self) -> bool:
         """True when we wrote it and no person has changed it since."""
-        return self.generated == self.fingerprint
+        return self.generated is not None and self.generated == self.fingerprint
 
     @property
     def placeholder(self) -> bool:

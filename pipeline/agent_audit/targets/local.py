@@ -50,7 +50,7 @@ class LocalModel:
             model=f"local:{self.weights.source}",
             price=FREE,
             context_tokens=8192,
-            output_tokens=700,
+            output_tokens=1200,
             timeout_s=900,
             small=True,
             serial=True,

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, suppress
-
-import platformdirs
+from contextlib import closing
 
 from agent_audit.asking import Asker
 from agent_audit.cache import Cache
@@ -15,6 +13,7 @@ from agent_audit.records.summary import Rate
 from agent_audit.scheduler import Meter
 from agent_audit.stages.grades import Judge, Scene
 from agent_audit.statistics import kappa, kappa_interval, rate
+from agent_audit.user_cache import find_user_cache
 from agent_audit.workflows.session import Engine
 
 
@@ -37,10 +36,7 @@ class Calibration(Record):
 async def calibrate(engine: Engine, rows: Sequence[Labelled]) -> Calibration:
     """Verdicts are cached, so an interrupted measurement goes on where it stopped."""
     meter, done = Meter(), Counter[str]()
-    folder = platformdirs.user_cache_path("agent-audit")
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    with closing(Cache(folder / "calibration.sqlite" if engine.options.cache else None)) as cache:
+    with closing(Cache(find_user_cache() / "calibration.sqlite" if engine.options.cache else None)) as cache:
         judge = Judge(Asker(engine.backends.judge, engine.scheduler, meter, engine.options.timeout_s), cache)
 
         async def decide(row: Labelled) -> bool | None:

@@ -18,6 +18,7 @@ from agent_audit.formats.afb_task import Task, read_task
 from agent_audit.formats.evals_file import spell_evals
 from agent_audit.formats.source import Source
 from agent_audit.home import find_home
+from agent_audit.progress import Named
 from agent_audit.records.call import Target
 from agent_audit.records.comparison import Comparison, Entry
 from agent_audit.records.options import Options
@@ -92,7 +93,7 @@ async def compare_targets(
             options_for(contender, engine.options, task),
             replace(engine.backends, target=contender.target),
             engine.scheduler.within(task.budget_usd if task else None),
-            engine.progress,
+            Named(contender.id, engine.progress),
         )
         home = replace(
             subject.home, runs=subject.home.runs / "targets" / _folder_name(contender.id), run=None

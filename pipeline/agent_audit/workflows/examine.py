@@ -41,7 +41,7 @@ async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> 
             return CaseResult(
                 case=case, verdict="errored", reason=f"no assertions: {error}", trials=arms.trials
             )
-    keys = [digest(case.id, case.stimulus, one.text, one.check)[:16] for one in case.real_assertions]
+    keys = [digest(str(case.id), case.stimulus, one.text, one.check)[:16] for one in case.real_assertions]
     if not session.options.grade:
         waiting = zip(keys, case.real_assertions, strict=True)
         results = [AssertionResult(key=key, assertion=one, outcome="pending") for key, one in waiting]

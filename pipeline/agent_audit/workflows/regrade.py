@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent_audit.budget import Budget
 from agent_audit.concurrency import map_ordered
+from agent_audit.progress import Silent
 from agent_audit.records.options import Options
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
@@ -14,7 +15,7 @@ from agent_audit.targets.absent import Absent
 from agent_audit.targets.choice import Backends
 from agent_audit.workflows.conclusion import assemble, save_run
 from agent_audit.workflows.examine import examine
-from agent_audit.workflows.session import Engine, Silent, open_session
+from agent_audit.workflows.session import Engine, open_session
 from agent_audit.workflows.subject import Subject
 
 

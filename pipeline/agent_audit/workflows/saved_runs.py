@@ -39,6 +39,11 @@ def load_runs(
 
 
 def load_run(folder: Path) -> Run:
+    if (folder / "summary.json").is_file() and not (folder / "run.json").exists():
+        raise AuditError(
+            f"{folder} compares several targets. Open its report.html, or name one target's run in "
+            f"{folder.parent / 'targets'}."
+        )
     if (folder / "plan.json").is_file() and not (folder / "run.json").exists():
         raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
     return load_record(folder / "run.json", Run)

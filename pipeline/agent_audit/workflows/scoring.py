@@ -32,7 +32,7 @@ async def score_case(
     worst = min(cards, key=lambda card: (card.mean is None, card.mean or 0))
     overall = f"mean {fmean(means):.2f} over {len(means)} trials; the worst: " if len(means) > 1 else ""
     result = AssertionResult(
-        key=digest(case.id, case.stimulus, rubric.digest, judge.asker.profile.model)[:16],
+        key=digest(str(case.id), case.stimulus, rubric.digest, judge.asker.profile.model)[:16],
         assertion=Assertion(text=f"Scores at least {rubric.pass_threshold:g} of 5 by the rubric"),
         outcome=outcome,
         evidence=overall + worst.evidence,

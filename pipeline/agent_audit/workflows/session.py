@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Protocol
 
 from agent_audit.asking import Asker
 from agent_audit.briefing import Briefing, brief
@@ -14,6 +13,7 @@ from agent_audit.formats.needs import infer_needs
 from agent_audit.formats.suite_edits import Draft, edit_suite
 from agent_audit.house_rules import HouseRules
 from agent_audit.passages import locate_claims
+from agent_audit.progress import Progress
 from agent_audit.records.call import Profile
 from agent_audit.records.options import Options
 from agent_audit.records.record import digest
@@ -27,28 +27,6 @@ from agent_audit.stages.trials import TrialRunner
 from agent_audit.store import RunFolder, open_run
 from agent_audit.targets.choice import Backends
 from agent_audit.workflows.subject import Subject
-
-
-class Progress(Protocol):
-    def say(self, text: str) -> None:
-        """Report a finished step, or a warning."""
-
-    def show(self, activity: str, done: int = 0, total: int = 0) -> None:
-        """Report what is under way."""
-
-    def confirm(self, question: str) -> bool:
-        """Ask, if someone is there to answer. The default is no."""
-
-
-class Silent:
-    def say(self, text: str) -> None:
-        """Progress that nobody watches."""
-
-    def show(self, activity: str, done: int = 0, total: int = 0) -> None:
-        """Progress that nobody watches."""
-
-    def confirm(self, question: str) -> bool:
-        return False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from agent_audit.phrases import count_of, shorten
 from agent_audit.report import status, wording
 from agent_audit.report.page.highlights import compare_words
 from agent_audit.report.plain import printable
+from agent_audit.user_cache import CompiledTemplates
 
 _FOLDER = Path(__file__).parent
 _TONES = {
@@ -35,6 +36,7 @@ def render_page(template: str, /, **values: object) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
+        bytecode_cache=CompiledTemplates(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,0 +1,71 @@
+"""What each kind of audit sends to a remote model: python benchmarks/calls.py
+
+The mock answers after a fixed wait. Tokens are bytes / 4. A prefix is a system prompt that was sent before.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import anyio
+
+from agent_audit.budget import Budget
+from agent_audit.excerpt import estimate_tokens
+from agent_audit.progress import Silent
+from agent_audit.records.call import Reply, Request
+from agent_audit.records.options import Options
+from agent_audit.scheduler import Scheduler
+from agent_audit.targets.chat import ChatRunner
+from agent_audit.targets.choice import Backends
+from agent_audit.targets.mock import MockModel
+from agent_audit.workflows.conduct import conduct
+from agent_audit.workflows.session import Engine
+from agent_audit.workflows.subject import read_subject
+
+EXAMPLE = Path(__file__).parent.parent / "skills" / "examples" / "library-desk"
+
+
+class Counting(MockModel):
+    """`depth` is the longest chain of calls in which each began after the one before had ended."""
+
+    def __init__(self) -> None:
+        self.tokens = self.prefix_tokens = self.depth = 0
+        self._systems: set[str] = set()
+
+    async def complete(self, request: Request) -> Reply:
+        system = estimate_tokens(request.system)
+        self.tokens += system + sum(estimate_tokens(message.text) for message in request.messages)
+        self.prefix_tokens += system * (request.system in self._systems)
+        self._systems.add(request.system)
+        depth = self.depth + 1
+        await anyio.sleep(0.5)
+        self.depth = max(self.depth, depth)
+        return await super().complete(request)
+
+
+async def main() -> None:
+    print(
+        "| Audit | Calls | Input tokens | In a repeated prefix | Latencies end to end |\n|---|---|---|---|---|"
+    )
+    audits = {
+        "First flash": Options(),
+        "Rerun": Options(),
+        "First comprehensive": Options(mode="comprehensive"),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in audits.items():
+            skill, model = Path(folder, options.mode), Counting()
+            if not skill.exists():
+                shutil.copytree(EXAMPLE, skill, ignore=shutil.ignore_patterns("refs", "run"))
+            scheduler = Scheduler(options.concurrency, Budget(None))
+            engine = Engine(options, Backends(ChatRunner(model), model, model), scheduler, Silent())
+            calls = (await conduct(engine, read_subject(skill, options))).summary.calls
+            kinds = ", ".join(f"{number} {purpose}" for purpose, number in calls.items())
+            share = model.prefix_tokens / model.tokens
+            print(
+                f"| {name} | {sum(calls.values())} ({kinds}) | {model.tokens:,} | {share:.0%} | {model.depth} |"
+            )
+
+
+if __name__ == "__main__":
+    anyio.run(main)

@@ -1,0 +1,89 @@
+"""The manual's commands run, its links lead somewhere, and its help text is the real one."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+
+from agent_audit.cli.main import COMMANDS, main
+from agent_audit.formats.suite import parse_suite
+from stage_set import ROOT, cli
+
+PAGES = [ROOT / "README.md", ROOT / "skills/examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These name a key, a server or a download, so only their arguments are checked.
+NEEDS_A_MODEL = re.compile(r"anthropic:|openai:|\blocal\b|--batch")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    words = [shlex.split(line, comments=True) for line in lines if line.startswith("agent-audit ")]
+    return [arguments[1 : arguments.index(">")] if ">" in arguments else arguments[1:] for arguments in words]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """What the pages speak of: a repository with an audited skill, a folder of skills and some agents."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "skills", "skills")
+    for name in ("my-skill", "my-skills/library-desk", "skills/my-skill"):
+        shutil.copytree(ROOT / "skills/examples/library-desk", name)
+    Path("agents").mkdir()
+    for name in ("first", "second"):
+        Path(f"agents/{name}.md").write_text(
+            f"---\nname: {name}\ndescription: Helps.\n---\nAlways say `hello`.\n"
+        )
+    Path("agent-audit.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
+    Path("labelled.jsonl").write_text('{"output": "red", "assertion": "Says red", "passed": true}\n')
+    assert [cli(command, "my-skill").code for command in ("run", "run", "accept")] == [0, 0, 0]
+    assert cli("run", "my-skills").code == 0
+    for arguments in ("init -b main", "add .", "-c user.name=t -c user.email=t@example.com commit -m t"):
+        subprocess.run(["git", *arguments.split()], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands(page, project):
+    for name, *arguments in commands(page):
+        if NEEDS_A_MODEL.search(" ".join(arguments)):
+            assert main.get_command(click.Context(main), name).make_context(name, arguments).params
+        else:
+            result = cli(name, *arguments, stdin="")
+            assert result.code in (0, 1), (name, arguments, result.err)
+
+
+def test_the_python_example(project, capsys):
+    exec(blocks(ROOT / "docs/python.md", "python")[0])
+    assert capsys.readouterr().out.startswith("passed 5 ()")
+
+
+def test_the_suite_example():
+    raw = json.loads(blocks(ROOT / "docs/suite.md", "json")[0])
+    assert len(parse_suite(raw, "suite.md").suite.evals[0].assertions) == 3
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_documented_help_is_the_real_one(name):
+    command = main.get_command(click.Context(main), name)
+    text = command.get_help(click.Context(command, info_name=f"agent-audit {name}", terminal_width=100))
+    assert text in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_paths_exist(page):
+    text = page.read_text(encoding="utf-8")
+    links = [page.parent / link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
+    paths = [ROOT / path for path in re.findall(r"`((?:pipeline|tests|benchmarks)/[\w/.]*)`", text)]
+    assert [path for path in links + paths if not path.exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
