@@ -7,6 +7,7 @@ It speaks Anthropic Messages (`url`) and OpenAI chat completions (`openai_url`),
     assert len(server.requests) == 2
 
 The answer is a function of the request's body, so concurrent clients cannot race for a queue.
+Message Batches are answered by the same function, and each of their requests is listed in `requests`.
 """
 
 import json
@@ -20,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Body = dict[str, Any]
+BATCHES = "/v1/messages/batches"
 ERROR_NAMES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -56,6 +58,15 @@ class Received:
     path: str
     headers: dict[str, str]
     body: Body
+
+
+@dataclass
+class Batch:
+    """`results` are the lines of its results file. It ends once the server's `batches_end` is set."""
+
+    id: str
+    results: list[Body]
+    polls: int = 0
 
 
 def text(value: str, **fields: Any) -> Response:
@@ -114,6 +125,11 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
         self.requests: list[Received] = []
+        self.batches: dict[str, Batch] = {}
+        self.batches_end = threading.Event()
+        self.batches_end.set()
+        # Given a batch call's method and path, a response to send in place of the real one.
+        self.batch_fault: Callable[[str, str], Response | None] = lambda method, route: None
         self.peak = 0
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.openai_url = f"{self.url}/v1"
@@ -171,6 +187,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data) < size:
             raise ConnectionResetError
         route = self.path.partition("?")[0]
+        if route == BATCHES:
+            return self._serve_batch(route, data)
         if route not in ("/v1/messages", "/v1/chat/completions"):
             return self._send(error(404), _error_body(error(404, f"no route {route}")))
         body = json.loads(data)
@@ -190,6 +208,46 @@ class _Handler(BaseHTTPRequestHandler):
         events = _message_events(whole) if anthropic else _completion_events(whole)
         stream = "".join(events[:-3] if response.cut else events)
         return self._send(response, stream.encode(), "text/event-stream")
+
+    def do_GET(self) -> None:
+        self._serve_batch(self.path.partition("?")[0], b"")
+
+    def _serve_batch(self, route: str, data: bytes) -> None:
+        if fault := self.server.batch_fault(self.command, route):
+            return self._send(fault, fault.raw or _error_body(fault))
+        name, _, part = route.removeprefix(f"{BATCHES}/").partition("/")
+        batch = self._create_batch(json.loads(data)) if data else self.server.batches.get(name)
+        if batch is None:
+            return self._send(error(404), _error_body(error(404, f"nothing at {route}")))
+        if part == "results":
+            # The API promises no order.
+            lines = "".join(json.dumps(line) + "\n" for line in reversed(batch.results))
+            return self._send(Response(), lines.encode(), "application/binary")
+        batch.polls += not data
+        ended = not data and self.server.batches_end.is_set()
+        status = {
+            "id": batch.id,
+            "type": "message_batch",
+            "processing_status": "ended" if ended else "in_progress",
+            "results_url": f"{self.server.url}{BATCHES}/{batch.id}/results" if ended else None,
+        }
+        return self._send(Response(), json.dumps(status).encode())
+
+    def _create_batch(self, body: Body) -> Batch:
+        batch = Batch(_new_id("msgbatch"), [])
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        for request in body["requests"]:
+            response = self.server.answer(Received(BATCHES, headers, request["params"]))
+            if response.raw is not None:
+                result = json.loads(response.raw)
+            elif response.status != 200:
+                result = {"type": "errored", "error": json.loads(_error_body(response))}
+            else:
+                result = {"type": "succeeded", "message": _message(response, request["params"]["model"])}
+            if not response.drop:
+                batch.results.append({"custom_id": request["custom_id"], "result": result})
+        self.server.batches[batch.id] = batch
+        return batch
 
     def _send(
         self, response: Response, data: bytes, kind: str = "application/json", short: bool = False

@@ -2,8 +2,8 @@
 
 import importlib
 import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
@@ -17,8 +17,16 @@ from agent_audit.targets.endpoint import is_loopback
 if TYPE_CHECKING:
     import anthropic
 
-# An error in mid-stream arrives under status 200, and only its name says what it is.
-_STREAM_STATUSES = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
+# An error in mid-stream or inside a batch arrives under status 200, and only its name says what it is.
+ERROR_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 
 
 class AnthropicModel:
@@ -96,14 +104,21 @@ class AnthropicModel:
 
     async def _send(self, body: dict[str, Any]) -> "anthropic.types.Message":
         """Stream the reply, since networks drop a connection that is idle through a long one."""
+        with self._translating() as client:
+            async with client.messages.stream(**body) as stream:
+                if "message_stop" in {event.type async for event in stream}:
+                    return await stream.get_final_message()
+        raise self._access.explain(None, "the stream ended before the reply did", usage=None)
+
+    @contextmanager
+    def _translating(self) -> Iterator["anthropic.AsyncAnthropic"]:
+        """Lend the client, and turn whatever it raises into a `CallError`."""
         import anthropic
         import httpx2
 
         assert self._client is not None, "start() comes first"
         try:
-            async with self._client.messages.stream(**body) as stream:
-                if "message_stop" in {event.type async for event in stream}:
-                    return await stream.get_final_message()
+            yield self._client
         except anthropic.APIStatusError as error:
             raise self._explain(error) from None
         except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
@@ -121,14 +136,13 @@ class AnthropicModel:
             # The client does not validate events, so a malformed one fails in any of these ways.
             detail = self._access.excerpt(f"{type(error).__name__}: {error}")
             raise CallError("server", f"{self._access.url} sent an unreadable reply ({detail})") from None
-        raise self._access.explain(None, "the stream ended before the reply did", usage=None)
 
     def _explain(self, error: "anthropic.APIStatusError") -> CallError:
         detail = error.body.get("error") if isinstance(error.body, dict) else None
         detail = detail if isinstance(detail, dict) else {}
         begun = error.status_code == 200
         return self._access.explain(
-            _STREAM_STATUSES.get(str(detail.get("type")), 500) if begun else error.status_code,
+            ERROR_STATUSES.get(str(detail.get("type")), 500) if begun else error.status_code,
             str(detail.get("message") or error.message),
             usage=None if begun else Usage(),
             retry_after_s=_read_wait_s(error.response.headers),

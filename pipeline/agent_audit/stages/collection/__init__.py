@@ -1,0 +1,1 @@
+"""Sum many audits up, and set them against earlier ones."""
