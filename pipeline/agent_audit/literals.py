@@ -31,6 +31,7 @@ _PART_OF_REPLY = re.compile(
 )
 _FIGURE = re.compile(r"(?<![\w.#/-])([$£€]?\d+(?:[ .,:/-]\d+)*%?)((?: [^\W\d_]+){0,2})")
 _TEMPLATE_LABEL = re.compile(r"(?m)^\s*(#{1,6} [\w ]+$|[A-Z][\w ]{2,24}:(?= *[\[<{]))")
+_CODE_FENCE = re.compile(r"```(?!markdown|md|text|txt)\w")
 _SHAPE_UNITS = re.compile(r"(?i) (?:words?|sentences?|lines?|bullets?|char\w*|paragraphs?|items?|steps?)\b")
 
 
@@ -50,8 +51,8 @@ def find_literals(rule: str) -> list[Literal]:
     _, order = split_condition(" ".join(rule.split()))
     literals = list(_length_limits(order))
     plain = _WORD_LIMIT.sub("", order)
-    if len(labels := [label.strip() for label in _TEMPLATE_LABEL.findall(rule)]) > 1:
-        return [Literal((Check(kind="order", value=tuple(labels), loose=True),), ordered=False)]
+    if template := _template(rule):
+        return [template]
     if "```" not in order and not is_negative(plain) and not _OFFERS_CHOICE.search(without_quotations(plain)):
         literals += [*_quotations(plain), *_figures(plain)]
     return literals
@@ -59,6 +60,17 @@ def find_literals(rule: str) -> list[Literal]:
 
 def phrase_check(kind: CheckKind, value: str) -> Check:
     return Check(kind=kind, value=value, loose=True)
+
+
+def _template(rule: str) -> Literal | None:
+    """The labels or headings of a fill-in-the-blanks layout. Without blanks it may be only a sample."""
+    labels = tuple(label.strip() for label in _TEMPLATE_LABEL.findall(rule))
+    if len(labels) < 2 or _CODE_FENCE.search(rule):
+        return None
+    lead = rule.partition("```")[0] if "```" in rule else ""
+    doubtful = is_negative(lead) or re.search(r"(?i)\b(?:examples?|optional\w*|omit)\b", rule)
+    ordered = bool(_PLACEHOLDER.search(rule)) and not doubtful and not _OFFERS_CHOICE.search(lead)
+    return Literal((Check(kind="order", value=labels, loose=True),), ordered)
 
 
 def _length_limits(order: str) -> Iterator[Literal]:

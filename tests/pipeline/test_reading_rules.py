@@ -38,7 +38,9 @@ def statements(body):
         ("Give 3 bullets.", []),
         ("Give at least 10 ideas.", []),
         ("Read `notes/style.md` first.", []),
-        ("```\nDone: [what]\nNext: [what]\n```", [("order", ("Done:", "Next:"), False)]),
+        ("```\nDone: [what]\nNext: [what]\n```", [("order", ("Done:", "Next:"), True)]),
+        ("For example:\n```\n## Done\n[what]\n## Next\n```", [("order", ("## Done", "## Next"), False)]),
+        ("```bash\n# Stage it\ngit add <file>\n# Commit it\n```", []),
     ],
 )
 def test_what_a_rule_spells_out(rule, expected):

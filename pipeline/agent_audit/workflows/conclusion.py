@@ -122,6 +122,13 @@ def _caveats(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
     yield from target.notes
     yield from (note for trial in trials for note in trial.answer.notes)
     yield from (note for result in results for card in result.scorecards for note in card.notes)
+    trusted = [one for result in results for one in result.assertions if one.outcome == "passed"]
+    judged = sum(any(grade.by == "judge" for grade in one.grades) for one in trusted)
+    if judged and session.judge.asker.profile.small:
+        yield (
+            f"The small judge passed {count_of(judged, 'assertion')}, and it passes too much. "
+            "`agent-audit review --all` shows them."
+        )
     if other := session.history.other_model:
         yield f"Earlier results came from {other}, so they are not comparable with this run."
     if target.runner == "chat" and (left_out := choose_excerpt(session.skill, target).left_out):

@@ -25,7 +25,7 @@ from agent_audit.stages.mutants import (
     mutate,
     reverse_words,
 )
-from agent_audit.stages.summary.claims import Tests, group_by_claim
+from agent_audit.stages.summary.claims import Tests, claim_holds, group_by_claim
 from agent_audit.workflows.arms import Arms
 from agent_audit.workflows.materials import prepare_job
 from agent_audit.workflows.new_assertions import gather_evidence, store_assertions
@@ -79,7 +79,7 @@ async def probe_claims(
 
 def _choose_sites(session: Session, anchor: Anchor, tests: Tests, arms: dict[CaseId, Arms]) -> list[_Site]:
     """The cases where the baseline does worst. The skill's own trials play no part: they are the control."""
-    if any(one.outcome == "failed" for _, one in tests):
+    if not claim_holds(tests):
         return []
     usable: dict[CaseId, tuple[CaseResult, list[AssertionResult]]] = {}
     for result, one in tests:

@@ -39,7 +39,7 @@ def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tupl
     groups = group_by_claim(results)
 
     def update(claim: ClaimResult) -> ClaimResult:
-        if (holds := _holds(groups.get(claim.id, []))) == claim.holds:
+        if (holds := claim_holds(groups.get(claim.id, []))) == claim.holds:
             return claim
         status: ClaimStatus = "broken" if holds is False else "undecided"
         advice = claim.advice if claim.stale else _ADVICE[status]
@@ -48,13 +48,18 @@ def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tupl
     return tuple(map(update, claims))
 
 
-def _holds(tests: Tests) -> bool | None:
+def claim_holds(tests: Tests) -> bool | None:
     outcomes = {one.outcome for _, one in tests if one.dropped is None}
-    return False if "failed" in outcomes else True if outcomes & {"passed", "flaky"} else None
+    if "failed" in outcomes:
+        return False
+    # Passes elsewhere do not make up for a failure that could not be settled.
+    unsettled = (one for _, one in tests if one.outcome in ("pending", "errored", "untestable"))
+    doubted = any(grade.passed is False and grade.arm == "skill" for one in unsettled for grade in one.grades)
+    return True if outcomes & {"passed", "flaky"} and not doubted else None
 
 
 def _rate(anchor: Anchor, tests: Tests, has_case: bool, probe: Probe | None) -> ClaimResult:
-    holds = _holds(tests)
+    holds = claim_holds(tests)
     status: ClaimStatus = "broken" if holds is False else "undecided" if tests or has_case else "untested"
     advice = _ADVICE[status]
     if holds and probe is not None:
