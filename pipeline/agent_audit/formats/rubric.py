@@ -43,9 +43,13 @@ def read_rubric(path: Path | None) -> Rubric:
         raise AuditError(f"{path}: two criteria are named {repeated!r}. Rename one.")
     threshold, runs = raw.get("pass_threshold", 3.5), raw.get("judge_runs", 1)
     if type(threshold) not in (int, float) or not LOWEST_SCORE <= threshold <= HIGHEST_SCORE:
-        raise AuditError(f"{path}: pass_threshold is {threshold!r}. Give a number from 1 to 5, such as 3.5.")
+        raise AuditError(
+            f"{path}: pass_threshold is {threshold!r}. Give a number from 1 to 5, without quotes."
+        )
     if type(runs) is not int or not 1 <= runs <= MAX_JUDGE_RUNS:
-        raise AuditError(f"{path}: judge_runs is {runs!r}. Give a whole number from 1 to {MAX_JUDGE_RUNS}.")
+        raise AuditError(
+            f"{path}: judge_runs is {runs!r}. Give a whole number from 1 to {MAX_JUDGE_RUNS}, without quotes."
+        )
     return Rubric(criteria=criteria, pass_threshold=threshold, judge_runs=runs)
 
 
