@@ -25,8 +25,8 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    words = [shlex.split(line, comments=True) for line in lines if line.startswith("agent-audit ")]
-    return [arguments[1 : arguments.index(">")] if ">" in arguments else arguments[1:] for arguments in words]
+    own = [re.split(r" [|>]+ ", line)[0] for line in lines if line.startswith("agent-audit ")]
+    return [shlex.split(line, comments=True)[1:] for line in own]
 
 
 @pytest.fixture
@@ -44,7 +44,16 @@ def project(tmp_path, monkeypatch):
     Path("agent-audit.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
     Path("labelled.jsonl").write_text('{"output": "red", "assertion": "Says red", "passed": true}\n')
     assert [cli(command, "my-skill").code for command in ("run", "run", "accept")] == [0, 0, 0]
-    assert cli("run", "my-skills").code == 0
+    assert [cli("run", name).code for name in ("my-skills", "skills")] == [0, 0]
+    test = {
+        "vars": {"agent": "file://../agents/first.md", "task": "hi"},
+        "assert": [{"type": "contains", "value": "hello"}],
+    }
+    Path("evals").mkdir()
+    Path("evals/promptfooconfig.yaml").write_text(
+        json.dumps({"prompts": ["{{agent}}\n\n{{task}}"], "tests": [test]})
+    )
+    assert cli("run", "agents", "--shard", "1/1", "--run-dir", "downloaded-artifacts").code == 0
     for arguments in ("init -b main", "add .", "-c user.name=t -c user.email=t@example.com commit -m t"):
         subprocess.run(["git", *arguments.split()], check=True, capture_output=True)
 
@@ -72,7 +81,8 @@ def test_the_suite_example():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_documented_help_is_the_real_one(name):
     command = main.get_command(click.Context(main), name)
-    text = command.get_help(click.Context(command, info_name=f"agent-audit {name}", terminal_width=100))
+    settings = {"terminal_width": 100, "help_option_names": ["-h", "--help"]}
+    text = command.get_help(click.Context(command, info_name=f"agent-audit {name}", **settings))
     assert text in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
 
 

@@ -51,7 +51,7 @@ def carry_out(order: Order, options: Options) -> int:
     if several and options.suite is not None and Path(options.suite).suffix == ".json":
         raise AuditError(f"--suite holds one skill's tests, but {len(found)} skills were found. Name one.")
     subjects, errors = [], []
-    for main in _pick(list(found), order):
+    for main in _pick(list(found), order, options):
         try:
             subjects.append(prepare(main, options, apart=several, tests=found[main]))
         except AuditError as error:
@@ -81,7 +81,10 @@ def _find_all(paths: Sequence[Path]) -> dict[Path, Source | None]:
     found: dict[Path, tuple[Path, Source | None]] = {}
     for path in paths:
         for main, tests in _read_config(path) or [(main, None) for main in find_skills(path)]:
-            found.setdefault(main.resolve(), (main, tests))
+            if found.setdefault(main.resolve(), (main, tests))[1] != tests:
+                raise AuditError(
+                    f"{main} is given different tests by {path} and an earlier PATH. Run them apart."
+                )
     return dict(found.values())
 
 
@@ -93,12 +96,15 @@ def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:
     return read_promptfoo(path) if is_promptfoo_config(path) else []
 
 
-def _pick(mains: list[Path], order: Order) -> list[Path]:
+def _pick(mains: list[Path], order: Order, options: Options) -> list[Path]:
     if order.changed_since is None and order.shard is None:
         return mains
     from agent_audit.workflows.collection import pick_changed, pick_shard
 
-    mains = mains if order.changed_since is None else pick_changed(mains, order.changed_since)
+    if order.changed_since is not None:
+        configs = [path for path in order.paths if path.is_file() and path not in mains]
+        given = [Path(file) for file in (options.suite, options.rubric) if isinstance(file, str | Path)]
+        mains = pick_changed(mains, order.changed_since, [*configs, *given])
     return mains if order.shard is None else pick_shard(mains, order.shard)
 
 

@@ -42,8 +42,8 @@ class Results:
     missing_shards: tuple[int, ...] = ()
 
 
-def pick_changed(mains: Sequence[Path], ref: str) -> list[Path]:
-    """The skills whose content or tests differ from where this branch left `ref`."""
+def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -> list[Path]:
+    """The skills whose content or tests differ from where this branch left `ref`. `shared` files test them all."""
     touched: dict[Path, set[Path]] = {}
     picked = []
     for main in mains:
@@ -53,7 +53,7 @@ def pick_changed(mains: Sequence[Path], ref: str) -> list[Path]:
             raise AuditError(f"{main} is not in a git repository. Drop --changed-since.")
         if root not in touched:
             touched[root] = {place for path in list_changes(root, ref) for place in (path, *path.parents)}
-        if not touched[root].isdisjoint(_list_sources(real, root)):
+        if not touched[root].isdisjoint([*_list_sources(real, root), *map(Path.resolve, shared)]):
             picked.append(main)
     return picked
 

@@ -26,9 +26,10 @@ async def score_case(
     # Retries exist only because something failed, so they are not a fair sample.
     cards = await map_ordered(score, arms.answered("skill")[: session.options.trials_per_arm])
     means = [card.mean for card in cards if card.mean is not None]
-    outcome: Outcome = (
-        "errored" if not means else "passed" if fmean(means) >= rubric.pass_threshold else "failed"
-    )
+    outcome: Outcome = "errored"
+    if means:
+        # Rounded, since the mean of 3.4 and 3.8 is otherwise just below 3.6.
+        outcome = "passed" if round(fmean(means), 9) >= rubric.pass_threshold else "failed"
     worst = min(cards, key=lambda card: (card.mean is None, card.mean or 0))
     overall = f"mean {fmean(means):.2f} over {len(means)} trials; the worst: " if len(means) > 1 else ""
     result = AssertionResult(

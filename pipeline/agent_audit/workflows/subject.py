@@ -94,7 +94,7 @@ def read_subject(path: Path, options: Options, tests: Source | None = None) -> S
         raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop --extend.")
     read = ReadSuite(Suite()) if tests is not None else read_suite(home.readable_suite)
     imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
-    notes = (*read.notes, *(f"{source.label}: {note}" for source in imported for note in source.notes))
+    notes = (*read.notes, *(note for source in imported for note in source.notes))
     subject = Subject(skill, home, read.suite, tuple(imported), read_accepted(home), notes, tests is not None)
     if options.rubric or any(map(subject.is_scored, subject.cases)):
         return replace(subject, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
