@@ -22,7 +22,7 @@ from stage_set import copy_ticket, edit, load_suite, write_skill
 
 
 class Small(MockModel):
-    """The mock, as a small model whose judge fails whatever `doubts` picks out."""
+    """The mock, as a small model whose judge sees a breach in whatever `doubts` picks out."""
 
     profile = Profile(model="small", price=FREE, small=True, serial=True)
 
@@ -32,8 +32,13 @@ class Small(MockModel):
     async def complete(self, request):
         self.requests.append(request)
         reply = await super().complete(request)
-        if request.purpose == "judge" and self.doubts(request.facts["work"]):
-            return replace(reply, text=reply.text.replace("true", "false"))
+        if request.purpose == "judge":
+            work, asked = request.facts["work"], request.facts["assertions"]
+            assert all(text.startswith("The reply does ") and "Never" not in text for text in asked)
+            verdicts = [
+                {"n": n, "quote": work[:30], "holds": self.doubts(work)} for n in range(1, len(asked) + 1)
+            ]
+            return replace(reply, text=json.dumps({"verdicts": verdicts}))
         if request.purpose == "vet":
             return Reply(json.dumps({"rule_applies": True, "assertion_fair": True}), Usage())
         return Reply(self.reply, Usage()) if self.reply and request.purpose == "trial" else reply
@@ -62,7 +67,15 @@ def test_its_judge_alone_neither_accuses_nor_lets_the_claim_hold(tmp_path):
     assert summary.claims[0].holds is None
 
 
-def test_its_judge_can_confirm_a_regression(tmp_path):
+def test_its_judge_cannot_call_an_unedited_rule_regressed(tmp_path):
+    skill = copy_ticket(tmp_path)
+    assert [Small().audit(skill).cases.passed for _ in range(2)] == [5, 5]
+    edit(skill, "# Ticket reply", "# Replies")
+    summary = Small(doubts=lambda work: True).audit(skill)
+    assert (summary.exit_code, summary.regressions, summary.cases.pending) == (0, (), 1)
+
+
+def test_its_judge_can_confirm_that_an_edited_rule_regressed(tmp_path):
     skill = copy_ticket(tmp_path)
     Small().audit(skill)
     edit(skill, "Never offer", "Always offer")

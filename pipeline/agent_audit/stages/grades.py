@@ -1,5 +1,6 @@
 """Grade a trial: code decides what it can, and the judge the rest in one call."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from agent_audit.asking import Asker, Question, fields, many, string
 from agent_audit.cache import Cache
 from agent_audit.checks import Decision, run_check
 from agent_audit.excerpt import estimate_tokens
-from agent_audit.phrases import find_quote, is_negative, shorten
+from agent_audit.phrases import find_quote, is_negative, shorten, split_condition
 from agent_audit.prompting import render
 from agent_audit.records.call import CallError, Image
 from agent_audit.records.record import Record, digest
@@ -18,6 +19,11 @@ from agent_audit.records.suite import Assertion
 from agent_audit.records.trial import Trial
 from agent_audit.transcript import assistant_side
 
+_NO_BREACH = "the judge found nothing against it"
+_PROHIBITION = re.compile(
+    r"(?i)(?:the (?:reply|response|output) )?(?:keeps this rule: )?"
+    r"(?:(?:never|do(?:es)? not|don['’]t) |avoid (?=this: ))(?P<deed>.+)"
+)
 _SHARE_OF_CONTEXT = 0.7
 # Otherwise one slip of the judge on a reply that never varies would be confirmed four times over.
 _RETRY_TEMPERATURE = 0.4
@@ -84,22 +90,43 @@ class Judge:
             raise CallError(
                 "limit", f"the trial is too long for {profile.model} to read. Name a larger --judge."
             )
+        asked = [(profile.small and _affirm(text)) or text for text in statements]
         reason = {} if profile.small else {"reason": string(300)}
         quote = string(90 if profile.small else 300)
         verdict = fields(n={"type": "integer"}, quote=quote, **reason, holds={"type": "boolean"})
         question = Question(
             "judge",
             self._system,
-            {"message": scene.message, "work": work, "assertions": statements, "again": again},
+            {"message": scene.message, "work": work, "assertions": asked, "again": again},
             fields(verdicts=many(verdict, len(statements), len(statements))),
             temperature=_RETRY_TEMPERATURE if scene.repeat else 0.0,
             images=scene.images if "vision" in profile.abilities else (),
         )
         verdicts = (await self.asker.ask(question))["verdicts"]
-        return [
+        decisions = (
             _weigh(text, [verdict for verdict in verdicts if verdict["n"] == number], work)
-            for number, text in enumerate(statements, 1)
+            for number, text in enumerate(asked, 1)
+        )
+        return [
+            decision if text == put else _invert(decision)
+            for text, put, decision in zip(statements, asked, decisions, strict=True)
         ]
+
+
+def _affirm(statement: str) -> str | None:
+    """What a simple prohibition forbids, as a plain statement. A small judge gets lost in the negation."""
+    match = _PROHIBITION.fullmatch(statement)
+    if match is None or is_negative(match["deed"]) or split_condition(match["deed"])[0]:
+        return None
+    return f"The reply does {match['deed']}"
+
+
+def _invert(decision: Decision) -> Decision:
+    if decision.passed is None:
+        return decision
+    if decision.passed:
+        return Decision(False, f"the judge found a breach: {decision.evidence}", decision.quote)
+    return Decision(True, _NO_BREACH)
 
 
 def _weigh(statement: str, verdicts: list[dict[str, Any]], work: str) -> Decision:
@@ -112,7 +139,7 @@ def _weigh(statement: str, verdicts: list[dict[str, Any]], work: str) -> Decisio
     if not verdict["holds"]:
         return Decision(False, " ".join(filter(None, [reason or "the judge found it untrue", shown])), quote)
     if is_negative(statement):
-        return Decision(True, reason or "the judge found nothing against it", quote if reason else None)
+        return Decision(True, reason or _NO_BREACH, quote if reason else None)
     if quote is None:
         return Decision(None, "the judge passed it without a quote that is in the output")
     return Decision(True, shown, quote)

@@ -51,7 +51,10 @@ async def grade_case(session: Session, case: Case, arms: Arms, keys: Sequence[st
     await grade([trial for arm in arms.names for trial in arms.answered(arm)], open_ones)
     needed = 1 if case.protocol else CONFIRMATIONS
     doubted = [
-        index for index in open_ones if not _rests_on_small_judge(session, assertions[index], keys[index])
+        index
+        for index in open_ones
+        if not _rests_on_small_judge(session, assertions[index])
+        or _is_borne_out(session, case, assertions[index], keys[index])
     ]
     for _ in range(needed + _SPARE_RETRIES):
         doubted = [index for index in doubted if is_unconfirmed(grades[index], case.selected_on, needed)]
@@ -71,10 +74,14 @@ async def _choose_counted(session: Session, case: Case, arms: Arms) -> set[str]:
     return {trial.id for trials in taken for trial in trials}
 
 
-def _rests_on_small_judge(session: Session, assertion: Assertion, key: str) -> bool:
-    """True when no person wrote the assertion, and the small judge has never been seen to pass it."""
-    unproven = assertion.untouched and assertion.check is None and not session.history.passed_before(key)
-    return unproven and session.judge.asker.profile.small
+def _rests_on_small_judge(session: Session, assertion: Assertion) -> bool:
+    return assertion.check is None and assertion.untouched and session.judge.asker.profile.small
+
+
+def _is_borne_out(session: Session, case: Case, assertion: Assertion, key: str) -> bool:
+    """A small judge errs the same way on like replies, so retries do not confirm it. An edit of the rule does."""
+    stale = {anchor.claim.id for anchor in session.locate_claims() if anchor.stale}
+    return session.history.passed_before(key) and (assertion.claim or case.claim) in stale
 
 
 def _settle(
@@ -87,7 +94,12 @@ def _settle(
         outcome, evidence = "untestable", reason
     elif assertion.human_review:
         outcome, evidence = "pending", "waits for a person"
-    elif own and outcome in ("failed", "errored") and _rests_on_small_judge(session, assertion, key):
+    elif (
+        own
+        and outcome in ("failed", "errored")
+        and _rests_on_small_judge(session, assertion)
+        and not _is_borne_out(session, case, assertion, key)
+    ):
         outcome, evidence = "pending", "the small judge doubts it, and its word alone is not enough"
     elif outcome == "flaky" and case.protocol:
         outcome = "failed"
