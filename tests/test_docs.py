@@ -11,7 +11,7 @@ import click
 import pytest
 
 from agent_audit.cli.main import COMMANDS, main
-from agent_audit.formats.suite import parse_suite
+from agent_audit.formats.suite import parse_suite, read_suite
 from stage_set import ROOT, cli
 
 PAGES = [ROOT / "README.md", ROOT / "skills/examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -97,3 +97,19 @@ def test_links_and_paths_exist(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_sample_run_still_opens_and_is_what_the_readme_shows(tmp_path, monkeypatch):
+    """The sample was saved in format 1, so this also guards stored data. Do not regenerate it to pass."""
+    monkeypatch.chdir(tmp_path)
+    sample = shutil.copytree(ROOT / "runs/sample", "runs/sample") + "/library-desk"
+    assert (
+        cli("report", sample, "--format", "terminal").out.strip()
+        == blocks(ROOT / "README.md", "text")[0].strip()
+    )
+    assert cli("show", sample, "--json").summary["assertions"] == 18
+    assert all(
+        one.untouched
+        for case in read_suite(Path(sample, "refs/schemas.json")).suite.evals
+        for one in case.assertions
+    )

@@ -71,6 +71,7 @@ def test_its_judge_cannot_call_an_unedited_rule_regressed(tmp_path):
     skill = copy_ticket(tmp_path)
     assert [Small().audit(skill).cases.passed for _ in range(2)] == [5, 5]
     edit(skill, "# Ticket reply", "# Replies")
+    (skill / "run" / ".cache.sqlite").unlink()
     summary = Small(doubts=lambda work: True).audit(skill)
     assert (summary.exit_code, summary.regressions, summary.cases.pending) == (0, (), 1)
 
