@@ -149,7 +149,7 @@ def main(rounds: int, rows: list[str]) -> None:
                 cases, cached = (ROWS | OURS_ONLY)[row]
                 entrants = list(tools.items())[: 1 if row in OURS_ONLY else None]
                 times = [
-                    [time_once(*tool, cases, cached, port) for _ in range(1 if row in OURS_ONLY else rounds)]
+                    [time_once(*tool, cases, cached, port) for _ in range(1 if cases >= 2000 else rounds)]
                     for tool in entrants
                 ]
                 medians = [median(timing.seconds for timing in timings) for timings in times]

@@ -44,7 +44,7 @@ def project(tmp_path, monkeypatch):
     Path("agent-audit.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
     Path("labelled.jsonl").write_text('{"output": "red", "assertion": "Says red", "passed": true}\n')
     assert [cli(command, "my-skill").code for command in ("run", "run", "accept")] == [0, 0, 0]
-    assert [cli("run", name).code for name in ("my-skills", "skills")] == [0, 0]
+    assert [cli("run", name).code for name in ("my-skills", "skills")] == [0, 1]
     test = {
         "vars": {"agent": "file://../agents/first.md", "task": "hi"},
         "assert": [{"type": "contains", "value": "hello"}],
@@ -113,3 +113,9 @@ def test_the_sample_run_still_opens_and_is_what_the_readme_shows(tmp_path, monke
         for case in read_suite(Path(sample, "refs/schemas.json")).suite.evals
         for one in case.assertions
     )
+
+
+def test_the_planted_fault_is_found(tmp_path):
+    skill = shutil.copytree(ROOT / "skills/examples/release-notes", tmp_path / "release-notes")
+    claims = cli("run", skill, "--mock", "--json").summary["claims"]
+    assert [claim["line"] for claim in claims if claim["status"] == "broken"] == [8]

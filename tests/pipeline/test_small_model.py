@@ -26,8 +26,8 @@ class Small(MockModel):
 
     profile = Profile(model="small", price=FREE, small=True, serial=True)
 
-    def __init__(self, doubts=lambda work: False, reply=None):
-        self.doubts, self.reply, self.requests = doubts, reply, []
+    def __init__(self, doubts=lambda work: False, reply=None, quote=None):
+        self.doubts, self.reply, self.quote, self.requests = doubts, reply, quote, []
 
     async def complete(self, request):
         self.requests.append(request)
@@ -36,7 +36,8 @@ class Small(MockModel):
             work, asked = request.facts["work"], request.facts["assertions"]
             assert all(text.startswith("The reply does ") and "Never" not in text for text in asked)
             verdicts = [
-                {"n": n, "quote": work[:30], "holds": self.doubts(work)} for n in range(1, len(asked) + 1)
+                {"n": n, "quote": self.quote or work[:30], "holds": self.doubts(work)}
+                for n in range(1, len(asked) + 1)
             ]
             return replace(reply, text=json.dumps({"verdicts": verdicts}))
         if request.purpose == "vet":
@@ -92,3 +93,8 @@ def test_a_template_is_checked_in_code(tmp_path, reply, status):
         tmp_path, "Use this:\n```\nDone: [what]\nNext: [what]\n```\n- Never swear.\n- Never lie."
     )
     assert Small(reply=reply).audit(skill).claims[0].status == status
+
+
+def test_a_breach_that_it_cannot_quote_waits_for_a_person(tmp_path):
+    summary = Small(doubts=lambda work: True, quote="half price").audit(copy_ticket(tmp_path))
+    assert (summary.exit_code, summary.cases.pending, summary.cases.errored) == (0, 1, 0)

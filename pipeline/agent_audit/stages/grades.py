@@ -19,6 +19,7 @@ from agent_audit.records.suite import Assertion
 from agent_audit.records.trial import Trial
 from agent_audit.transcript import assistant_side
 
+JUDGE_FAILED = "the judge failed"
 _NO_BREACH = "the judge found nothing against it"
 _PROHIBITION = re.compile(
     r"(?i)(?:the (?:reply|response|output) )?(?:keeps this rule: )?"
@@ -68,7 +69,7 @@ class Judge:
             try:
                 answers = await self._ask(open_ones, scene, work, again)
             except CallError as error:
-                undecided = dict.fromkeys(open_ones, Decision(None, f"the judge failed: {error}"))
+                undecided = dict.fromkeys(open_ones, Decision(None, f"{JUDGE_FAILED}: {error}"))
                 break
             for text, decision in zip(open_ones, answers, strict=True):
                 if decision.passed is None:

@@ -8,6 +8,7 @@ from agent_audit.records.call import Profile
 from agent_audit.records.result import AssertionResult, Grade, Outcome
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Trial
+from agent_audit.stages.grades import JUDGE_FAILED
 from agent_audit.stages.outcomes import CONFIRMATIONS, decide, is_unconfirmed
 from agent_audit.workflows.arms import Arms
 from agent_audit.workflows.session import Session
@@ -95,12 +96,17 @@ def _settle(
     elif assertion.human_review:
         outcome, evidence = "pending", "waits for a person"
     elif (
-        own
-        and outcome in ("failed", "errored")
+        outcome in ("failed", "errored")
+        and not evidence.startswith(JUDGE_FAILED)
         and _rests_on_small_judge(session, assertion)
         and not _is_borne_out(session, case, assertion, key)
     ):
-        outcome, evidence = "pending", "the small judge doubts it, and its word alone is not enough"
+        doubt = (
+            "doubts it, and its word alone is not enough"
+            if own
+            else "could not back its verdict with a quote"
+        )
+        outcome, evidence = "pending", f"the small judge {doubt}"
     elif outcome == "flaky" and case.protocol:
         outcome = "failed"
     elif outcome == "failed" and _blames_the_target(session, case, key):
