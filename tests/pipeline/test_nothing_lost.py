@@ -94,7 +94,7 @@ def breaks_refunds(system, prompt):
 )
 def test_a_fault_is_an_error_and_never_a_verdict(tmp_path, response, reason, requests):
     skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok", 1), wants("ok", 2)])
-    flags = ("--no-baseline", "--concurrency", 1, "--timeout", 0.5 if response.delay_s else 60)
+    flags = ("--no-baseline", "--concurrency", 1, "--timeout", 2 if response.delay_s else 60)
     with Server(response) as server:
         result = audit(skill, server, *flags, env={"OPENAI_API_KEY": KEY})
     assert (result.code, result.summary["cases"]["errored"], len(server.requests)) == (3, 2, requests)

@@ -10,7 +10,8 @@ from agent_audit.formats.skill import read_skill
 from agent_audit.home import RUN_NAME, find_home, name_home
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
-from agent_audit.store import list_runs, load_record
+from agent_audit.records.summary import Summary
+from agent_audit.store import list_runs, load_record, peek_record
 
 
 def load_runs(
@@ -39,7 +40,11 @@ def load_runs(
 
 
 def load_run(folder: Path) -> Run:
-    if (folder / "summary.json").is_file() and not (folder / "run.json").exists():
+    if (
+        not (folder / "run.json").exists()
+        and (summary := peek_record(folder / "summary.json", Summary))
+        and summary.targets
+    ):
         raise AuditError(
             f"{folder} compares several targets. Open its report.html, or name one target's run in "
             f"{folder.parent / 'targets'}."
