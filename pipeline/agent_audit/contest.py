@@ -98,9 +98,7 @@ def _choose_helpers(
     subject: Subject, options: Options, environ: Mapping[str, str], hidden: list[Path]
 ) -> Backends:
     """With a stored suite that code can grade, no model is needed beside the targets."""
-    judged = any(
-        not (one.check or one.human_review) for case in subject.cases for one in case.real_assertions
-    )
+    judged = any(one.judged for case in subject.cases for one in case.real_assertions)
     if options.targets is None or options.extend or lacks_tests(subject):
         return choose_backends(options, environ, hidden)
     if judged or subject.rubric is not None:

@@ -14,6 +14,7 @@ from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain, exit_code_of
 from agent_audit.cli.progress import open_progress
 from agent_audit.errors import AuditError
+from agent_audit.exit_codes import BAD_INPUT, FAILED, INCOMPLETE, PASSED
 from agent_audit.formats.discovery import find_skills
 from agent_audit.formats.source import Source
 from agent_audit.home import find_repository
@@ -23,7 +24,6 @@ from agent_audit.records.summary import Summary
 from agent_audit.report.plain import printable
 from agent_audit.report.terminal import near
 from agent_audit.report.wording import describe_dollars
-from agent_audit.stages.summary.verdict import BAD_INPUT, FAILED, INCOMPLETE, PASSED
 from agent_audit.workflows.estimate import Estimate
 from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from agent_audit.errors import AuditError, SaveError
+from agent_audit.exit_codes import BAD_INPUT, INCOMPLETE, INTERRUPTED
 from agent_audit.report.plain import printable
 
 COMMANDS = (
@@ -27,7 +28,6 @@ COMMANDS = (
     "compile",
     "merge",
 )
-BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
 
 class _Commands(click.Group):

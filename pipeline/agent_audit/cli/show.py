@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 @click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json.")
 def command(path: Path, as_json: bool, suite: Path | None) -> None:
     """Say what is read from a skill. Calls no model."""
-    from agent_audit.cli.main import BAD_INPUT, complain
+    from agent_audit.cli.main import complain
+    from agent_audit.exit_codes import BAD_INPUT
     from agent_audit.formats.discovery import find_skills
     from agent_audit.records.options import Options
     from agent_audit.workflows.subject import read_subject

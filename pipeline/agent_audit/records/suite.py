@@ -100,6 +100,11 @@ class Assertion(OpenRecord):
         return self.generated is not None and self.generated == self.fingerprint
 
     @property
+    def judged(self) -> bool:
+        """True when neither code nor a person decides it."""
+        return self.check is None and not self.human_review
+
+    @property
     def placeholder(self) -> bool:
         return self.check is None and (self.text == NO_OUTPUT_TEXT or is_blank(self.text))
 

@@ -150,7 +150,7 @@ async def grade_trial(
     trial: Trial, assertions: Sequence[Assertion], scene: Scene, judge: Judge | None
 ) -> list[Grade | None]:
     """A grade for each assertion, or None where it is a person's to give or there is no judge."""
-    judged = [a.text for a in assertions if a.check is None and not a.human_review]
+    judged = [a.text for a in assertions if a.judged]
     decisions: dict[str, Decision] = {}
     if judged and judge is not None:
         scene = replace(scene, repeat=trial.repeat)

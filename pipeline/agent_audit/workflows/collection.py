@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.exit_codes import BAD_INPUT, FAILED, INCOMPLETE, PASSED
 from agent_audit.files import write_atomically, writing
 from agent_audit.formats import layout
 from agent_audit.formats.git_changes import list_changes
@@ -20,7 +21,6 @@ from agent_audit.records.summary import Summary
 from agent_audit.report.page.collection import render_collection_page
 from agent_audit.stages.collection.past import attach_earlier, list_mismatches, trace_trend
 from agent_audit.stages.collection.totals import count_totals, sort_worst_first
-from agent_audit.stages.summary.verdict import BAD_INPUT, FAILED, INCOMPLETE, PASSED
 from agent_audit.store import load_record, peek_record
 
 FILE_NAME = "collection.json"

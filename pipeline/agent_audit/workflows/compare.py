@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_audit.concurrency import map_ordered
+from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED
 from agent_audit.files import write_atomically
 from agent_audit.formats.afb_report import write_taskfit_report
 from agent_audit.formats.afb_task import Task, read_task
@@ -31,7 +32,6 @@ from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Usage
 from agent_audit.report.comparison_page import write_comparison_page
 from agent_audit.stages.comparison import compare
-from agent_audit.stages.summary.verdict import FAILED, INCOMPLETE, PASSED
 from agent_audit.store import open_run
 from agent_audit.workflows.conduct import conduct
 from agent_audit.workflows.session import Engine

@@ -77,9 +77,7 @@ def estimate_audit(
             total.add("trial", trials, target, skill + prompt, _REPLY_TOKENS)
         total.add("trial", baselines, target, prompt, _REPLY_TOKENS)
         total.add("assertions", bare and writes, writer, skill + 2 * judged_tokens, _ANSWER_TOKENS)
-        if options.grade and (
-            bare or any(not (one.check or one.human_review) for one in case.real_assertions)
-        ):
+        if options.grade and (bare or any(one.judged for one in case.real_assertions)):
             total.add("judge", trials + baselines, judge, judged_tokens, _ANSWER_TOKENS)
         if options.grade and scored and subject.rubric is not None:
             total.add(

@@ -21,9 +21,7 @@ from agent_audit.workflows.subject import Subject
 
 def needs_judge(subject: Subject, saved: Run) -> bool:
     cases = [*subject.cases, *(result.case for result in saved.cases)]
-    return subject.rubric is not None or any(
-        not (one.check or one.human_review) for case in cases for one in case.real_assertions
-    )
+    return subject.rubric is not None or any(one.judged for case in cases for one in case.real_assertions)
 
 
 async def regrade_in_code(options: Options, subject: Subject, saved: Run) -> Run:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED
 from agent_audit.phrases import count_of
 from agent_audit.records.result import CaseResult
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.stages.summary.actions import list_actions
 
-PASSED, FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
 _DERIVED_LABELS = ("provisional", "incomplete")
 
 
