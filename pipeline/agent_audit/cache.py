@@ -3,6 +3,13 @@
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from agent_audit.records.record import Record
+
+Kept = TypeVar("Kept", bound=Record)
 
 
 class Cache:
@@ -16,11 +23,11 @@ class Cache:
                 self._database.execute("PRAGMA synchronous=NORMAL")
                 self._database.execute("CREATE TABLE IF NOT EXISTS entry (key TEXT PRIMARY KEY, json TEXT)")
 
-    def get(self, key: str) -> str | None:
+    def get(self, key: str, kind: type[Kept]) -> Kept | None:
         if self._database is not None:
-            with suppress(sqlite3.Error):
+            with suppress(sqlite3.Error, ValidationError):
                 row = self._database.execute("SELECT json FROM entry WHERE key = ?", (key,)).fetchone()
-                return None if row is None else str(row[0])
+                return None if row is None else kind.model_validate_json(row[0])
         return None
 
     def put(self, key: str, json: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import regex
 
 from agent_audit.patterns import find_pattern_problem
-from agent_audit.phrases import count_of, loose_pattern, shorten
+from agent_audit.phrases import count_of, loose_pattern, shorten, shorten_start
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import Answer, ToolCall
 
@@ -148,7 +148,7 @@ def _check_text(check: Check, text: str) -> Decision:
     if check.kind == "starts_with":
         return Decision(False, f'starts with "{shorten(text, 70)}"')
     if check.kind == "ends_with":
-        return Decision(False, f'ends with "{shorten(text[::-1], 70)[::-1]}"')
+        return Decision(False, f'ends with "{shorten_start(text, 70)}"')
     missing = {"heading": "no heading"}.get(check.kind, "nothing matches" if "match" in check.kind else "no")
     return Decision(not wanted, f'{missing} "{check.value}" in the {check.source}')
 

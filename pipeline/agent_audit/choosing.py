@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from agent_audit.phrases import count_of
 from agent_audit.records.comparison import TargetResult
-from agent_audit.statistics import sign_test, wilson
+from agent_audit.statistics import SIGNIFICANCE, sign_test, wilson
 
-SIGNIFICANCE = 0.05
 # A target that trails is chosen only once the cases rule out a gap in pass rate larger than this.
 MARGIN = 0.10
 _UNDECIDED = "Cannot tell yet"

@@ -6,7 +6,8 @@ from agent_audit.passages import prose_files
 from agent_audit.records.call import Profile
 from agent_audit.records.skill import Skill
 
-_BYTES_PER_TOKEN = 3.5
+# Below the usual 4, so that what is meant to fit does.
+BYTES_PER_TOKEN = 3.5
 # The rest of the context is for the case and the reply.
 _SHARE_OF_CONTEXT = 0.5
 # Every trial pays for what is included, so a large context is not filled just because it is there.
@@ -26,7 +27,7 @@ def choose_excerpt(skill: Skill, profile: Profile) -> Excerpt:
     """Take the files that the main file names first, and prose before code."""
     body_bytes = len(skill.body.encode())
     room = min(
-        profile.context_tokens * _SHARE_OF_CONTEXT * _BYTES_PER_TOKEN - body_bytes, _MOST_REFERENCE_BYTES
+        profile.context_tokens * _SHARE_OF_CONTEXT * BYTES_PER_TOKEN - body_bytes, _MOST_REFERENCE_BYTES
     )
     prose = prose_files(skill)
     others = [
@@ -40,7 +41,7 @@ def choose_excerpt(skill: Skill, profile: Profile) -> Excerpt:
             room -= size
         else:
             left_out.append(file.path)
-    fits = body_bytes / _BYTES_PER_TOKEN + profile.output_tokens < profile.context_tokens
+    fits = body_bytes / BYTES_PER_TOKEN + profile.output_tokens < profile.context_tokens
     return Excerpt(tuple(references), tuple(left_out), fits)
 
 

@@ -1,6 +1,8 @@
 """Find words in text as a reader would, and say what kind of sentence a rule is."""
 
 import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 _MARKUP = "*_`"
 _DASHES = "-‐‑‒–—"
@@ -90,3 +92,27 @@ def shorten(text: str, length: int) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def shorten_start(text: str, length: int) -> str:
+    """`shorten`, but the end is what is kept."""
+    return shorten(text[::-1], length)[::-1]
+
+
+def name_cases(ids: Sequence[object]) -> str:
+    return ("case " if len(ids) == 1 else "cases ") + shorten(", ".join(map(str, ids)), 120)
+
+
+def slug(text: str, length: int) -> str:
+    """A name that is safe as a file's. It may be empty."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:length].rstrip("-")
+
+
+def encodable(text: str) -> str:
+    """Without the half characters that JSON escapes and file names can hold, and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def find_nearest(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
+    """The known word that `word` may be a misspelling of."""
+    return next(iter(get_close_matches(word.lower(), list(known), 1, likeness)), None)

@@ -12,13 +12,12 @@ import anyio
 from agent_audit.budget import Budget
 from agent_audit.lane import Lane
 from agent_audit.records.call import Backend, CallError, Reply
-from agent_audit.records.trial import Answer, Fault, Usage
+from agent_audit.records.trial import TRANSIENT_FAULTS, Answer, Fault, Usage
 
 Result = TypeVar("Result", Reply, Answer)
 
 ATTEMPTS = 5
 LONGEST_WAIT_S = 120
-_RETRIED = ("rate_limit", "server", "connection")
 # No later call can succeed after one of these.
 _FATAL = ("auth", "not_found")
 _GIVE_UP_AFTER_CALLS = 8
@@ -135,7 +134,7 @@ class Scheduler:
         kind = error.fault.kind
         if kind in _FATAL:
             health.fatal = error.fault
-        if kind not in _RETRIED:
+        if kind not in TRANSIENT_FAULTS:
             raise error
         wait_s: float = max(error.retry_after_s or 0.0, self._first_wait_s * 2 ** (attempt - 1))
         if attempt >= ATTEMPTS or wait_s > LONGEST_WAIT_S:

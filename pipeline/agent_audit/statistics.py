@@ -1,11 +1,12 @@
 """Exact and Wilson methods, which hold for a handful of cases."""
 
 from collections.abc import Sequence
-from math import comb, sqrt
+from math import ceil, comb, sqrt
 from random import Random
 
 from agent_audit.records.summary import Rate
 
+SIGNIFICANCE = 0.05
 _Z_95 = 1.959963984540054
 
 
@@ -21,6 +22,11 @@ def rate(hits: int, total: int) -> Rate:
     if total == 0:
         return Rate(hits=0, total=0, value=None, interval=None)
     return Rate(hits=hits, total=total, value=hits / total, interval=wilson(hits, total))
+
+
+def percentile(ordered: Sequence[int], percent: int) -> int | None:
+    """By nearest rank."""
+    return ordered[ceil(percent * len(ordered) / 100) - 1] if ordered else None
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from agent_audit.errors import AuditError
-from agent_audit.files import lock_for, write_atomically, writing
+from agent_audit.files import write_atomically, writing
 from agent_audit.home import RUN_NAME, Home
 from agent_audit.records.record import Record
 from agent_audit.records.standing import Plan
@@ -24,6 +24,20 @@ def list_runs(runs: Path) -> list[Path]:
     if not runs.is_dir():
         return []
     return sorted((path for path in runs.iterdir() if RUN_NAME.fullmatch(path.name)), key=run_number)[::-1]
+
+
+def list_finished(runs: Path) -> list[Path]:
+    return [folder for folder in list_runs(runs) if (folder / "run.json").is_file()]
+
+
+def make_numbered(parent: Path, stem: str, above: int) -> tuple[int, Path]:
+    """Make the first free folder `stem-N` after `above`. Other processes may be doing the same."""
+    number = above
+    while True:
+        number += 1
+        with suppress(FileExistsError):
+            (path := parent / f"{stem}-{number}").mkdir()
+            return number, path
 
 
 def run_number(folder: Path) -> int:
@@ -91,16 +105,16 @@ class RunFolder:
 @contextmanager
 def open_run(home: Home, plan: Plan, *, resume: bool) -> Iterator[RunFolder]:
     """Claim a run folder for as long as the block lasts: the next number, or the run to resume."""
-    from filelock import Timeout
+    from filelock import FileLock, Timeout
 
     with writing(home.runs):
         _make_runs_folder(home.runs)
         path = (_find_resumable(home, plan) if resume else None) or _make_run_folder(home)
-    lock = lock_for(path)
-    try:
+    lock = FileLock(path / ".lock")
+    with writing(path), suppress(Timeout):
         lock.acquire(blocking=False)
-    except Timeout:
-        raise AuditError(f"{path} is in use by another audit. Wait for it to end.") from None
+    if not lock.is_locked:
+        raise AuditError(f"{path} is in use by another audit. Wait for it to end.")
     try:
         write_atomically(path / "plan.json", plan.model_dump_json(indent=2) + "\n")
         yield RunFolder(path)
@@ -122,12 +136,7 @@ def _make_run_folder(home: Home) -> Path:
             raise AuditError(f"{home.run} already holds a run. Name another --run-dir, or add --resume.")
         home.run.mkdir(exist_ok=True)
         return home.run
-    number = max(map(run_number, list_runs(home.runs)), default=0)
-    while True:
-        number += 1
-        with suppress(FileExistsError):
-            (path := home.runs / f"run-{number}").mkdir()
-            return path
+    return make_numbered(home.runs, "run", max(map(run_number, list_runs(home.runs)), default=0))[1]
 
 
 def _find_resumable(home: Home, plan: Plan) -> Path | None:

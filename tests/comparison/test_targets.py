@@ -189,7 +189,7 @@ def test_an_endpoint_gets_its_prompt_cap_and_key_within_its_bound(tmp_path):
 def test_an_endpoints_redirect_is_not_followed(tmp_path):
     with Server(text("hi")) as other, Server(error(307, headers={"location": other.openai_url})) as server:
         target = build(tmp_path, endpoint(server.openai_url))
-        with pytest.raises(CallError, match="redirects are refused"):
+        with pytest.raises(CallError, match="Redirects are refused"):
             ask(target)
     assert other.requests == []
 

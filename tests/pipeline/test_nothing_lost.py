@@ -84,7 +84,7 @@ def breaks_refunds(system, prompt):
     [
         (error(401, f"bad key {KEY}"), "Check the API key", 1),
         (error(404), "Check the model's name", 1),
-        (error(307, headers={"location": "/v1/chat/completions"}), "redirects are refused", 1),
+        (error(307, headers={"location": "/v1/chat/completions"}), "Redirects are refused", 1),
         (error(429, headers={"retry-after": "600"}), "HTTP 429", 2),
         (truncated("ok but"), "cut at the limit", 2),
         (text(" \n"), "empty", 2),

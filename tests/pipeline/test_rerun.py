@@ -2,6 +2,8 @@
 
 import itertools
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -206,3 +208,22 @@ def test_flash_shows_three_findings_and_comprehensive_all(tmp_path):
         )
     assert (flash.count("FAILED case"), full.count("FAILED case")) == (3, 5)
     assert "2 more in the report: failed case 4; failed case 5" in flash
+
+
+@pytest.mark.parametrize(("new", "regressions"), [("Say fine.", [1]), ("Say ok.", [])])
+def test_what_was_only_ever_flaky_regresses_if_its_rule_was_edited(tmp_path, new, regressions):
+    claims = [{"id": "ok", "quote": "Say ok."}]
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok", claim="ok")], claims=claims)
+    replies = itertools.chain(["no", "ok"], itertools.repeat("fine"))
+    with Server(lambda body: text(next(replies))) as server:
+        assert audit(skill, server, "--no-baseline").summary["flaky"] == [1]
+        edit(skill, "Say ok.", new)
+        result = audit(skill, server, "--no-baseline")
+    assert (result.code, result.summary["regressions"]) == (1, regressions)
+
+
+def test_a_damaged_verdict_in_the_cache_is_asked_for_again(audited):
+    skill, server = audited
+    with closing(sqlite3.connect(skill / "run" / ".cache.sqlite", isolation_level=None)) as cache:
+        cache.execute("UPDATE entry SET json = '{}'")
+    assert audit(skill, server).summary["calls"] == {"trial": 10, "judge": 2}

@@ -148,5 +148,5 @@ def test_bad_input_names_the_remedy(shop):
     assert "Name a second run" in complaint(shop / "run/run-1")
     assert "not in a git repository" in complaint(shop, "--ref", "HEAD")
     commit_all(shop.parent)
-    assert "fetch it first" in complaint(shop, "--ref", "no-such-branch")
-    assert "fetch it first" in complaint(shop, "--ref", "--all")
+    assert "fetch the history first" in complaint(shop, "--ref", "no-such-branch")
+    assert "fetch the history first" in complaint(shop, "--ref", "--all")

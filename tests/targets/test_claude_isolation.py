@@ -19,8 +19,8 @@ from pathlib import Path
 import anyio
 import pytest
 
-from agent_audit.targets.claude_folder import TrialFolder
 from agent_audit.targets.claude_gate import DeniedError, Gate
+from agent_audit.targets.trial_folder import TrialFolder
 from agent_trials import (
     KEY,
     RULE,

@@ -11,24 +11,28 @@ import click
 
 from agent_audit.audit import audit_all, estimate_all, is_contest, prepare
 from agent_audit.cli.launch import launch, print_run
-from agent_audit.cli.main import complain, exit_code_of
+from agent_audit.cli.main import complain
 from agent_audit.cli.progress import open_progress
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import BAD_INPUT, FAILED, INCOMPLETE, PASSED
+from agent_audit.exit_codes import (
+    BAD_INPUT,
+    CODES_WORST_FIRST,
+    PASSED,
+    exit_code_of,
+    pick_worst,
+)
 from agent_audit.formats.discovery import find_skills
 from agent_audit.formats.source import Source
 from agent_audit.home import find_repository
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
-from agent_audit.report.plain import printable
-from agent_audit.report.terminal import near
+from agent_audit.report.plain import near, printable
 from agent_audit.report.wording import describe_dollars
 from agent_audit.workflows.estimate import Estimate
 from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject
 
-_WORST_FIRST = (FAILED, BAD_INPUT, INCOMPLETE, PASSED)
 _MOST_RUNS_IN_FULL = 5
 
 
@@ -73,7 +77,7 @@ def carry_out(order: Order, options: Options) -> int:
     if (several and runs) or order.shard:
         _sum_up(order, options, [run.summary for run in runs], errors)
     codes = [run.summary.exit_code for run in runs] + [exit_code_of(error) for error in errors]
-    return min(codes, key=_WORST_FIRST.index, default=PASSED)
+    return pick_worst(codes)
 
 
 def _find_all(paths: Sequence[Path]) -> dict[Path, Source | None]:
@@ -111,7 +115,11 @@ def _pick(mains: list[Path], order: Order, options: Options) -> list[Path]:
 def _severity(run: Run) -> tuple[int, float, float]:
     summary = run.summary
     score = summary.rubric.mean if summary.rubric and summary.rubric.mean else 0.0
-    return _WORST_FIRST.index(summary.exit_code), summary.cases.passed / max(summary.cases.total, 1), score
+    return (
+        CODES_WORST_FIRST.index(summary.exit_code),
+        summary.cases.passed / max(summary.cases.total, 1),
+        score,
+    )
 
 
 def _sum_up(
@@ -122,7 +130,7 @@ def _sum_up(
 
     root = find_repository(order.paths[0].absolute()) or Path.cwd()
     folder = Path(options.run_dir or (root if os.access(root, os.W_OK) else Path.cwd()) / "runs")
-    collection = save_collection(summaries, [str(error) for error in errors], root, folder, shard=order.shard)
+    collection = save_collection(summaries, errors, root, folder, shard=order.shard)
     if not order.as_json:
         click.echo("\n" + render_collection(collection))
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_audit.cli.flags import PATH, call_flags, json_flag, judge_flag
+from agent_audit.cli.flags import PATH, call_flags, json_flag, judge_flag, no_cache_flag
+from agent_audit.exit_codes import INCOMPLETE, PASSED
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
@@ -16,10 +17,10 @@ if TYPE_CHECKING:
 @click.command("calibrate")
 @click.argument("file", type=PATH)
 @json_flag
-@judge_flag
+@judge_flag("--model")
 @click.option("--model", metavar="SPEC", help="The model that this judge is to grade.")
 @call_flags
-@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@no_cache_flag
 def command(file: Path, as_json: bool, **flags: Any) -> None:
     """Measure a judge on labelled rows.
 
@@ -41,7 +42,7 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
     click.echo(
         found.model_dump_json(ensure_ascii=True) if as_json else printable("\n".join(_describe(found)))
     )
-    raise click.exceptions.Exit(3 if found.errored else 0)
+    raise click.exceptions.Exit(INCOMPLETE if found.errored else PASSED)
 
 
 def _describe(found: "Calibration") -> Iterator[str]:

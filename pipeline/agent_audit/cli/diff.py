@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agent_audit.cli.flags import PATH, json_flag
+from agent_audit.cli.flags import PATH, json_flag, run_dir_flag
 
 
 @click.command("diff")
@@ -12,7 +12,7 @@ from agent_audit.cli.flags import PATH, json_flag
 @click.argument("later", type=PATH, required=False)
 @click.option("--ref", metavar="GIT_REF", help="Compare the latest run with the skill at this commit.")
 @json_flag
-@click.option("--run-dir", type=PATH, metavar="DIR", help="The --run-dir that the audit was given.")
+@run_dir_flag
 def command(path: Path, later: Path | None, ref: str | None, as_json: bool, run_dir: Path | None) -> None:
     """Show which cases an edit fixed or broke. Calls no model.
 

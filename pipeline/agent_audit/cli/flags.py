@@ -19,10 +19,13 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
     return apply
 
 
+def judge_flag(default: str) -> Callable[[Function], Function]:
+    return click.option("--judge", metavar="SPEC", help=f"The model that grades. [default: {default}]")
+
+
 json_flag = click.option(
     "--json", "as_json", is_flag=True, help="Print JSON, one object a line, and nothing else."
 )
-judge_flag = click.option("--judge", metavar="SPEC", help="The model that grades. [default: --model]")
 call_flags = _together(
     click.option("--base-url", metavar="URL", help="The server of an openai: or anthropic: model."),
     click.option("--concurrency", type=int, default=8, show_default=True, metavar="N", help="Calls at once."),
@@ -37,7 +40,7 @@ model_flags = _together(
         "--model", metavar="SPEC", help="The model under test: anthropic:MODEL, openai:MODEL, local or mock."
     ),
     click.option("--writer", metavar="SPEC", help="The model that writes the suite. [default: --model]"),
-    judge_flag,
+    judge_flag("--model"),
     click.option(
         "--runner",
         type=click.Choice(["agent", "chat"]),
@@ -45,7 +48,9 @@ model_flags = _together(
     ),
     call_flags,
 )
-home_flags = _together(
-    click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json."),
-    click.option("--run-dir", type=PATH, metavar="DIR", help="Where runs go; or, if named run-N, this run."),
+suite_flag = click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json.")
+run_dir_flag = click.option(
+    "--run-dir", type=PATH, metavar="DIR", help="Where the runs are; or, if named run-N, this run."
 )
+home_flags = _together(suite_flag, run_dir_flag)
+no_cache_flag = click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from agent_audit.cli.flags import PATH, call_flags, home_flags, json_flag, judge_flag
+from agent_audit.cli.flags import PATH, call_flags, home_flags, json_flag, judge_flag, no_cache_flag
 
 
 @click.command("grade")
 @click.argument("path", type=PATH)
 @json_flag
-@judge_flag
+@judge_flag("the run's")
 @call_flags
 @home_flags
-@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@no_cache_flag
 def command(path: Path, as_json: bool, **flags: Any) -> None:
     """Grade a saved run again, without rerunning it.
 

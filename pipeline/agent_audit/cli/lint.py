@@ -1,18 +1,19 @@
 """`agent-audit lint`."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 
 import click
 
-from agent_audit.report.plain import printable
+from agent_audit.cli.flags import json_flag
+from agent_audit.exit_codes import FAILED
+from agent_audit.report.plain import near, printable
 
 
 @click.command("lint")
 @click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(path_type=Path, readable=False))
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON per skill.")
+@json_flag
 @click.option("--ignore", metavar="RULE", multiple=True, help="Switch a rule off. Repeat it, or use commas.")
 @click.option("--list", "list_rules", is_flag=True, help="Print the rules and stop.")
 def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], list_rules: bool) -> None:
@@ -40,7 +41,7 @@ def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], lis
             click.echo(json.dumps({"path": str(main), "findings": [each.model_dump() for each in findings]}))
             continue
         for each in findings:
-            place = f"{_shorten(main.parent / each.file)}:{each.line}"
+            place = f"{near(main.parent / each.file)}:{each.line}"
             line = f"{place}: {each.severity} [{each.rule}] {each.message}"
             click.echo(printable(line).replace("\n", "\\n"))
     if not as_json:
@@ -49,8 +50,4 @@ def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], lis
         )
         click.echo(f"{len(mains)} checked; {found or 'no findings'}")
     if counts["error"]:
-        raise SystemExit(1)
-
-
-def _shorten(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+        raise click.exceptions.Exit(FAILED)

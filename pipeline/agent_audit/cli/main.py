@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from agent_audit.errors import AuditError, SaveError
-from agent_audit.exit_codes import BAD_INPUT, INCOMPLETE, INTERRUPTED
+from agent_audit.errors import AuditError
+from agent_audit.exit_codes import INTERRUPTED, exit_code_of
 from agent_audit.report.plain import printable
 
 COMMANDS = (
@@ -52,10 +52,6 @@ class _Commands(click.Group):
         except (KeyboardInterrupt, click.Abort):
             click.echo("Interrupted. Finished trials are saved: add --resume to go on.", err=True)
             ctx.exit(INTERRUPTED)
-
-
-def exit_code_of(error: AuditError) -> int:
-    return INCOMPLETE if isinstance(error, SaveError) else BAD_INPUT
 
 
 def complain(error: AuditError) -> None:

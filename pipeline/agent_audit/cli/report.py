@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agent_audit.cli.flags import PATH
+from agent_audit.cli.flags import PATH, run_dir_flag
 from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
 
@@ -17,7 +17,7 @@ FORMATS = ("html", "terminal", "markdown", "junit", "csv", "github", "skill-crea
 @click.option(
     "--output", type=PATH, metavar="FILE_OR_DIR", help="[default: stdout; for html, the run's folder]"
 )
-@click.option("--run-dir", type=PATH, metavar="DIR", help="The --run-dir that the audit was given.")
+@run_dir_flag
 def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Path | None) -> None:
     """Show saved runs in another format. Calls no model.
 

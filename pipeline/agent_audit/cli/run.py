@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags
+from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_cache_flag
 
 
 @click.command("run")
@@ -33,7 +33,7 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags
 )
 @click.option("--repeat", type=int, metavar="N", help="Trials per arm. [default: 1; 3 in comprehensive]")
 @click.option("--reuse", is_flag=True, help="Take the skill's trials from the cache too.")
-@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@no_cache_flag
 @click.option("--resume", is_flag=True, help="Finish the last run, without repeating its saved trials.")
 @click.option("--dry-run", is_flag=True, help="Print the calls and the cost to expect, and run nothing.")
 @click.option("--targets", type=PATH, metavar="FILE", help="Compare these targets.")

@@ -1,7 +1,6 @@
 """Defaults for flags, from `agent-audit.toml` or `[tool.agent-audit]` in `pyproject.toml`."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from click.core import ParameterSource
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.data import load_toml
+from agent_audit.phrases import find_nearest
 from agent_audit.records.options import Options
 from agent_audit.report.plain import printable
 
@@ -91,8 +91,8 @@ def _check(path: Path, table: Any, *, trusted: bool) -> dict[str, Any]:
             click.echo(printable(warning), err=True)
             continue
         if key not in _KEYS:
-            meant = get_close_matches(key, _KEYS, n=1)
-            remedy = f"Did you mean {meant[0]}?" if meant else f"The settings are: {', '.join(_KEYS)}."
+            meant = find_nearest(key, _KEYS, 0.6)
+            remedy = f"Did you mean {meant}?" if meant else f"The settings are: {', '.join(_KEYS)}."
             raise AuditError(f"{path}: {written} is not a setting. {remedy}")
         name, kind = _KEYS[key]
         if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_audit.cli.flags import PATH, json_flag
+from agent_audit.cli.flags import PATH, json_flag, suite_flag
 from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
 
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 @click.command("show")
 @click.argument("path", type=PATH)
 @json_flag
-@click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json.")
+@suite_flag
 def command(path: Path, as_json: bool, suite: Path | None) -> None:
     """Say what is read from a skill. Calls no model."""
     from agent_audit.cli.main import complain
-    from agent_audit.exit_codes import BAD_INPUT
+    from agent_audit.exit_codes import BAD_INPUT, PASSED
     from agent_audit.formats.discovery import find_skills
     from agent_audit.records.options import Options
     from agent_audit.workflows.subject import read_subject
 
-    code = 0
+    code = PASSED
     for main in find_skills(path):
         try:
             facts = _describe(read_subject(main, Options(suite=suite)))

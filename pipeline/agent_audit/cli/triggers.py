@@ -9,6 +9,7 @@ import click
 
 from agent_audit.cli.flags import PATH, call_flags, json_flag
 from agent_audit.errors import AuditError
+from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
@@ -52,19 +53,19 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
                 found = await measure_triggers(engine, subject, known, [s.skill for s in subjects], meter)
             except CallError as error:
                 engine.progress.say(f"{name}: no queries could be written: {error}")
-                codes.append(3)
+                codes.append(INCOMPLETE)
                 continue
             facts = {"skill": name, "cost_usd": meter.usage.cost_usd, **found.model_dump(mode="json")}
             lines.append(json.dumps(facts) if as_json else printable("\n".join(_describe(name, found))))
             wrong = any(query.triggered is (not query.should_trigger) for query in found.queries)
-            codes.append(1 if wrong else 3 if found.errored else 0)
+            codes.append(choose_code(failed=wrong, incomplete=found.errored))
         return codes
 
     lines: list[str] = []
     codes = launch(options, subjects, measure)
     for line in lines:
         click.echo(line)
-    raise click.exceptions.Exit(1 if 1 in codes else max(codes))
+    raise click.exceptions.Exit(pick_worst(codes))
 
 
 def _describe(name: str, found: "Triggers") -> Iterator[str]:

@@ -1,7 +1,5 @@
 """What Agent Fitness Bench's files share: a size limit, JavaScript's numbers, and errors that name a place."""
 
-from collections.abc import Collection
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -11,7 +9,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.data import load_json
 from agent_audit.formats.text import read_bytes
 from agent_audit.limits import MIB
-from agent_audit.phrases import shorten
+from agent_audit.phrases import find_nearest, shorten
 
 MAX_BYTES = 8 * MIB
 MAX_MS = 3_600_000
@@ -49,7 +47,7 @@ def parse_fields(shape: type[Shape], raw: object, path: Path, place: str = "") -
         where = (place + "".join(steps)).lstrip(".")
         if first["type"] == "extra_forbidden":
             missing = [str(one["loc"][-1]) for one in problems if one["type"] == "missing"]
-            meant = nearest_key(str(first["loc"][-1]), [*missing, *shape.model_fields])
+            meant = find_nearest(str(first["loc"][-1]), [*missing, *shape.model_fields])
             cause = "is not a known key. " + (f'Did you mean "{meant}"?' if meant else "Remove it.")
         elif first["type"] == "missing":
             cause = "is missing. Add it."
@@ -60,10 +58,6 @@ def parse_fields(shape: type[Shape], raw: object, path: Path, place: str = "") -
         else:
             cause = f"is not valid ({first['msg'].replace(' after validation', '')}). Correct it."
         raise AuditError(f"{path}: {where} {cause}") from None
-
-
-def nearest_key(key: str, known: Collection[str]) -> str | None:
-    return next(iter(get_close_matches(key.lower(), known, n=1, cutoff=0.8)), None)
 
 
 def require_unique(ids: list[str], path: Path, place: str) -> None:

@@ -18,7 +18,7 @@ from agent_audit.formats.afb_task import Task
 from agent_audit.records.comparison import Entry, ending_of
 from agent_audit.records.suite import Case
 from agent_audit.records.trial import Answer, Trial
-from agent_audit.statistics import wilson
+from agent_audit.statistics import percentile, wilson
 
 Row = dict[str, Any]
 
@@ -127,8 +127,8 @@ def _summarise(entry: Entry, runs: Sequence[Row]) -> Row:
         "critical_failures": critical_failures,
         "completed_runs": len(completed),
         "total_runs": len(runs),
-        "latency_p50_ms": latencies[math.ceil(0.5 * len(latencies)) - 1],
-        "latency_p95_ms": latencies[math.ceil(0.95 * len(latencies)) - 1],
+        "latency_p50_ms": percentile(latencies, 50),
+        "latency_p95_ms": percentile(latencies, 95),
         "cost_usd": None if None in costs else known_usd,
         "gate_failures": [gate for gate, failed in gates.items() if failed],
     }

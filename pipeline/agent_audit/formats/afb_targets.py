@@ -13,11 +13,11 @@ from agent_audit.formats.afb_fields import (
     Fields,
     Whole,
     load_object,
-    nearest_key,
     parse_fields,
     require_unique,
 )
 from agent_audit.limits import MIB
+from agent_audit.phrases import find_nearest
 
 MAX_OUTPUT_BYTES = 4 * MIB
 
@@ -130,7 +130,7 @@ def _read_target(raw: Any, path: Path, place: str) -> TargetSpec:
                 f"{path}: {place}.{key} puts a key in the file. Remove it, and name the variable that holds "
                 "the key in api_key_env or env_names."
             )
-        if meant := nearest_key(key, known - raw.keys()):
+        if meant := find_nearest(key, known - raw.keys()):
             raise AuditError(f'{path}: {place}.{key} is not a known key. Did you mean "{meant}"?')
     kept = known if shape is not ModelSpec else raw.keys() - {"type"}
     given = {key: value for key, value in raw.items() if key in kept and value is not None}

@@ -1,6 +1,5 @@
 """`evals/evals.json` of skill-creator and agentskills.io, and the one-case files in `evaluations/`."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -13,6 +12,7 @@ from agent_audit.formats.case_files import InputFileError, find_case_files
 from agent_audit.formats.data import load_json, load_yaml
 from agent_audit.formats.evals_assertions import forbid, read_assertion
 from agent_audit.formats.source import Source
+from agent_audit.phrases import find_nearest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 
@@ -190,9 +190,7 @@ def _read_forbidden(entry: Any) -> list[Assertion]:
 
 @lru_cache(maxsize=256)
 def _may_hold_checks(key: str) -> bool:
-    return bool(
-        _SOUNDS_LIKE_CHECKS.search(key) or difflib.get_close_matches(key.lower(), _CHECK_KEYS, 1, 0.8)
-    )
+    return bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, _CHECK_KEYS))
 
 
 def _as_prose(value: Any) -> str | None:

@@ -2,19 +2,19 @@
 
 import io
 import os
-import subprocess
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.git_command import ask_git, resolve_ref
 from agent_audit.formats.skill import read_skill
 from agent_audit.formats.text import decode
 from agent_audit.home import find_repository
 from agent_audit.limits import MAX_FILE_BYTES, MIB
 from agent_audit.records.skill import Skill, SkillFile
 
-_TIMEOUT_S = 60
+_FLAG = "--ref"
 _LINK_MODE = b"120000"
 
 
@@ -29,8 +29,7 @@ def find_commit(path: Path, ref: str) -> Commit:
     root = find_repository(path)
     if root is None:
         raise AuditError(f"{path} is not in a git repository, so it has no --ref. Name two runs instead.")
-    found = _git(root, ref, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    return Commit(root, ref, found.decode().strip())
+    return Commit(root, ref, resolve_ref(root, _FLAG, ref))
 
 
 def read_file_at(commit: Commit, path: Path) -> bytes | None:
@@ -71,7 +70,7 @@ def _lay_out(top: Path, name: str, is_link: bool, content: bytes) -> None:
 def _read_tree(commit: Commit, path: Path) -> list[tuple[str, bool, bytes]]:
     """The name, whether it is a link, and the bytes of each file at or under `path`."""
     inner = path.relative_to(commit.root).as_posix()
-    listing = _git(commit.root, commit.ref, "ls-tree", "-r", "-l", "-z", commit.id, "--", inner)
+    listing = ask_git(commit.root, _FLAG, commit.ref, "ls-tree", "-r", "-l", "-z", commit.id, "--", inner)
     entries = (entry.split(b"\t", 1) for entry in listing.split(b"\0") if entry)
     blobs = [(name, *fields.split()) for fields, name in entries if b" blob " in fields]
     if sum(int(blob[4]) for blob in blobs) > MAX_FILE_BYTES:
@@ -79,30 +78,9 @@ def _read_tree(commit: Commit, path: Path) -> list[tuple[str, bool, bytes]]:
             f"{path} is over {MAX_FILE_BYTES // MIB} MiB at {commit.ref}. Name two runs instead."
         )
     wanted = b"".join(blob[3] + b"\n" for blob in blobs)
-    stream = io.BytesIO(_git(commit.root, commit.ref, "cat-file", "--batch", given=wanted))
+    stream = io.BytesIO(ask_git(commit.root, _FLAG, commit.ref, "cat-file", "--batch", given=wanted))
     files = []
     for name, mode, _, _, size in blobs:
         stream.readline()
         files.append((os.fsdecode(name), mode == _LINK_MODE, stream.read(int(size) + 1)[:-1]))
     return files
-
-
-def _git(root: Path, ref: str, *arguments: str, given: bytes = b"") -> bytes:
-    names = ("PATH", "HOME", "XDG_CONFIG_HOME", "SYSTEMROOT", "USERPROFILE")
-    try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", "-C", str(root), *arguments],
-            input=given,
-            capture_output=True,
-            timeout=_TIMEOUT_S,
-            env={name: os.environ[name] for name in names if name in os.environ},
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise AuditError(f"--ref needs git, which did not run ({error}). Name two runs instead.") from error
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise AuditError(
-            f"{root}: git cannot read --ref {ref} ({said}). Name a branch, tag or commit; "
-            "in a shallow clone, fetch it first."
-        )
-    return done.stdout

@@ -1,6 +1,5 @@
 """maiden's `evals/*.toml`: a prompt, and substrings that the answer must contain."""
 
-import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats import source
 from agent_audit.formats.data import load_toml
 from agent_audit.formats.source import Source
+from agent_audit.phrases import find_nearest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
 
@@ -28,7 +28,7 @@ def _read_case(path: Path, notes: list[str]) -> Case:
         raise AuditError(f'{path}: no prompt text. Add prompt = "..." at the top, above any [table].')
     for key in sorted(values.keys() - {"prompt", "expect"}):
         # Ignoring a misspelt or misplaced `expect` would leave a case that always passes.
-        is_near = difflib.get_close_matches(key.lower(), ["expect"], 1, 0.7) or key.startswith("expect")
+        is_near = find_nearest(key, ["expect"], 0.7) or key.startswith("expect")
         if is_near or ("expect" not in values and key != "tags" and isinstance(values[key], list | dict)):
             raise AuditError(f'{path}: unknown key {key!r}. List the substrings as expect = ["..."].')
         notes.append(f'the key "{key}" in {path.name} is not used.')

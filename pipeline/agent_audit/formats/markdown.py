@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
+# A command that Claude Code runs as it loads a skill.
+INLINE_SHELL = re.compile(r"(?m)(?<!\S)!`[^`\n]+`|^[ \t]*```!")
 _FENCE_LINE = re.compile(r"(?m)^([-+*>.)\d \t]*+)(`{3,}+|~{3,}+)(.*)")
 
 
@@ -79,12 +83,16 @@ def find_code_spans(block: Block) -> Iterator[tuple[int, str, str]]:
 
 
 @cache
-def _block_parser() -> MarkdownIt:
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
     # Inline parsing is most of the cost, and few blocks need it. Skills wrap Markdown in tags such as
     # <steps>, which must not hide it.
     return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
 
 
 @cache
-def _inline_parser() -> MarkdownIt:
+def _inline_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
     return MarkdownIt("commonmark")

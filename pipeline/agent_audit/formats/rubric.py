@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.data import load_yaml
+from agent_audit.phrases import find_nearest
 from agent_audit.records.rubric import HIGHEST_SCORE, LOWEST_SCORE, Criterion, Rubric
 
 MAX_CRITERIA = 20
@@ -87,5 +87,5 @@ def _read_criterion(key: str, entry: Any, where: str) -> Criterion:
 def _refuse_misspelt(keys: Iterable[str], known: tuple[str, ...], where: str) -> None:
     """Other keys are allowed, but one that is nearly ours would silently leave a default in force."""
     for key in keys:
-        if key not in known and (near := get_close_matches(key.lower(), known, 1, 0.75)):
-            raise AuditError(f"{where}: unknown key {key!r}. Did you mean {near[0]!r}?")
+        if key not in known and (near := find_nearest(key, known, 0.75)):
+            raise AuditError(f"{where}: unknown key {key!r}. Did you mean {near!r}?")

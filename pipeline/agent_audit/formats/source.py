@@ -9,10 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agent_audit.checks import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.formats import layout
 from agent_audit.limits import MAX_CASES
-from agent_audit.patterns import find_pattern_problem
+from agent_audit.phrases import encodable
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
 
@@ -38,7 +39,7 @@ def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -
     remarks = list(notes)
     for case in cases:
         # An id taken from a file's name may not be valid Unicode.
-        name = given = str(case.id).encode(errors="replace").decode()
+        name = given = encodable(str(case.id))
         while name in kept:
             repeats[given] = repeats.get(given, 1) + 1
             name = f"{given}-{repeats[given]}"
@@ -87,10 +88,8 @@ def build_checked(text: str, **fields: Any) -> Assertion:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"][:1])
         return build_unsupported(text, f"its check is not valid ({where}{first['msg']}). Correct it.")
-    is_pattern = check.kind in ("matches", "not_matches", "count")
-    for pattern in (check.value if is_pattern else None, check.input_match):
-        if isinstance(pattern, str) and (problem := find_pattern_problem(pattern)):
-            return build_unsupported(text, f"its regular expression {problem}. Correct it.")
+    if flaw := find_flaw(check):
+        return build_unsupported(text, f"{flaw}. Correct it.")
     return Assertion(text=text, check=check)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from agent_audit.checks import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.formats.data import load_json
 from agent_audit.limits import MAX_CASES
+from agent_audit.phrases import find_nearest
 from agent_audit.records.suite import Assertion, Case, Check, Claim, Suite, is_blank
 
 # Misspelling one of these would silently change a verdict.
@@ -121,7 +121,7 @@ def _find_misspellings(raw: dict[str, Any], path: Path) -> Iterator[str]:
             if (key, absent) in seen or key.startswith(("_", "$")):
                 continue
             seen.add((key, absent))
-            for meant in get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
+            if meant := find_nearest(key, absent):
                 message = f'{path}: {place}{key} is not a known key. Did you mean "{meant}"?'
                 if meant in _VITAL_KEYS:
                     raise AuditError(f"{message} To keep it as a note of your own, start it with _.")
@@ -148,8 +148,8 @@ def _explain(error: ValidationError, path: Path) -> str:
     if place == "format":
         return f"{path}: format {problem['input']!r} is not one that this agent-audit reads. Upgrade it."
     if problem["type"] == "extra_forbidden":
-        meant = get_close_matches(str(steps[-1]), Check.model_fields, n=1)
-        cause = "not a key of a check" + (f'; did you mean "{meant[0]}"' if meant else "")
+        meant = find_nearest(str(steps[-1]), Check.model_fields, 0.6)
+        cause = "not a key of a check" + (f'; did you mean "{meant}"' if meant else "")
     elif problem["type"] == "missing":
         cause = "this key is missing"
     elif problem["type"] != "value_error" and not isinstance(problem["input"], dict | list):

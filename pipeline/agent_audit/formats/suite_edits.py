@@ -83,6 +83,13 @@ class Draft:
             numbers.append(int(number))
             entry.update(spell_case(case.model_copy(update={"id": number})))
 
+    def fill_case(self, planned: Case, case: Case) -> None:
+        entry = self._cases[str(planned.id)][1]
+        spelt = spell_case(case.model_copy(update={"id": planned.id}))
+        spelt |= {key: value for key, value in entry.items() if key not in spelt}
+        entry.clear()
+        entry.update(spelt)
+
     def set_fields(self, case: Case, values: Mapping[str, Any]) -> None:
         """None removes a key."""
         _update(self._cases[str(case.id)][1], values)

@@ -1,5 +1,6 @@
 """`run.json`: all of one audit, enough to report or grade it again."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -29,5 +30,5 @@ class Run(Record):
     suite_digest: str
     target: Profile
     findings: tuple[Finding, ...] = ()
-    cases: tuple[CaseResult, ...] = ()
+    cases: Sequence[CaseResult] = ()
     summary: Summary

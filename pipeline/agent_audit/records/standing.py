@@ -9,12 +9,16 @@ State = Literal["passed", "failed", "regressed", "accepted"]
 
 
 class Decided(Record):
-    """An assertion's last decided result. `regressed` lasts while its claim is stale."""
+    """An assertion's last decided result.
+
+    `regressed` lasts while its claim is stale. A `flaky` pass has never been a clean one.
+    """
 
     case: CaseId
     assertion: str
     state: State
     provisional: bool = False
+    flaky: bool = False
 
 
 class Standing(Record):

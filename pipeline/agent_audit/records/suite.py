@@ -30,6 +30,7 @@ CheckKind = Literal[
 
 NO_OUTPUT_TEXT = "eval did not return output"
 NO_OUTPUT_EVIDENCE = "actual_output is null"
+PLANNED_PROMPT = "<to be written by the next run>"
 
 
 def _stay_inside(path: str) -> str:
@@ -195,8 +196,22 @@ class Case(OpenRecord):
         return digest(self.prompt, self.expected_output)[:12]
 
     @property
+    def untouched(self) -> bool:
+        """True when we wrote it and no person has changed it since."""
+        return self.generated == self.fingerprint
+
+    @property
+    def planned(self) -> bool:
+        """True while it only holds a place for the writer."""
+        return self.prompt == PLANNED_PROMPT and not self.real_assertions
+
+    @property
     def real_assertions(self) -> tuple[Assertion, ...]:
         return tuple(assertion for assertion in self.assertions if not assertion.placeholder)
+
+    def claim_of(self, assertion: Assertion) -> str | None:
+        """An assertion that names no claim tests its case's."""
+        return assertion.claim or self.claim
 
 
 class Dropped(OpenRecord):

@@ -21,6 +21,8 @@ FaultKind = Literal[
     "unreadable",
     "setup",
 ]
+# Another try may succeed.
+TRANSIENT_FAULTS = ("rate_limit", "server", "connection")
 
 
 class Fault(Record):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from agent_audit.phrases import count_of, shorten
 from agent_audit.records.collection import Collection, Member
-from agent_audit.report.plain import printable
-from agent_audit.report.terminal import near
+from agent_audit.report.plain import near, printable
+from agent_audit.report.status import run_status
 from agent_audit.report.wording import describe_dollars
 
 _MOST_ROWS = 20
@@ -26,7 +26,7 @@ def render_collection(collection: Collection) -> str:
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     table = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
     if rest:
-        counts = ", ".join(f"{n} {word}" for word, n in Counter(map(name_verdict, rest)).items())
+        counts = ", ".join(f"{n} {word}" for word, n in Counter(map(run_status, rest)).items())
         table.append(f"and {len(rest)} more in the report: {counts}")
     saved = f" Saved in {near(Path(collection.folder))}" if collection.folder else ""
     closing = [
@@ -40,12 +40,8 @@ def render_collection(collection: Collection) -> str:
     return printable("\n\n".join("\n".join(block) for block in (table, unreadable, closing) if block))
 
 
-def name_verdict(result: Member | Collection) -> str:
-    return "not graded" if result.verdict == "passed" and "ungraded" in result.labels else result.verdict
-
-
 def describe_totals(collection: Collection) -> str:
-    counts = Counter([*map(name_verdict, collection.members), *["unreadable"] * len(collection.unreadable)])
+    counts = Counter([*map(run_status, collection.members), *["unreadable"] * len(collection.unreadable)])
     return ", ".join(f"{number:,} {word}" for word, number in counts.items()) or "nothing to audit"
 
 
@@ -103,7 +99,7 @@ def _row(member: Member) -> tuple[str, ...]:
     is_weak = lowest is not None and criteria[lowest] < max(criteria.values())
     path = " ".join(member.path.split())
     cells = (
-        name_verdict(member),
+        run_status(member),
         f"{member.cases.passed}/{member.cases.total}",
         "" if member.mean is None else f"{member.mean:.2f}",
         path if len(path) <= _PATH_WIDTH else "…" + path[1 - _PATH_WIDTH :],

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from agent_audit.phrases import count_of, shorten
 from agent_audit.records.comparison import Comparison, TargetResult
 from agent_audit.report.plain import printable
+from agent_audit.report.wording import spell_dollars
 
 HEADINGS = ("Pass rate", "95% interval", "Stability", "p50", "p95", "Tokens", "Cost")
 _NO_DATA = "-"
@@ -66,14 +67,6 @@ def list_remarks(target: TargetResult) -> Iterator[str]:
         yield f"the pass rate leaves out {count_of(left_out, 'case')} with no result that counts."
     if target.first_error:
         yield shorten(target.first_error, 500)
-
-
-def spell_dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    if amount == 0:
-        return "$0"
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.{4 if amount >= 0.001 else 7}f}"
 
 
 def _percent(share: float) -> str:

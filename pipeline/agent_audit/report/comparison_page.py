@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from agent_audit.files import write_atomically
 from agent_audit.records.comparison import Comparison, TargetResult
-from agent_audit.report.comparison import HEADINGS, list_figures, list_remarks, spell_dollars
+from agent_audit.report.comparison import HEADINGS, list_figures, list_remarks
 from agent_audit.report.page.rendering import render_page
+from agent_audit.report.wording import spell_dollars
 
 _TOP, _HEIGHT, _LABEL_HEIGHT = 14, 200, 15
 

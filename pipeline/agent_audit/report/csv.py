@@ -32,7 +32,7 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
         case, trial = result.case, result.shown_trial
         start = (*head, case.id, case_status(result), case.prompt, trial and trial.answer.output)
         for one in result.assertions:
-            claim = one.assertion.claim or case.claim
+            claim = case.claim_of(one.assertion)
             yield (*start, claim, one.assertion.text, assertion_status(one), one.evidence)
         if not result.assertions:
             yield (*start, case.claim, None, result.verdict, result.reason)

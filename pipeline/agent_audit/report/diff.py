@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from agent_audit.phrases import count_of, shorten
+from agent_audit.phrases import count_of, name_cases, shorten
 from agent_audit.records.diff import CaseChange, Diff, Edit
 from agent_audit.report.plain import printable
 
@@ -60,8 +60,7 @@ def _group_lines(changes: Sequence[CaseChange], edits: Sequence[Edit]) -> Iterat
 
 
 def _other_edit_lines(edit: Edit) -> Iterator[str]:
-    cases = ("case " if len(edit.cases) == 1 else "cases ") + shorten(", ".join(map(str, edit.cases)), 120)
-    reach = f"reached by {cases}" if edit.cases else "no case reaches it"
+    reach = f"reached by {name_cases(edit.cases)}" if edit.cases else "no case reaches it"
     yield f"{click.style('EDITED', bold=True)} {printable(f'{edit.file}:{edit.line}, {reach}')}"
     yield from _edit_lines(edit)
 

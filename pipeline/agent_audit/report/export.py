@@ -1,12 +1,12 @@
 """Saved runs in the format that was asked for."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.files import write_atomically
 from agent_audit.formats.skill_creator_export import export_run
+from agent_audit.phrases import slug
 from agent_audit.records.run import Run
 from agent_audit.report.annotations import render_annotations
 from agent_audit.report.csv import render_csv
@@ -61,7 +61,7 @@ def _name_runs(saved: Saved) -> Iterator[str]:
     """File names from the skills' names, which may repeat or hold anything."""
     taken = set()
     for _, run in saved:
-        name = stem = re.sub(r"[^a-z0-9]+", "-", run.summary.skill.lower())[:60].strip("-") or "skill"
+        name = stem = slug(run.summary.skill, 60) or "skill"
         number = 1
         while name in taken:
             number += 1

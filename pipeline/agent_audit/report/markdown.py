@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from agent_audit.exit_codes import VERDICTS_WORST_FIRST
 from agent_audit.phrases import count_of, shorten
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action
@@ -21,7 +22,7 @@ _PLAIN_WORD = re.compile(r"\(?[+$-]?[^\W_]+(?:[-'^][^\W_]+|[.,]\d+)*%?[).,;:]*")
 
 
 def render_markdown(runs: Sequence[Run]) -> str:
-    worst_first = sorted(runs, key=lambda run: ("failed", "incomplete", "passed").index(run.summary.verdict))
+    worst_first = sorted(runs, key=lambda run: VERDICTS_WORST_FIRST.index(run.summary.verdict))
     blocks: list[str] = []
     room = MOST_CHARS
     for block in _collection(worst_first) if len(runs) > 1 else _run_blocks(runs[0]):

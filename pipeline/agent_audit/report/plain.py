@@ -1,6 +1,7 @@
-"""Make untrusted text safe to print."""
+"""Make text and paths fit to print."""
 
 import re
+from pathlib import Path
 
 # Control codes (but tab and newline), line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile(
@@ -14,3 +15,8 @@ def printable(text: str) -> str:
     """Spell out whatever a terminal or a CI log would otherwise act on."""
     shown = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     return _CI_COMMAND.sub(lambda match: match[0] + "\\", shown)
+
+
+def near(path: Path) -> str:
+    """The path as short as the current folder allows."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,7 +1,12 @@
 """The one word that a report shows for a run, a claim, a case or an assertion."""
 
+from typing import TYPE_CHECKING
+
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.summary import Summary
+
+if TYPE_CHECKING:
+    from agent_audit.records.collection import Collection, Member
 
 CASE_STATUSES_WORST_FIRST = (
     "regressed",
@@ -15,8 +20,8 @@ CASE_STATUSES_WORST_FIRST = (
 )
 
 
-def run_status(summary: Summary) -> str:
-    return "not graded" if summary.verdict == "passed" and "ungraded" in summary.labels else summary.verdict
+def run_status(result: "Summary | Member | Collection") -> str:
+    return "not graded" if result.verdict == "passed" and "ungraded" in result.labels else result.verdict
 
 
 def claim_status(claim: ClaimResult) -> str:

@@ -11,7 +11,7 @@ from agent_audit.phrases import count_of, shorten
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action, Summary
-from agent_audit.report.plain import printable
+from agent_audit.report.plain import near, printable
 from agent_audit.report.status import claim_status, run_status
 from agent_audit.report.wording import ACTION_WORDS, describe_cost, describe_labels, describe_measures
 
@@ -44,11 +44,6 @@ def render_run(run: Run) -> str:
         _plain([f"{describe_cost(summary)}. Saved in {near(Path(summary.run_dir))}"]),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
-
-
-def near(path: Path) -> str:
-    """The path as short as the current folder allows."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _plain(lines: list[str]) -> list[str]:

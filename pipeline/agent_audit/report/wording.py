@@ -75,10 +75,15 @@ def describe_rate(rate: Rate) -> str:
     return f"{rate.value:.0%} ({rate.hits} of {rate.total}; {rate.interval[0]:.0%} to {rate.interval[1]:.0%})"
 
 
+def spell_dollars(amount: float | None) -> str:
+    """With as many places as it takes for a small amount not to read as nothing."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.{2 if amount >= 0.1 or amount == 0 else 4 if amount >= 0.001 else 7}f}"
+
+
 def describe_dollars(cost_usd: float | None) -> str:
-    if cost_usd is None:
-        return "cost unknown"
-    return f"${cost_usd:.4f}" if 0 < cost_usd < 0.1 else f"${cost_usd:.2f}"
+    return "cost unknown" if cost_usd is None else spell_dollars(cost_usd)
 
 
 def describe_cost(summary: Summary) -> str:

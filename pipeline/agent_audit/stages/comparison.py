@@ -11,7 +11,7 @@ from agent_audit.records.call import FREE
 from agent_audit.records.comparison import Comparison, Entry, Gate, TargetResult, ending_of
 from agent_audit.records.result import CaseResult
 from agent_audit.records.trial import Trial
-from agent_audit.statistics import wilson
+from agent_audit.statistics import percentile, wilson
 
 
 def compare(entries: Sequence[Entry], *, max_latency_ms: int | None = None) -> Comparison:
@@ -79,8 +79,8 @@ def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> Contende
         over_bound=endings["over_bound"],
         too_slow=sum(latency > limit_ms for latency in latencies),
         first_error=_first_error(entry.cases, trials),
-        latency_p50_ms=_nearest_rank(latencies, 50),
-        latency_p95_ms=_nearest_rank(latencies, 95),
+        latency_p50_ms=percentile(latencies, 50),
+        latency_p95_ms=percentile(latencies, 95),
         input_tokens=sum(trial.answer.usage.input_tokens for trial in trials),
         output_tokens=sum(trial.answer.usage.output_tokens for trial in trials),
         cost_usd=None if None in costs and entry.profile.price != FREE else known_usd,
@@ -129,10 +129,6 @@ def _is_untested(cases: Sequence[CaseResult]) -> bool:
 def _first_error(cases: Sequence[CaseResult], trials: Sequence[Trial]) -> str | None:
     faults = (trial.answer.fault.message for trial in trials if trial.answer.fault)
     return next(faults, None) or next((case.reason for case in cases if case.reason), None)
-
-
-def _nearest_rank(ordered: Sequence[int], percent: int) -> int | None:
-    return ordered[math.ceil(percent * len(ordered) / 100) - 1] if ordered else None
 
 
 def _trial_cost(cases: Sequence[CaseResult]) -> float | None:

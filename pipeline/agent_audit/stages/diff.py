@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import get_args
 
+from agent_audit.exit_codes import choose_code
 from agent_audit.phrases import count_of, has_phrase, shorten
 from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult, Outcome
@@ -41,7 +42,8 @@ def earlier_from_run(run: Run, label: str) -> Earlier:
 
 def earlier_from_standing(standing: Standing, texts: Mapping[str, str], label: str) -> Earlier:
     outcomes: dict[str, Outcome] = {
-        key: "passed" if one.state == "passed" else "failed" for key, one in standing.results.items()
+        key: "failed" if one.state != "passed" else "flaky" if one.flaky else "passed"
+        for key, one in standing.results.items()
     }
     return Earlier(label, texts, outcomes, facts={"model": standing.model, "runner": standing.runner})
 
@@ -58,7 +60,7 @@ def compare(earlier: Earlier, run: Run, label: str, warnings: Sequence[str] = ()
         skill=run.summary.skill,
         before=earlier.label,
         after=label,
-        exit_code=1 if any(change.kind == "regressed" for change in changes) else 3 if unsure else 0,
+        exit_code=choose_code(failed=any(one.kind == "regressed" for one in changes), incomplete=unsure),
         compared=compared,
         still_failing=tuple(r.case.id for r in cases if r.verdict == "failed" and r.case.id not in changed),
         changes=tuple(sorted(changes, key=lambda change: _WORST_FIRST.index(change.kind))),
@@ -114,7 +116,7 @@ def _compare_case(earlier: Earlier, result: CaseResult, edits: Sequence[Edit]) -
     moved = [
         AssertionChange(
             text=one.assertion.text,
-            claim=one.assertion.claim or case.claim,
+            claim=case.claim_of(one.assertion),
             before=earlier.outcomes.get(one.key),
             after=one.outcome,
             evidence=one.evidence,

@@ -81,8 +81,8 @@ class Judge:
         return [decided.get(text) or undecided[text] for text in statements]
 
     def _recall(self, key: str) -> Decision | None:
-        if key not in self._known and (text := self.cache.get(key)):
-            return Decision(**_Stored.model_validate_json(text).model_dump())
+        if key not in self._known and (stored := self.cache.get(key, _Stored)):
+            return Decision(stored.passed, stored.evidence, stored.quote)
         return self._known.get(key)
 
     async def _ask(self, statements: Sequence[str], scene: Scene, work: str, again: bool) -> list[Decision]:

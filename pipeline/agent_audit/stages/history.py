@@ -71,11 +71,15 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str], *
     def mark(one: AssertionResult) -> AssertionResult:
         before = history.standing.results.get(one.key)
         state, failed = before and before.state, one.outcome == "failed"
-        is_stale = (one.assertion.claim or result.case.claim) in stale
+        is_stale = result.case.claim_of(one.assertion) in stale
+        # What only ever passed now and then may fail four times by chance, so it takes an edit to regress.
+        slipped = before is not None and (
+            (state == "passed" and not before.flaky) or (state in ("passed", "regressed") and is_stale)
+        )
         marks = {
             "stale": is_stale,
             "accepted": failed and (accept or state == "accepted"),
-            "regressed": failed and not accept and (state == "passed" or (state == "regressed" and is_stale)),
+            "regressed": failed and not accept and slipped,
         }
         return one.model_copy(update=marks) if any(marks.values()) else one
 
@@ -96,6 +100,10 @@ def advance(history: History, results: Sequence[CaseResult]) -> Standing:
                 )
             elif one.outcome == "flaky" and one.key in decided:
                 decided[one.key] = decided[one.key].model_copy(update={"provisional": False})
+            elif one.outcome == "flaky" and one.dropped is None:
+                decided[one.key] = Decided(
+                    case=result.case.id, assertion=one.assertion.text, state="passed", flaky=True
+                )
     return history.standing.model_copy(update={"results": decided})
 
 

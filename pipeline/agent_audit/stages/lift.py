@@ -6,18 +6,18 @@ from statistics import fmean
 
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.summary import Lift, Reliability
-from agent_audit.statistics import pass_all, sign_test, wilson
+from agent_audit.statistics import SIGNIFICANCE, pass_all, sign_test, wilson
 
-SIGNIFICANCE = 0.05
 _MOST_MORE_CASES = 500
 
 
 def measure_lift(results: Sequence[CaseResult]) -> Lift:
-    margins = [margin for result in results if (margin := _margin(result)) is not None]
+    measured = [(_margin(result), _extra_cost(result)) for result in results]
+    margins = [margin for margin, _ in measured if margin is not None]
     wins, losses = sum(margin > 0 for margin in margins), sum(margin < 0 for margin in margins)
     p_value = sign_test(wins, losses) if wins + losses else None
     decided = p_value is not None and p_value <= SIGNIFICANCE
-    extras = [extra for result in results if (extra := _extra_cost(result))]
+    extras = [extra for _, extra in measured if extra]
     return Lift(
         verdict=("helps" if wins > losses else "hurts") if decided else "undecided",
         wins=wins,
@@ -33,7 +33,7 @@ def measure_lift(results: Sequence[CaseResult]) -> Lift:
 
 def measure_reliability(results: Sequence[CaseResult], k: int) -> Reliability | None:
     rates = []
-    for result in results:
+    for result in results if k > 1 else ():
         trials: dict[str, list[bool | None]] = {}
         for one in result.assertions:
             for grade in one.grades:
@@ -42,7 +42,7 @@ def measure_reliability(results: Sequence[CaseResult], k: int) -> Reliability | 
         whole = [all(passes) for passes in trials.values() if False in passes or None not in passes]
         if len(whole) >= k:
             rates.append(pass_all(sum(whole), len(whole), k))
-    return Reliability(k=k, rate=fmean(rates), cases=len(rates)) if rates and k > 1 else None
+    return Reliability(k=k, rate=fmean(rates), cases=len(rates)) if rates else None
 
 
 def _counted(one: AssertionResult, arm: str) -> list[bool]:

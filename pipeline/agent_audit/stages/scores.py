@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
-from pydantic import ValidationError
-
 from agent_audit.asking import Asker, Question, fields, one_of, string
 from agent_audit.cache import Cache
 from agent_audit.concurrency import map_ordered
+from agent_audit.excerpt import BYTES_PER_TOKEN
 from agent_audit.formats.rubric import fill_placeholders
 from agent_audit.formats.sections import find_sections
 from agent_audit.phrases import shorten
@@ -30,7 +29,6 @@ from agent_audit.transcript import assistant_side
 
 # Above zero, or several judge runs would be copies of one.
 _SAMPLING_TEMPERATURE = 0.7
-_BYTES_PER_TOKEN = 3.5
 _ANSWER_TOKENS_PER_CRITERION = 120
 _FRAME_BYTES = 600
 # Every judge call pays for the agent's sections, and its templates can run to many pages of code.
@@ -123,7 +121,7 @@ def _build_question(
     ]
     system = render("scores_system", criteria=criteria)
     tokens = profile.context_tokens - _ANSWER_TOKENS_PER_CRITERION * len(criteria)
-    room = int(tokens * _BYTES_PER_TOKEN) - len((system + message + work).encode()) - _FRAME_BYTES
+    room = int(tokens * BYTES_PER_TOKEN) - len((system + message + work).encode()) - _FRAME_BYTES
     if room < min(_LEAST_AGENT_BYTES, sum(len(text.encode()) for text in agent.values())):
         raise CallError("limit", f"the trial is too long for {profile.model} to read. Name a larger --judge.")
     shown = _fit(agent, min(room, _MOST_AGENT_BYTES))
@@ -166,7 +164,7 @@ def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
 async def _ask(question: Question, run: int, judge: Asker, cache: Cache) -> _Verdict | Fault:
     profile, prompt = judge.profile, render(question.purpose, **question.facts)
     key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run)
-    if (known := _recall(cache, key)) is not None:
+    if (known := cache.get(key, _Verdict)) is not None:
         return known
     try:
         answer = await judge.ask(question)
@@ -182,13 +180,6 @@ async def _ask(question: Question, run: int, judge: Asker, cache: Cache) -> _Ver
     verdict = _Verdict(marks=marks)
     cache.put(key, verdict.model_dump_json())
     return verdict
-
-
-def _recall(cache: Cache, key: str) -> _Verdict | None:
-    try:
-        return _Verdict.model_validate_json(text) if (text := cache.get(key)) else None
-    except ValidationError:
-        return None
 
 
 def _combine(criterion: Criterion, marks: Sequence[_Mark]) -> CriterionScore:

@@ -3,8 +3,6 @@
 import secrets
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from agent_audit.cache import Cache
 from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.record import digest
@@ -49,11 +47,8 @@ class TrialRunner:
         return digest(target, given, job.skill and job.skill.digest, job.allowed_tools, job.repeat)
 
     def _recall(self, key: str, arm: str) -> Trial | None:
-        try:
-            stored = Trial.model_validate_json(self.cache.get(key) or "")
-        except ValidationError:
-            return None
-        return stored.model_copy(update={"reused": True, "arm": arm})
+        stored = self.cache.get(key, Trial)
+        return stored and stored.model_copy(update={"reused": True, "arm": arm})
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
         grace_s = AGENT_GRACE_S if self.target.profile.runner == "agent" else 0

@@ -1,71 +1,36 @@
-"""What both Claude back ends share: the key, the address, and what a failed request means."""
+"""What both Claude back ends share: the key, the address, and the shape of content and usage."""
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.prices import cost_usd
-from agent_audit.records.call import CallError, Image, Price
-from agent_audit.records.trial import FaultKind, Usage
-from agent_audit.targets.endpoint import check_endpoint
+from agent_audit.records.call import Image, Price
+from agent_audit.records.trial import Usage
+from agent_audit.targets.endpoint import Access, check_endpoint, read_key
 
 CONTEXT_TOKENS = 200_000
 _PUBLIC_URL = "https://api.anthropic.com"
-_FAILURES: dict[int, tuple[FaultKind, str]] = {
-    401: ("auth", "Check ANTHROPIC_API_KEY."),
-    402: ("auth", "Check the account's billing."),
-    403: ("auth", "Check that ANTHROPIC_API_KEY may use this model."),
-    404: ("not_found", "Check the model's name, and that the base URL does not end in /v1."),
-    408: ("server", ""),
-    409: ("server", ""),
-    429: ("rate_limit", ""),
+_REMEDIES = {
+    401: "Check ANTHROPIC_API_KEY.",
+    403: "Check that ANTHROPIC_API_KEY may use this model.",
+    404: "Check the model's name, and that the base URL does not end in /v1.",
 }
 
 
-@dataclass(frozen=True)
-class Access:
-    """`endpoint` is None for Anthropic's own API."""
-
-    key: str = field(repr=False)
-    endpoint: str | None
-
-    @property
-    def url(self) -> str:
-        return self.endpoint or _PUBLIC_URL
-
-    def hide_key(self, text: str) -> str:
-        # A short key is a stand-in for a local server, and may well be an ordinary word.
-        return text.replace(self.key, "[key]") if len(self.key) >= 12 else text
-
-    def excerpt(self, text: str) -> str:
-        """A server's or a program's words, made fit for an error message."""
-        return " ".join(self.hide_key(text).split())[:300].encode(errors="replace").decode()
-
-    def explain(
-        self, status: int | None, detail: str, *, usage: Usage | None, retry_after_s: float | None = None
-    ) -> CallError:
-        """The error for a failed request. `status` is None when no answer came."""
-        if status is None:
-            return CallError("connection", f"no answer from {self.url}: {self.excerpt(detail)}", usage=usage)
-        kind, remedy = _FAILURES.get(status, ("server" if status >= 500 else "request", ""))
-        if 300 <= status < 400:
-            kind, remedy = "not_found", "Redirects are refused. Pass the final address as --base-url."
-        message = f"HTTP {status} from {self.url}: {self.excerpt(detail).rstrip('.')}. {remedy}".strip()
-        return CallError(kind, message, retry_after_s=retry_after_s, usage=usage)
-
-
-def find_access(model: str, base_url: str | None, environ: Mapping[str, str]) -> Access:
-    key = environ.get("ANTHROPIC_API_KEY", "").strip()
+def find_access(model: str, base_url: str | None, environ: Mapping[str, str]) -> tuple[Access, str | None]:
+    """Also returns the address, unless it is Anthropic's own by default."""
+    key = read_key(environ, "ANTHROPIC_API_KEY")
     if not key:
         raise AuditError(
             f"anthropic:{model} needs a key. Set ANTHROPIC_API_KEY, or use --model local, which needs none."
         )
-    if not (key.isascii() and key.isprintable()) or " " in key:
-        raise AuditError("ANTHROPIC_API_KEY holds a space or a character that no key has. Copy it again.")
-    endpoint = base_url or environ.get("ANTHROPIC_BASE_URL")
-    return Access(key, check_endpoint(endpoint) if endpoint else None)
+    if " " in key:
+        raise AuditError("ANTHROPIC_API_KEY holds a space, which no key has. Copy it again.")
+    given = base_url or environ.get("ANTHROPIC_BASE_URL")
+    endpoint = check_endpoint(given) if given else None
+    return Access(endpoint or _PUBLIC_URL, key, _REMEDIES), endpoint
 
 
 def encode_content(texts: Sequence[str], images: Sequence[Image]) -> list[Any]:

@@ -17,7 +17,7 @@ import anyio
 from agent_audit.files import writing
 from agent_audit.records.call import CallError, Price
 from agent_audit.records.record import digest
-from agent_audit.records.trial import Usage
+from agent_audit.records.trial import TRANSIENT_FAULTS, Usage
 from agent_audit.targets.anthropic_chat import ERROR_STATUSES, AnthropicModel
 from agent_audit.targets.anthropic_ledger import Entry, Ledger
 
@@ -173,11 +173,7 @@ class BatchModel(AnthropicModel):
                     batch.results, failures = await self._fetch(entry.id), 0
                 except CallError as error:
                     failures += 1
-                    if failures >= _FAILED_POLLS or error.fault.kind not in (
-                        "server",
-                        "connection",
-                        "rate_limit",
-                    ):
+                    if failures >= _FAILED_POLLS or error.fault.kind not in TRANSIENT_FAULTS:
                         # The batch runs on and will be billed, so the cost is unknown and not zero.
                         batch.error = CallError(error.fault.kind, f"batch {entry.id}: {error}")
                         continue

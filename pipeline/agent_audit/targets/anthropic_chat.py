@@ -1,9 +1,8 @@
 """Claude through the anthropic client: the writer, the judge and the chat runner."""
 
 import importlib
-import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
@@ -12,7 +11,7 @@ from agent_audit.prices import find_price
 from agent_audit.records.call import CallError, Price, Profile, Reply, Request
 from agent_audit.records.trial import Usage
 from agent_audit.targets.anthropic_access import CONTEXT_TOKENS, encode_content, find_access, measure
-from agent_audit.targets.endpoint import is_loopback
+from agent_audit.targets.endpoint import is_loopback, read_wait_s
 
 if TYPE_CHECKING:
     import anthropic
@@ -36,11 +35,11 @@ class AnthropicModel:
         self, name: str, *, base_url: str | None, environ: Mapping[str, str], price: Price | None = None
     ) -> None:
         self._name = name
-        self._access = find_access(name, base_url, environ)
+        self._access, endpoint = find_access(name, base_url, environ)
         self._client: anthropic.AsyncAnthropic | None = None
         self.profile = Profile(
             model=f"anthropic:{name}",
-            endpoint=self._access.endpoint,
+            endpoint=endpoint,
             abilities=("vision",),
             price=price or find_price("anthropic", name),
             context_tokens=CONTEXT_TOKENS,
@@ -83,7 +82,7 @@ class AnthropicModel:
         if not truncated and message.stop_reason not in ("end_turn", "stop_sequence"):
             raise CallError("unreadable", f"the reply ended with {message.stop_reason}", usage=usage)
         text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(self._access.hide_key(text).encode(errors="replace").decode(), usage, truncated)
+        return Reply(self._access.clean(text), usage, truncated)
 
     def _build(self, request: Request) -> dict[str, Any]:
         import anthropic
@@ -145,13 +144,5 @@ class AnthropicModel:
             ERROR_STATUSES.get(str(detail.get("type")), 500) if begun else error.status_code,
             str(detail.get("message") or error.message),
             usage=None if begun else Usage(),
-            retry_after_s=_read_wait_s(error.response.headers),
+            retry_after_s=read_wait_s(error.response.headers),
         )
-
-
-def _read_wait_s(headers: Mapping[str, str]) -> float | None:
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if 0 <= (wait_s := float(headers[name]) / per_second) < math.inf:
-                return wait_s
-    return None

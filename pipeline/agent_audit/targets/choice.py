@@ -9,7 +9,7 @@ from agent_audit.prices import find_price
 from agent_audit.records.call import Model, Price, Profile, Target
 from agent_audit.records.options import DEFAULT_MODEL, Options
 from agent_audit.targets.chat import ChatRunner
-from agent_audit.targets.endpoint import check_endpoint
+from agent_audit.targets.endpoint import check_endpoint, read_key
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,7 @@ def _choose_openai(name: str, base_url: str | None, price: Price | None, environ
     from agent_audit.targets.openai_chat import OPENAI_URL, OpenAIModel
 
     url = check_endpoint(base_url or environ.get("OPENAI_BASE_URL") or OPENAI_URL)
-    key = environ.get("OPENAI_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise AuditError("OPENAI_API_KEY holds characters that no key has. Set it again.")
+    key = read_key(environ, "OPENAI_API_KEY")
     if url == OPENAI_URL:
         if not key:
             raise AuditError(f"openai:{name} needs OPENAI_API_KEY, or --base-url for another server.")

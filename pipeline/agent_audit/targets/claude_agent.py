@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,17 +10,18 @@ import anyio
 import anyio.to_thread
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.markdown import INLINE_SHELL
 from agent_audit.prices import ceiling_usd, find_price
 from agent_audit.prompting import render
 from agent_audit.records.call import CallError, Job, Price, Profile
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault
 from agent_audit.targets.anthropic_access import CONTEXT_TOKENS, encode_content, find_access
-from agent_audit.targets.claude_folder import TrialFolder
 from agent_audit.targets.claude_plugin import install, list_uses
 from agent_audit.targets.claude_sandbox import Sandbox, SandboxError, find_sandbox
 from agent_audit.targets.claude_transcript import Transcript
 from agent_audit.targets.claude_workspace import SetupError, collect_files, furnish, stamp_files
+from agent_audit.targets.trial_folder import TrialFolder
 
 if TYPE_CHECKING:
     from agent_audit.targets.claude_options import Setting
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 OUTPUT_TOKENS = 32_000
 # What Claude Code charges against its spending cap for a model that it does not know.
 _GUESSED_PRICE = Price(input_usd=4, output_usd=20)
-_INLINE_SHELL = re.compile(r"(?<!\S)!`[^`\n]+`|^\s*```!", re.MULTILINE)
 _UNREAD = (
     "The agent did not read the skill when told to, so the trial was rerun with the skill in its prompt."
 )
@@ -58,7 +57,7 @@ class ClaudeAgent:
         if max_turns < 1 or not trial_budget_usd > 0:
             raise AuditError("The caps on a trial's turns and spend must be above zero.")
         self._name = name
-        self._access = find_access(name, base_url, environ)
+        self._access, endpoint = find_access(name, base_url, environ)
         self._environ = dict(environ)
         self._max_turns = max_turns
         self._budget_usd = trial_budget_usd
@@ -74,7 +73,7 @@ class ClaudeAgent:
         self.profile = Profile(
             model=f"anthropic:{name}",
             runner="agent",
-            endpoint=self._access.endpoint,
+            endpoint=endpoint,
             abilities=("tools", "vision", "shell") if self._sandbox else ("tools", "vision"),
             price=price or self._list_price,
             context_tokens=CONTEXT_TOKENS,
@@ -151,7 +150,9 @@ class ClaudeAgent:
             uses = list_uses(transcript, installed)
             if session.fault and not uses:
                 return Answer(usage=session.usage, fault=session.fault)
-            return Answer(output=self._clean(transcript.replies[-1]), tool_calls=uses, usage=session.usage)
+            return Answer(
+                output=self._access.clean(transcript.replies[-1]), tool_calls=uses, usage=session.usage
+            )
 
     async def _attempt(
         self, job: Job, deadline: float, budget_usd: float, *, inline: bool
@@ -176,7 +177,7 @@ class ClaudeAgent:
             session = Session(self._ready(), role, transcript, self._scale(budget_usd))
             await session.converse(turns, deadline, lambda: transcript.skill_read)
 
-            *earlier, reply = [self._clean(text) for text in transcript.replies or [""]]
+            *earlier, reply = [self._access.clean(text) for text in transcript.replies or [""]]
             files: dict[str, str | None] = {}
             notes: list[str] = []
             if session.fault is None:
@@ -185,7 +186,7 @@ class ClaudeAgent:
                 output=None if session.fault else reply,
                 earlier=tuple(earlier),
                 partial=(reply or None) if session.fault else None,
-                tool_calls=transcript.list_calls(self._clean),
+                tool_calls=transcript.list_calls(self._access.clean),
                 files=files,
                 usage=session.usage,
                 fault=session.fault,
@@ -214,14 +215,11 @@ class ClaudeAgent:
         ratio = max(ours.input_usd / theirs.input_usd, ours.output_usd / theirs.output_usd)
         return budget_usd / ratio if ratio else None
 
-    def _clean(self, text: str) -> str:
-        return self._access.hide_key(text).encode(errors="replace").decode()
-
 
 def _note_switched_off(skill: Skill | None) -> list[str]:
     if skill is None:
         return []
-    found = {"hooks were": skill.header.get("hooks"), "inline shell was": _INLINE_SHELL.search(skill.body)}
+    found = {"hooks were": skill.header.get("hooks"), "inline shell was": INLINE_SHELL.search(skill.body)}
     return [
         f"The skill's {feature} switched off, so it may behave otherwise when installed."
         for feature, present in found.items()

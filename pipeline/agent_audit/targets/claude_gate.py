@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agent_audit.targets.claude_folder import TrialFolder
+from agent_audit.targets.trial_folder import TrialFolder
 
 FILE_TOOLS = ("Read", "Write", "Edit", "Glob", "Grep")
 

@@ -11,11 +11,10 @@ import claude_agent_sdk as sdk
 from agent_audit.errors import AuditError
 from agent_audit.prompting import render
 from agent_audit.records.call import Price
-from agent_audit.targets.anthropic_access import Access
-from agent_audit.targets.claude_folder import TrialFolder
 from agent_audit.targets.claude_gate import FILE_TOOLS, DeniedError, Gate
 from agent_audit.targets.claude_sandbox import Sandbox
-from agent_audit.targets.endpoint import is_loopback
+from agent_audit.targets.endpoint import Access, is_loopback
+from agent_audit.targets.trial_folder import TrialFolder
 
 _SWITCHED_OFF = (
     "1M_CONTEXT",

@@ -1,10 +1,10 @@
 """Install skills as a Claude Code plugin, so that the agent may choose them by itself."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent_audit.phrases import slug
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import ToolCall
 from agent_audit.targets.claude_transcript import Transcript
@@ -21,7 +21,7 @@ def install(skills: Sequence[Skill], plugin: Path) -> dict[str, Skill]:
     for skill in skills:
         if skill.kind != "skill":
             raise SetupError(f"{skill.name} is an agent file, and only a skill can be triggered")
-        name = re.sub(r"[^a-z0-9]+", "-", skill.name.lower()).strip("-")[:64] or "skill"
+        name = slug(skill.name, 64) or "skill"
         while f"{_PLUGIN}:{name}" in installed:
             name += "-2"
         home = plugin / "skills" / name

@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import ToolCall
-from agent_audit.targets.claude_folder import TrialFolder
+from agent_audit.targets.trial_folder import TrialFolder
 
 MAX_RESULT_CHARS = 50_000
 SKILL_TEXT = "[the skill's own text, left out]"

@@ -11,11 +11,12 @@ from pathlib import Path, PurePosixPath
 
 import anyio
 
+from agent_audit.phrases import encodable
 from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Repository, StandIn
-from agent_audit.targets.claude_folder import TrialFolder
 from agent_audit.targets.claude_sandbox import Sandbox
+from agent_audit.targets.trial_folder import TrialFolder
 
 MAX_FILES = 500
 MAX_FILE_BYTES = 2**20
@@ -76,7 +77,7 @@ def collect_files(work: Path, before: Stamps) -> tuple[dict[str, str | None], li
     room = MAX_TOTAL_BYTES
     for name in written[:MAX_FILES]:
         mode, size, *_ = after[name]
-        shown = name.encode(errors="replace").decode()
+        shown = encodable(name)
         files[shown] = None
         if stat.S_ISREG(mode) and size <= min(room, MAX_FILE_BYTES):
             files[shown] = _read_text(work / name)
@@ -93,7 +94,7 @@ def collect_files(work: Path, before: Stamps) -> tuple[dict[str, str | None], li
 
 def _list_some(names: Sequence[str]) -> str:
     rest = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join(names[:5]).encode(errors="replace").decode() + rest
+    return encodable(", ".join(names[:5])) + rest
 
 
 def _walk(work: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -175,7 +176,7 @@ def _script_stand_in(name: str, answers: Sequence[StandIn]) -> str:
     for answer in answers:
         # printf's own escapes carry any byte, NUL included, where no quoting could.
         octal = "".join(f"\\{byte:03o}" for byte in answer.stdout.encode(errors="replace"))
-        match = shlex.quote(answer.match.encode(errors="replace").decode())
+        match = shlex.quote(encodable(answer.match))
         lines.append(f"*{match}*) printf '{octal}'; exit {answer.exit_code};;")
     complaint = shlex.quote(f"{name}: no canned answer for these arguments")
     return "\n".join([*lines, "esac", f"echo {complaint} >&2", "exit 1", ""])

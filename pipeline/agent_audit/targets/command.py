@@ -14,12 +14,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agent_audit.checks import run_check
 from agent_audit.errors import AuditError
-from agent_audit.phrases import shorten
+from agent_audit.phrases import encodable, shorten_start
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
-from agent_audit.targets.claude_folder import TrialFolder
 from agent_audit.targets.redaction import Redactor
+from agent_audit.targets.trial_folder import TrialFolder
 from agent_audit.transcript import opening_message
 
 _ALWAYS_PASSED = ("PATH", "TMPDIR", "LANG", "LC_ALL")
@@ -161,7 +161,7 @@ class CommandTarget:
             output_tokens=envelope.tokens("output_tokens"),
             cost_usd=envelope.cost_usd or 0.0,
         )
-        said = envelope.output.encode(errors="replace").decode()
+        said = encodable(envelope.output)
         shown = self._redactor.hide(said)
         if shown != said and _decisions(job, shown) != _decisions(job, said):
             message = (
@@ -175,7 +175,7 @@ class CommandTarget:
     def _quote(self, data: bytearray) -> str:
         """The end of what was printed, where a program says why it stopped."""
         text = self._redactor.hide(data.decode(errors="replace"))
-        return shorten(text[::-1], _ERROR_CHARS)[::-1] or "(it printed nothing)"
+        return shorten_start(text, _ERROR_CHARS) or "(it printed nothing)"
 
     def _fail(self, kind: FaultKind, message: str) -> Answer:
         # A paid program may have spent its estimate before it failed.

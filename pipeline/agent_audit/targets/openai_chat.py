@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING, Any
 from agent_audit.prices import cost_usd
 from agent_audit.prompting import render
 from agent_audit.records.call import CallError, Message, Profile, Reply, Request
-from agent_audit.records.trial import FaultKind, Usage
-from agent_audit.targets.endpoint import is_loopback
+from agent_audit.records.trial import Usage
+from agent_audit.targets.endpoint import Access, is_loopback, read_wait_s
 
 if TYPE_CHECKING:
     import httpx2
 
 OPENAI_URL = "https://api.openai.com/v1"
 MAX_REPLY_BYTES = 4 * 2**20
-_STATUS_KINDS: dict[int, FaultKind] = {
-    401: "auth",
-    403: "auth",
-    404: "not_found",
-    408: "server",
-    429: "rate_limit",
+_REMEDIES = {
+    401: "Check the API key.",
+    403: "Check the API key.",
+    404: "Check the model's name, and that --base-url ends as the server wants (often /v1).",
 }
 # Servers differ on these. One that a server refuses by name is replaced or left out from then on.
 _NEGOTIABLE = ("max_tokens", "temperature", "response_format")
@@ -30,12 +28,11 @@ _NEGOTIABLE = ("max_tokens", "temperature", "response_format")
 
 class OpenAIModel:
     def __init__(
-        self, name: str, profile: Profile, base_url: str, key: str | None, max_bytes: int = MAX_REPLY_BYTES
+        self, name: str, profile: Profile, base_url: str, key: str, max_bytes: int = MAX_REPLY_BYTES
     ) -> None:
         self.profile = profile
         self._name = name
-        self._url = base_url.rstrip("/") + "/chat/completions"
-        self._key = key
+        self._access = Access(base_url.rstrip("/") + "/chat/completions", key, _REMEDIES)
         self._max_bytes = max_bytes
         self._refused: set[str] = set()
         self._idle: list[httpx2.AsyncClient] = []
@@ -45,7 +42,7 @@ class OpenAIModel:
     async def start(self) -> None:
         import httpx2
 
-        if self._url.startswith("https:"):
+        if self._access.url.startswith("https:"):
             self._tls = httpx2.create_ssl_context()
 
     async def close(self) -> None:
@@ -55,13 +52,13 @@ class OpenAIModel:
     async def complete(self, request: Request) -> Reply:
         while True:
             body = self._build(request)
-            status, retry_after, data = await self._post(body)
+            status, wait_s, data = await self._post(body)
             if status == 200:
                 return self._read(data)
             message = self._explain(data)
             refused = [name for name in _NEGOTIABLE if name in body and _refuses(message, name)]
             if status not in (400, 422) or not refused:
-                raise self._classify(status, message, retry_after)
+                raise self._access.explain(status, message, usage=Usage(), retry_after_s=wait_s)
             self._refused.update(refused)
 
     def _build(self, request: Request) -> dict[str, Any]:
@@ -89,23 +86,23 @@ class OpenAIModel:
         if self._idle:
             return self._idle.pop()
         headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        if self._key:
-            headers["authorization"] = f"Bearer {self._key}"
+        if self._access.key:
+            headers["authorization"] = f"Bearer {self._access.key}"
         client = httpx2.AsyncClient(
             headers=headers,
             verify=self._tls,
             timeout=httpx2.Timeout(None, connect=10),
-            trust_env=not is_loopback(self._url),
+            trust_env=not is_loopback(self._access.url),
         )
         self._clients.append(client)
         return client
 
-    async def _post(self, body: dict[str, Any]) -> tuple[int, str | None, bytes]:
+    async def _post(self, body: dict[str, Any]) -> tuple[int, float | None, bytes]:
         import httpx2
 
         client = self._borrow_client()
         try:
-            async with client.stream("POST", self._url, content=json.dumps(body)) as response:
+            async with client.stream("POST", self._access.url, content=json.dumps(body)) as response:
                 data = bytearray()
                 async for chunk in response.aiter_bytes():
                     data += chunk
@@ -113,11 +110,10 @@ class OpenAIModel:
                         raise CallError(
                             "limit", f"the reply passed {self._max_bytes:,} bytes and was cut off"
                         )
-                return response.status_code, response.headers.get("retry-after"), bytes(data)
+                return response.status_code, read_wait_s(response.headers), bytes(data)
         except httpx2.HTTPError as error:
-            cause = self._hide_key(str(error)) or type(error).__name__
             unsent = Usage() if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else None
-            raise CallError("connection", f"no answer from {self._url}: {cause}", usage=unsent) from error
+            raise self._access.explain(None, str(error) or type(error).__name__, usage=unsent) from error
         finally:
             self._idle.append(client)
 
@@ -129,12 +125,11 @@ class OpenAIModel:
             text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
             usage = self._measure(payload.get("usage"))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            message = f"{self._url} did not answer with a chat completion: {self._explain(data)}"
+            message = f"{self._access.url} did not answer with a chat completion: {self._explain(data)}"
             raise CallError("server", message) from error
         if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
             raise CallError("refusal", "the provider refused the request", usage=usage)
-        text = self._hide_key(text).encode(errors="replace").decode()
-        return Reply(text, usage, truncated=choice.get("finish_reason") == "length")
+        return Reply(self._access.clean(text), usage, truncated=choice.get("finish_reason") == "length")
 
     def _measure(self, reported: dict[str, Any] | None) -> Usage:
         price = self.profile.price
@@ -152,25 +147,8 @@ class OpenAIModel:
     def _explain(self, data: bytes) -> str:
         text = data.decode(errors="replace")
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            text = str(json.loads(text)["error"]["message"]).encode(errors="replace").decode()
-        return " ".join(self._hide_key(text).split())[:300]
-
-    def _hide_key(self, text: str) -> str:
-        # A short key is a stand-in for a local server, and may well be an ordinary word.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 12 else text
-
-    def _classify(self, status: int, message: str, retry_after: str | None) -> CallError:
-        kind = _STATUS_KINDS.get(status, "server" if status >= 500 else "request")
-        if 300 <= status < 400:
-            kind, message = "not_found", "redirects are refused. Pass the final address as --base-url."
-        elif kind == "auth":
-            message += " Check the API key."
-        elif kind == "not_found":
-            message += " Check the model's name, and that --base-url ends as the server wants (often /v1)."
-        wait_s = float(retry_after) if retry_after and retry_after.replace(".", "", 1).isdecimal() else None
-        return CallError(
-            kind, f"HTTP {status} from {self._url}: {message}", retry_after_s=wait_s, usage=Usage()
-        )
+            text = str(json.loads(text)["error"]["message"])
+        return self._access.excerpt(text)
 
 
 def _refuses(message: str, name: str) -> bool:

@@ -15,7 +15,7 @@ from agent_audit.targets.chat import ChatRunner
 from agent_audit.targets.choice import choose_backends
 from agent_audit.targets.command import Command, CommandTarget
 from agent_audit.targets.cost_bound import HeldToBound
-from agent_audit.targets.endpoint import check_endpoint, is_loopback
+from agent_audit.targets.endpoint import check_endpoint, is_loopback, read_key
 from agent_audit.targets.fixture import Fixture
 from agent_audit.targets.openai_chat import OpenAIModel
 
@@ -53,15 +53,13 @@ def _build_command(spec: CommandSpec, environ: Mapping[str, str]) -> Target:
 
 def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
     url = check_endpoint(spec.base_url)
-    key = environ.get(spec.api_key_env, "").strip()
     # A name in mixed or lower case may be the key itself, pasted into the wrong field.
     variable = spec.api_key_env if spec.api_key_env.isupper() else "the variable that api_key_env names"
+    key = read_key(environ, spec.api_key_env, variable)
     if not key:
         raise AuditError(
             f"{variable} is not set. Set it to the key, or to any word if the server needs none."
         )
-    if not (key.isascii() and key.isprintable()):
-        raise AuditError(f"{variable} holds characters that no key has. Set it again.")
     rates = (spec.input_usd_per_million, spec.output_usd_per_million)
     priced = None not in rates or is_loopback(url)
     profile = Profile(

@@ -53,7 +53,7 @@ def _successor(session: Session, anchor: Anchor) -> Claim | None:
 
 async def _rewrite_cases(session: Session, claim: Claim, successor: Claim | None) -> None:
     async def rewrite(case: Case) -> None:
-        about = [one for one in case.real_assertions if (one.claim or case.claim) == claim.id]
+        about = [one for one in case.real_assertions if case.claim_of(one) == claim.id]
         old = [assertion for assertion in about if assertion.untouched]
         session.changes += [
             f"  case {case.id}: kept, since a person wrote it: {one.text}" for one in about if one not in old
@@ -67,7 +67,7 @@ async def _rewrite_cases(session: Session, claim: Claim, successor: Claim | None
 
 
 async def _rewrite_assertions(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
-    old = [one for one in case.real_assertions if one.untouched and (one.claim or case.claim) == claim.id]
+    old = [one for one in case.real_assertions if one.untouched and case.claim_of(one) == claim.id]
     arms = Arms(session, prepare_job(session, case))
     new: list[Assertion] = []
     if successor is not None:
@@ -87,7 +87,7 @@ async def _rewrite_assertions(session: Session, case: Case, claim: Claim, succes
 
 def _rewrite_case(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
     with session.edit() as draft:
-        if (stored := draft.case(case)) is None or stored.generated != stored.fingerprint:
+        if (stored := draft.case(case)) is None or not stored.untouched:
             return
         if successor is None and not stored.real_assertions and not stored.model_extra:
             draft.remove_case(stored)

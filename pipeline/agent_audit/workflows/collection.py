@@ -4,12 +4,16 @@ import os
 import re
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import BAD_INPUT, FAILED, INCOMPLETE, PASSED
+from agent_audit.exit_codes import (
+    choose_code,
+    exit_code_of,
+    pick_worst,
+    verdict_of,
+)
 from agent_audit.files import write_atomically, writing
 from agent_audit.formats import layout
 from agent_audit.formats.git_changes import list_changes
@@ -21,7 +25,7 @@ from agent_audit.records.summary import Summary
 from agent_audit.report.page.collection import render_collection_page
 from agent_audit.stages.collection.past import attach_earlier, list_mismatches, trace_trend
 from agent_audit.stages.collection.totals import count_totals, sort_worst_first
-from agent_audit.store import load_record, peek_record
+from agent_audit.store import load_record, make_numbered, peek_record
 
 FILE_NAME = "collection.json"
 BASELINE = Path(".agent-audit", "baseline.json")
@@ -32,11 +36,15 @@ _SHARED_LABELS = ("mock", "small-model", "ungraded")
 
 @dataclass(frozen=True)
 class Results:
-    """What a collection is made from. Each member's `report` is still an absolute path."""
+    """What a collection is made from. Each member's `report` is still an absolute path.
+
+    `code` is the exit code that the `unreadable` skills call for.
+    """
 
     origins: tuple[str, ...]
     members: Sequence[Member]
     unreadable: Sequence[str]
+    code: int
     settings: Settings | None
     shards: Shards | None = None
     missing_shards: tuple[int, ...] = ()
@@ -66,7 +74,7 @@ def pick_shard(mains: Sequence[Path], shard: str) -> list[Path]:
 
 def save_collection(
     summaries: Sequence[Summary],
-    unreadable: Sequence[str],
+    errors: Sequence[AuditError],
     root: Path,
     folder: Path,
     *,
@@ -75,10 +83,12 @@ def save_collection(
     root = root.resolve()
     # Any scored skill knows the rubric; all else is the same for every skill of one command.
     sample = max(summaries, key=lambda summary: summary.rubric is not None, default=None)
+    messages = [str(error).replace(f"{root}{os.sep}", "") if root.name else str(error) for error in errors]
     results = Results(
         (secrets.token_hex(8),),
         [_describe(summary, root) for summary in summaries],
-        [message.replace(f"{root}{os.sep}", "") if root.name else message for message in unreadable],
+        messages,
+        pick_worst(map(exit_code_of, errors)),
         None if sample is None else _read_settings(sample),
         None if shard is None else _read_shard(shard),
     )
@@ -98,13 +108,11 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
     ]
     totals = count_totals(members, len(results.unreadable))
     unfinished = totals.incomplete or results.missing_shards
-    code = (
-        FAILED if totals.failed else BAD_INPUT if totals.unreadable else INCOMPLETE if unfinished else PASSED
-    )
+    code = pick_worst([results.code, choose_code(failed=totals.failed, incomplete=unfinished)])
     collection = Collection(
         number=number,
         origins=results.origins,
-        verdict="failed" if code == FAILED else "passed" if code == PASSED else "incomplete",
+        verdict=verdict_of(code),
         exit_code=code,
         settings=results.settings,
         shards=results.shards,
@@ -220,14 +228,8 @@ def _list_numbers(folder: Path) -> list[int]:
 
 
 def _claim_folder(folder: Path) -> tuple[int, Path]:
-    number = max(_list_numbers(folder), default=0)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        while True:
-            number += 1
-            # Shards on one machine may finish together.
-            with suppress(FileExistsError):
-                (own := folder / f"collection-{number}").mkdir()
-                break
+        number, own = make_numbered(folder, "collection", max(_list_numbers(folder), default=0))
     write_atomically(own / ".gitignore", "*\n")
     return number, own.resolve()

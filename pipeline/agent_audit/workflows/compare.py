@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_audit.concurrency import map_ordered
-from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED
+from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED, verdict_of
 from agent_audit.files import write_atomically
 from agent_audit.formats.afb_report import write_taskfit_report
 from agent_audit.formats.afb_task import Task, read_task
@@ -147,7 +147,7 @@ def _summarise(leader: Run, runs: Sequence[Run], comparison: Comparison) -> Summ
     labels = [label for run in runs for label in run.summary.labels if label in ("mock", "small-model")]
     return leader.summary.model_copy(
         update={
-            "verdict": {PASSED: "passed", FAILED: "failed", INCOMPLETE: "incomplete"}[code],
+            "verdict": verdict_of(code),
             "exit_code": code,
             "headline": f"{eligible} of {len(comparison.targets)} targets eligible",
             "labels": tuple(

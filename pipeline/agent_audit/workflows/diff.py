@@ -15,11 +15,11 @@ from agent_audit.records.standing import Plan, Standing
 from agent_audit.stages.diff import Earlier, compare, earlier_from_run, earlier_from_standing
 from agent_audit.stages.history import digest_lines
 from agent_audit.store import parse_record, peek_record
-from agent_audit.workflows.saved_runs import find_run_folders, load_run, load_runs
+from agent_audit.workflows.saved_runs import find_run_folders, load_one_run, load_run
 
 
 def diff_runs(first: Path, second: Path, options: Options) -> Diff:
-    (old_folder, old), (new_folder, new) = (_load_one(path, options) for path in (first, second))
+    (old_folder, old), (new_folder, new) = (load_one_run(path, options) for path in (first, second))
     near = old_folder.parent == new_folder.parent
     labels = (old_folder.name, new_folder.name) if near else (str(old_folder), str(new_folder))
     return compare(earlier_from_run(old, labels[0]), new, labels[1])
@@ -41,13 +41,6 @@ def diff_latest(path: Path, ref: str | None, options: Options) -> Diff:
     if not older:
         raise AuditError(f"{latest} is the only finished run. Run the audit again, or give --ref GIT_REF.")
     return compare(earlier_from_run(load_run(older[0]), older[0].name), run, latest.name, warnings)
-
-
-def _load_one(path: Path, options: Options) -> tuple[Path, Run]:
-    found = load_runs(path, options)
-    if len(found) > 1:
-        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run's folder.")
-    return found[0]
 
 
 def _find_earlier(commit: Commit, skill: Skill, run: Run, older: list[Path]) -> tuple[Earlier, list[str]]:

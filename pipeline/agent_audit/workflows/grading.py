@@ -81,8 +81,7 @@ def _rests_on_small_judge(session: Session, assertion: Assertion) -> bool:
 
 def _is_borne_out(session: Session, case: Case, assertion: Assertion, key: str) -> bool:
     """A small judge errs the same way on like replies, so retries do not confirm it. An edit of the rule does."""
-    stale = {anchor.claim.id for anchor in session.locate_claims() if anchor.stale}
-    return session.history.passed_before(key) and (assertion.claim or case.claim) in stale
+    return session.history.passed_before(key) and case.claim_of(assertion) in session.find_stale_claims()
 
 
 def _settle(

@@ -7,19 +7,15 @@ from agent_audit.errors import AuditError
 from agent_audit.home import Home
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
-from agent_audit.store import list_runs, load_record
+from agent_audit.store import list_finished, load_record
 from agent_audit.targets.endpoint import is_loopback
 from agent_audit.targets.openai_chat import OPENAI_URL
-from agent_audit.workflows.saved_runs import load_runs
+from agent_audit.workflows.saved_runs import load_one_run
 from agent_audit.workflows.subject import Subject, read_subject
 
 
-def find_last_run(home: Home) -> Path | None:
-    return next((folder for folder in list_runs(home.runs) if (folder / "run.json").exists()), None)
-
-
 def as_last_run(options: Options, home: Home) -> Options:
-    folder = find_last_run(home)
+    folder = next(iter(list_finished(home.runs)), None)
     return options if folder is None else as_in(options, load_record(folder / "run.json", Run))
 
 
@@ -52,10 +48,7 @@ def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Pa
 
     A run that used another suite is tied to it again, unless `own_suite` asks for the skill's own.
     """
-    found = load_runs(path, options)
-    if len(found) > 1:
-        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run folder.")
-    folder, run = found[0]
+    folder, run = load_one_run(path, options)
     main = Path(run.summary.path)
     if not (path / "run.json").exists() and path.absolute() != folder.parent:
         main = path

@@ -14,22 +14,23 @@ from agent_audit.records.suite import Case, Picture
 from agent_audit.workflows.session import Session
 
 
-async def fetch_images(session: Session, cases: Sequence[Case]) -> None:
-    """Find, download and keep the image of each case that has none yet."""
-    lacking = [case for case in cases if case.image is not None and case.image.file is None]
-    if not lacking or not session.may_write or "vision" not in session.target.abilities:
-        return
-    pictures = list(dict.fromkeys(case.image for case in lacking if case.image))
-    for done, picture in enumerate(pictures):
-        session.progress.show("Finding images", done, len(pictures))
-        try:
-            url, image = await _obtain(picture, session.options.image)
-        except ImageError as error:
-            session.note(f"No image: {error}")
-            continue
-        for case in lacking:
-            if case.image == picture:
-                _keep(session, case, url, image)
+async def fetch_image(session: Session, case: Case) -> Case:
+    """Find, download and keep the case's image, if it has none yet."""
+    picture, found = case.image, session.pictures
+    if picture is None or picture.file or not session.may_write or "vision" not in session.target.abilities:
+        return case
+    # Searches are rate-limited, and several cases may want the same picture.
+    async with session.searching:
+        if picture not in found:
+            session.progress.show("Finding an image")
+            try:
+                found[picture] = await _obtain(picture, session.options.image)
+            except ImageError as error:
+                session.note(f"No image: {error}")
+                found[picture] = None
+    if (hit := found[picture]) is not None:
+        _keep(session, case, *hit)
+    return next((stored for stored in session.subject.own_cases if stored.id == case.id), case)
 
 
 async def _obtain(picture: Picture, given: Path | str | None) -> tuple[str | None, Image]:
@@ -51,7 +52,7 @@ def _keep(session: Session, case: Case, url: str | None, image: Image) -> None:
             file=path.relative_to(home.suite.parent).as_posix(), url=url, query=stored.image.query
         )
         draft.set_fields(stored, {"image": spell(picture)})
-        if url and url not in stored.prompt and stored.generated == stored.fingerprint:
+        if url and url not in stored.prompt and stored.untouched:
             linked = stored.model_copy(update={"prompt": f"{stored.prompt}\n\n{url}"})
             draft.set_fields(stored, {"prompt": linked.prompt, "generated": linked.fingerprint})
 

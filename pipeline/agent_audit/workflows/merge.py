@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.exit_codes import PASSED, pick_worst
 from agent_audit.formats import layout
 from agent_audit.records.collection import Collection, Member, Settings, Shards
 from agent_audit.store import load_record
@@ -26,6 +27,7 @@ def merge_collections(paths: Sequence[Path], root: Path, folder: Path) -> Collec
         tuple(sorted(origin for part in parts.values() for origin in part.origins)),
         [_relink(member, file.parent) for file, part in parts.items() for member in part.members],
         [message for part in parts.values() for message in part.unreadable],
+        pick_worst(part.exit_code if part.unreadable else PASSED for part in parts.values()),
         settings,
         shards if missing else None,
         missing,

@@ -1,49 +1,113 @@
-"""Give a skill the claims and cases that its suite lacks."""
+"""Give a skill the claims and cases that its suite lacks.
 
-from agent_audit.concurrency import map_ordered
+The plan is stored first, as a placeholder for each case. So a case can run as soon as it is written, and an
+audit that is cut short leaves the rest to the next.
+"""
+
+from collections import defaultdict
+
+import anyio
+
 from agent_audit.formats.suite import is_real
 from agent_audit.phrases import count_of, shorten
 from agent_audit.records.call import CallError
-from agent_audit.records.suite import Case, Claim
+from agent_audit.records.suite import PLANNED_PROMPT, Case, Claim
 from agent_audit.stages.cases import Commission, choose_claims, write_case
 from agent_audit.stages.claims import Reading, find_claims, name_claim
 from agent_audit.stages.tasks import write_tasks
 from agent_audit.workflows.session import Session
 
 
-async def fill_suite(session: Session) -> None:
-    """Write cases for a skill with no tests, in place of placeholders, or when asked to extend."""
+class CaseWriter:
+    """Writes the suite's `planned` cases."""
+
+    def __init__(self, session: Session, reading: Reading) -> None:
+        suite = session.subject.suite
+        self._session = session
+        self._commission = Commission(
+            session.skill,
+            session.briefing.system,
+            session.rules,
+            session.target,
+            reading.material,
+            reading.asks_first,
+        )
+        self._claims = {claim.id: claim for claim in suite.claims}
+        self._numbers = {case.id: number for number, case in enumerate(suite.evals, 1)}
+        self._turns: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._written: list[bool] = []
+        self.planned = [case for case in suite.evals if case.planned]
+
+    async def write(self, planned: Case) -> Case | None:
+        """The case as stored, or None if there is none to run."""
+        claim = self._claims.get(planned.claim or "")
+        try:
+            # One claim's cases are written in turn, so that each can differ from the last.
+            async with self._turns[planned.claim or ""]:
+                self._session.progress.show("Writing cases", len(self._written), len(self.planned))
+                case = self._store(planned, await self._ask(planned, claim) if claim else None)
+        except CallError as error:
+            self._session.stopped = f"The writer could not write every case: {error} Run again for the rest."
+            case = None
+        self._count(case is not None)
+        return case
+
+    async def _ask(self, planned: Case, claim: Claim) -> Case | None:
+        session = self._session
+        earlier = [case.prompt for case in session.subject.own_cases if case.claim == claim.id]
+        case = await write_case(self._commission, claim, self._numbers[planned.id], earlier, session.writer)
+        if case is None:
+            session.note(f"The writer gave no usable case for {claim.id}.")
+        return case
+
+    def _store(self, planned: Case, case: Case | None) -> Case | None:
+        """If another audit, or a person, has filled the place meanwhile, theirs stands."""
+        with self._session.edit() as draft:
+            if (stored := draft.case(planned)) is not None and stored.planned:
+                if case is None or any(other.prompt == case.prompt for other in draft.suite.evals):
+                    draft.remove_case(stored)
+                else:
+                    draft.fill_case(stored, case)
+        return next((one for one in self._session.subject.own_cases if one.id == planned.id), None)
+
+    def _count(self, written: bool) -> None:
+        session = self._session
+        self._written.append(written)
+        if len(self._written) < len(self.planned):
+            return
+        if any(self._written):
+            session.progress.say(f"Generated {count_of(sum(self._written), 'test case')}")
+        elif session.stopped is None:
+            session.stopped = "The writer gave no usable case. Run again, or name another --writer."
+
+
+async def plan_cases(session: Session) -> CaseWriter | None:
+    """Plan cases for a skill with no tests, in place of placeholders, or when asked to extend."""
     subject = session.subject
     blanks = [case for case in subject.suite.evals if not is_real(case) and not case.real_assertions]
     if not session.may_write or (subject.cases and not session.options.extend and not blanks):
-        return
+        return None
     if subject.scores_all:
         await _write_tasks(session)
-        return
+        return None
     try:
         reading = await _read_claims(session)
     except CallError as error:
         session.stopped = f"The writer could not list the skill's claims: {error}"
-        return
+        return None
     if not reading.claims:
         session.questions = reading.questions
-        return
-    existing = subject.own_cases
-    chosen = choose_claims(reading.claims, existing, session.options.mode)
+        return None
+    chosen = choose_claims(reading.claims, subject.own_cases, session.options.mode)
     if subject.cases and not session.options.extend:
         chosen = chosen[: len(blanks)]
-    cases = await _write_cases(session, reading, chosen)
-    if not cases:
-        session.stopped = (
-            session.stopped or "The writer gave no usable case. Run again, or name another --writer."
-        )
-        return
     with session.edit() as draft:
-        # If another audit has just written cases, both go on with those.
-        if sum(map(is_real, draft.suite.evals)) == len(existing):
+        stored = draft.suite.evals
+        # An unfinished plan is finished first. It may be that of another audit, which is under way.
+        if sum(map(is_real, stored)) == len(subject.own_cases) and not any(case.planned for case in stored):
             draft.add_claims(reading.claims)
-            draft.add_cases(cases)
-    session.progress.say(f"Generated {count_of(len(cases), 'test case')}")
+            draft.add_cases([Case(id=0, claim=claim.id, prompt=PLANNED_PROMPT) for claim in chosen])
+    return CaseWriter(session, reading)
 
 
 async def _write_tasks(session: Session) -> None:
@@ -82,39 +146,3 @@ async def _read_claims(session: Session) -> Reading:
         )
     material = "image" if session.options.image else found.material
     return Reading(tuple(claims), material, found.asks_first, found.questions)
-
-
-async def _write_cases(session: Session, reading: Reading, chosen: list[Claim]) -> list[Case]:
-    commission = Commission(
-        session.skill,
-        session.briefing.system,
-        session.rules,
-        session.target,
-        reading.material,
-        reading.asks_first,
-    )
-    existing = session.subject.own_cases
-    numbered = list(enumerate(chosen, len(existing) + 1))
-    written: dict[int, Case] = {}
-
-    async def write_for(claim: Claim) -> None:
-        """One claim's cases are written in turn, so that each can differ from the last."""
-        prompts = [case.prompt for case in existing if case.claim == claim.id]
-        for number in (number for number, other in numbered if other is claim):
-            session.progress.show("Writing cases", len(written), len(chosen))
-            try:
-                case = await write_case(commission, claim, number, prompts, session.writer)
-            except CallError as error:
-                session.stopped = (
-                    f"The writer could not write every case: {error} Add the rest with --extend."
-                )
-                continue
-            if case is None:
-                session.note(f"The writer gave no usable case for {claim.id}.")
-            else:
-                written[number] = case
-                prompts.append(case.prompt)
-
-    await map_ordered(write_for, list({claim.id: claim for claim in chosen}.values()))
-    distinct = {case.prompt: case for _, case in sorted(written.items(), reverse=True)}
-    return list(distinct.values())[::-1]

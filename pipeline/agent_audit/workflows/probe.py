@@ -25,7 +25,7 @@ from agent_audit.stages.mutants import (
     mutate,
     reverse_words,
 )
-from agent_audit.stages.summary.claims import Tests, claim_holds, group_by_claim
+from agent_audit.stages.summary.claims import Tests, group_by_claim, rate_claims
 from agent_audit.workflows.arms import Arms
 from agent_audit.workflows.materials import prepare_job
 from agent_audit.workflows.new_assertions import gather_evidence, store_assertions
@@ -47,17 +47,19 @@ class _Site:
 
 async def probe_claims(
     session: Session, anchors: Sequence[Anchor], results: Sequence[CaseResult]
-) -> tuple[dict[str, Probe], list[CaseResult]]:
+) -> tuple[dict[str, Probe], Sequence[CaseResult]]:
     """Each probed claim's finding, and the results with the trials that were added."""
-    groups, arms = group_by_claim(results), dict[CaseId, Arms]()
+    groups = group_by_claim(results, lambda one: one.outcome in ("passed", "flaky") and one.dropped is None)
+    holding = {claim.id for claim in rate_claims(anchors, results, {}) if claim.holds and not claim.stale}
+    arms: dict[CaseId, Arms] = {}
     chosen = [
         (anchor, sites)
         for anchor in anchors
-        if not anchor.stale
-        and (sites := _choose_sites(session, anchor, groups.get(anchor.claim.id, []), arms))
+        if anchor.claim.id in holding
+        and (sites := _choose_sites(session, anchor, groups[anchor.claim.id], arms))
     ]
     if not chosen:
-        return {}, list(results)
+        return {}, results
     _announce(session, len(chosen), results)
     probes: dict[str, Probe] = {}
 
@@ -79,11 +81,9 @@ async def probe_claims(
 
 def _choose_sites(session: Session, anchor: Anchor, tests: Tests, arms: dict[CaseId, Arms]) -> list[_Site]:
     """The cases where the baseline does worst. The skill's own trials play no part: they are the control."""
-    if not claim_holds(tests):
-        return []
     usable: dict[CaseId, tuple[CaseResult, list[AssertionResult]]] = {}
     for result, one in tests:
-        if one.outcome in ("passed", "flaky") and one.dropped is None and not result.case.protocol:
+        if not result.case.protocol:
             usable.setdefault(result.case.id, (result, []))[1].append(one)
     shares = {name: _baseline_share(ones) for name, (_, ones) in usable.items()}
     lowest = min((share or 0 for share in shares.values()), default=0)

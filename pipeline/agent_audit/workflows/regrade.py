@@ -57,8 +57,7 @@ async def regrade(engine: Engine, subject: Subject, saved: Run) -> Run:
                 else result
             )
 
-        anchors = session.locate_claims()
-        stale = {anchor.claim.id for anchor in anchors if anchor.stale}
+        anchors, stale = session.locate_claims(), session.find_stale_claims()
         results = [
             mark_changes(result, session.history, stale, accept=False)
             for result in await map_ordered(grade, saved.cases)

@@ -11,7 +11,7 @@ from agent_audit.home import RUN_NAME, find_home, name_home
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
-from agent_audit.store import list_runs, load_record, peek_record
+from agent_audit.store import list_finished, load_record, peek_record
 
 
 def load_runs(
@@ -23,7 +23,7 @@ def load_runs(
     """
     if (path / "run.json").is_file() or (RUN_NAME.fullmatch(path.name) and (path / "plan.json").is_file()):
         return [(path.absolute(), load_run(path))]
-    if folders := _finished(path.absolute()):
+    if folders := list_finished(path.absolute()):
         return [(folders[0], load_run(folders[0]))]
     mains, found = find_skills(path), []
     for main in mains:
@@ -37,6 +37,13 @@ def load_runs(
     if not found:
         raise AuditError(f"{path}: no skill here has a finished run. Run `agent-audit run {path}` first.")
     return found
+
+
+def load_one_run(path: Path, options: Options) -> tuple[Path, Run]:
+    found = load_runs(path, options)
+    if len(found) > 1:
+        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run's folder.")
+    return found[0]
 
 
 def load_run(folder: Path) -> Run:
@@ -63,13 +70,9 @@ def find_run_folders(main: Path, options: Options, *, alone: bool = True) -> lis
         choices.insert(0, replace(options, run_dir=own))
     for choice in choices:
         home = find_home(skill, choice)
-        if folders := [folder for folder in _finished(home.runs) if home.run in (None, folder)]:
+        if folders := [folder for folder in list_finished(home.runs) if home.run in (None, folder)]:
             return folders
     raise AuditError(
         f"{skill.path}: no finished run in {home.run or home.runs}. Run `agent-audit run` first, "
         "or give the --run-dir that it used."
     )
-
-
-def _finished(runs: Path) -> list[Path]:
-    return [folder for folder in list_runs(runs) if (folder / "run.json").is_file()]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
+import anyio
+
 from agent_audit.asking import Asker
 from agent_audit.briefing import Briefing, brief
 from agent_audit.cache import Cache
@@ -14,12 +16,13 @@ from agent_audit.formats.suite_edits import Draft, edit_suite
 from agent_audit.house_rules import HouseRules
 from agent_audit.passages import locate_claims
 from agent_audit.progress import Progress
-from agent_audit.records.call import Profile
+from agent_audit.records.call import Image, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.record import digest
 from agent_audit.records.result import Anchor
 from agent_audit.records.skill import Skill
 from agent_audit.records.standing import Plan
+from agent_audit.records.suite import Picture
 from agent_audit.scheduler import Meter, Scheduler
 from agent_audit.stages.grades import Judge
 from agent_audit.stages.history import History, read_history
@@ -57,6 +60,8 @@ class Session:
     questions: tuple[str, ...] = ()
     stopped: str | None = None
     assertions_written: list[int] = field(default_factory=list)
+    pictures: dict[Picture, tuple[str | None, Image] | None] = field(default_factory=dict)
+    searching: anyio.Lock = field(default_factory=anyio.Lock)
 
     @property
     def options(self) -> Options:
@@ -100,6 +105,9 @@ class Session:
 
     def locate_claims(self) -> list[Anchor]:
         return locate_claims(self.skill, self.subject.suite.claims)
+
+    def find_stale_claims(self) -> set[str]:
+        return {anchor.claim.id for anchor in self.locate_claims() if anchor.stale}
 
     def note(self, text: str) -> None:
         if text not in self.notes:

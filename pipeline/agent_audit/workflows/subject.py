@@ -47,7 +47,9 @@ class Subject:
     def cases(self) -> list[Case]:
         """Our own cases, then imported ones. An id that is taken gets its source's name in front."""
         cases = self.own_cases
-        taken = {str(case.id) for case in cases}
+        if not self.imported:
+            return cases
+        taken = {str(case.id) for case in self.suite.evals if is_real(case) or case.planned}
         for source in self.imported:
             clash = any(str(case.id) in taken for case in source.cases)
             named = [

@@ -90,31 +90,36 @@ class Cases:
 
 
 def _about(result: CaseResult, claim: str | None) -> list[AssertionResult]:
-    return [one for one in result.assertions if (one.assertion.claim or result.case.claim) == claim]
+    return [one for one in result.assertions if result.case.claim_of(one.assertion) == claim]
 
 
 def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
     ranked = sorted(
-        ((case_status(result), number, result) for number, result in enumerate(run.cases)),
+        ((case_status(result), number, _list_claims(result)) for number, result in enumerate(run.cases)),
         key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]),
     )
     cases, unseen = Cases({}, [], Counter()), set(claim_numbers)
     text_room, image_room, passed = _PAGE_TEXT_CHARS, _PAGE_IMAGE_CHARS, 0
-    for status, number, result in ranked:
+    for status, number, claims in ranked:
         # However many others there are, each claim keeps its worst case.
-        firsts = unseen and unseen & {one.assertion.claim or result.case.claim for one in result.assertions}
+        firsts = unseen.intersection(claims)
         passed += status == "passed"
         if firsts or (len(cases.full) < MOST_IN_FULL and passed <= MOST_PASSED_IN_FULL and text_room > 0):
             unseen -= firsts
+            result = run.cases[number]
             image = _inline_image(run, result, image_room)
             shown = cases.full[result.case.id] = _show_case(number, result, status, claim_numbers, image)
             text_room -= sum(_weigh(one) for one in (shown.skill, shown.baseline, *shown.others) if one)
             image_room -= len(image or "")
         elif len(cases.listed) < MOST_LISTED:
-            cases.listed.append((status, result))
+            cases.listed.append((status, run.cases[number]))
         else:
             cases.left_out[status] += 1
     return cases
+
+
+def _list_claims(result: CaseResult) -> tuple[str | None, ...]:
+    return tuple(result.case.claim_of(one.assertion) for one in result.assertions)
 
 
 def _show_case(
@@ -123,7 +128,7 @@ def _show_case(
     quotes: dict[str, list[Quote]] = {}
     failures: Counter[str] = Counter()
     for one in result.assertions:
-        claim = claim_numbers.get(one.assertion.claim or result.case.claim or "", -1)
+        claim = claim_numbers.get(result.case.claim_of(one.assertion) or "", -1)
         for grade in one.grades:
             failures[grade.trial_id] += grade.passed is False and grade.arm == "skill"
             if grade.quote:

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from agent_audit.exit_codes import VERDICTS_WORST_FIRST
 from agent_audit.records.collection import Member, Totals
 from agent_audit.records.summary import CaseCounts
-
-_WORST_FIRST = ("failed", "incomplete", "passed")
 
 
 def sort_worst_first(members: Sequence[Member]) -> list[Member]:
     def rank(member: Member) -> tuple[int, float, float, str]:
         share = member.cases.passed / max(member.cases.total, 1)
-        return _WORST_FIRST.index(member.verdict), share, member.mean or 0.0, member.path
+        return VERDICTS_WORST_FIRST.index(member.verdict), share, member.mean or 0.0, member.path
 
     return sorted(members, key=rank)
 

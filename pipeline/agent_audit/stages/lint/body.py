@@ -3,13 +3,13 @@
 import codecs
 from collections.abc import Iterator
 
+from agent_audit.excerpt import estimate_tokens
 from agent_audit.formats.markdown import find_unclosed_fence
 from agent_audit.records.skill import Skill
 from agent_audit.stages.lint.catalogue import Hit
 
 _MAX_LINES = 500
 _MAX_TOKENS = {"skill": 5_000, "agent": 10_000}
-_BYTES_PER_TOKEN = 4
 
 
 def check_body(skill: Skill) -> Iterator[Hit]:
@@ -22,7 +22,7 @@ def check_body(skill: Skill) -> Iterator[Hit]:
             f"{lines:,} lines; the specification advises under {_MAX_LINES}. Move detail to reference files."
         )
         yield Hit("body-too-long", _MAX_LINES + 1, message)
-    tokens = len(body.encode()) // _BYTES_PER_TOKEN
+    tokens = estimate_tokens(body)
     if tokens > _MAX_TOKENS[skill.kind]:
         message = (
             f"About {round(tokens, -2):,} tokens are loaded on every use. "

@@ -1,12 +1,12 @@
 """Frontmatter rules: the Agent Skills specification, agents, and what Claude Code silently misreads."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterator
 
 from agent_audit.formats.frontmatter import TOOL_KEYS, find_key_line
 from agent_audit.formats.layout import MAIN_FILE
+from agent_audit.phrases import find_nearest
 from agent_audit.records.skill import Skill
 from agent_audit.stages.lint.catalogue import Hit
 
@@ -103,7 +103,7 @@ def _find_meant_key(key: str) -> str | None:
     # `agents` is other tools' key, not a slip for `agent`.
     if key in _CLAUDE_CODE or key == "agents":
         return None
-    return next(iter(difflib.get_close_matches(key.lower(), (*_SPECIFIED, *_CLAUDE_CODE), 1, 0.8)), None)
+    return find_nearest(key, (*_SPECIFIED, *_CLAUDE_CODE))
 
 
 def _check_values(skill: Skill) -> Iterator[Hit]:

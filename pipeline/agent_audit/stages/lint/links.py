@@ -25,7 +25,9 @@ _ILLUSTRATES = re.compile(
 
 
 def check_links(skill: Skill) -> Iterator[Hit]:
-    if skill.kind == "skill" or _RELATIVE_LINK.search(skill.body):
+    # Parsing is slow, so it waits for a sign of a path.
+    signs = ("](", "]:", *(f"{folder}/" for folder in _BUNDLED)) if skill.kind == "skill" else ()
+    if any(sign in skill.body for sign in signs) or _RELATIVE_LINK.search(skill.body):
         blocks = split_blocks(skill.body, skill.body_line)
         yield from _check_page(skill, skill.main.path, blocks)
         if skill.kind == "skill":

@@ -1,6 +1,5 @@
 """Runs the lint rules on a skill, less those that are switched off."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain
@@ -11,6 +10,7 @@ from agent_audit.formats.existing import read_existing_tests
 from agent_audit.formats.layout import is_file
 from agent_audit.formats.skill import read_skill
 from agent_audit.formats.suite import read_suite
+from agent_audit.phrases import find_nearest
 from agent_audit.records.skill import Finding, Skill
 from agent_audit.stages.lint.body import check_body
 from agent_audit.stages.lint.catalogue import RULES, Hit
@@ -115,5 +115,5 @@ def _require_known(ignore: Collection[str]) -> None:
 
 
 def _suggest(rule: str) -> str:
-    near = difflib.get_close_matches(rule, RULES, 1)
-    return f"Did you mean `{near[0]}`?" if near else "`agent-audit lint --list` prints the rules."
+    near = find_nearest(rule, RULES, 0.6)
+    return f"Did you mean `{near}`?" if near else "`agent-audit lint --list` prints the rules."

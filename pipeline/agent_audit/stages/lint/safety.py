@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from agent_audit.formats.frontmatter import TOOL_KEYS, find_key_line
+from agent_audit.formats.markdown import INLINE_SHELL
 from agent_audit.records.skill import Skill
 from agent_audit.stages.lint.catalogue import Hit
 from agent_audit.stages.lint.lines import find_by_line
 
-_INLINE_SHELL = re.compile(r"(?m)(?<!\S)!`[^`\n]+`|^ *```!")
 _ANY_ARGUMENT = r"(?:\(\s*(?:\*{1,2}|:\*|\*:\*|/+\*\*)\s*\))?"
 _BROAD_TOOL = re.compile(
     rf"\*|(?:Bash|PowerShell|Write|Edit){_ANY_ARGUMENT}|Bash\((?:sudo|bash|sh|eval|python3?|node)[: ]?\*\)"
@@ -49,7 +49,7 @@ def check_safety(skill: Skill) -> Iterator[Hit]:
 
 
 def _check_active_skill(skill: Skill) -> Iterator[Hit]:
-    if lines := [line for line, _ in find_by_line(_INLINE_SHELL, skill.body)]:
+    if lines := [line for line, _ in find_by_line(INLINE_SHELL, skill.body)]:
         more = f", and {len(lines) - 1} more below," if len(lines) > 1 else ""
         message = (
             f"Claude Code runs this command{more} as the skill loads, unseen by hooks. Use a step instead."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from agent_audit.phrases import count_of, shorten
+from agent_audit.phrases import count_of, name_cases, shorten
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
@@ -17,7 +17,7 @@ _REVIEW_ADVICE = "Run `agent-audit review` to decide."
 def list_actions(results: Sequence[CaseResult], claims: Sequence[ClaimResult]) -> tuple[Action, ...]:
     by_id = {claim.id: claim for claim in claims}
     actions = list(_unfinished(results))
-    for name, tests in group_by_claim(results).items():
+    for name, tests in group_by_claim(results, _kind).items():
         groups = [tests] if name is not None else _by_case(tests)
         actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
     blamed = {action.claim for action in actions if action.kind in ("regression", "failure")}
@@ -91,8 +91,7 @@ def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
             ):
                 groups.setdefault(("untestable", reason), []).append(result.case.id)
     for (kind, reason), ids in groups.items():
-        title = ("case " if len(ids) == 1 else "cases ") + shorten(", ".join(map(str, ids)), 120)
-        yield Action(kind=kind, title=title, cases=tuple(ids), details=(reason,))
+        yield Action(kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,))
 
 
 def _weak_claim(claim: ClaimResult) -> Action | None:

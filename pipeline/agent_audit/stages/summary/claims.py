@@ -1,9 +1,20 @@
 """Give each claim its status."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from agent_audit.excerpt import estimate_tokens
-from agent_audit.records.result import Anchor, AssertionResult, CaseResult, ClaimResult, ClaimStatus, Probe
+from agent_audit.records.result import (
+    Anchor,
+    AssertionResult,
+    CaseResult,
+    ClaimResult,
+    ClaimStatus,
+    Outcome,
+    Probe,
+)
+from agent_audit.records.suite import CaseId
 
 Tests = list[tuple[CaseResult, AssertionResult]]
 
@@ -15,31 +26,62 @@ _ADVICE: dict[ClaimStatus, str | None] = {
 }
 
 
-def group_by_claim(results: Sequence[CaseResult]) -> dict[str | None, Tests]:
+@dataclass
+class _Tally:
+    """What one claim's assertions showed. `named` means that some case was written for it."""
+
+    cases: dict[CaseId, None] = field(default_factory=dict)
+    outcomes: set[Outcome] = field(default_factory=set)
+    doubted: bool = False
+    named: bool = False
+
+    def add(self, result: CaseResult, one: AssertionResult) -> None:
+        self.cases[result.case.id] = None
+        if one.dropped is None:
+            self.outcomes.add(one.outcome)
+        if one.outcome in ("pending", "errored", "untestable"):
+            self.doubted |= any(grade.passed is False and grade.arm == "skill" for grade in one.grades)
+
+    @property
+    def holds(self) -> bool | None:
+        if "failed" in self.outcomes:
+            return False
+        # Passes elsewhere do not make up for a failure that could not be settled.
+        return True if self.outcomes & {"passed", "flaky"} and not self.doubted else None
+
+
+def _tally_claims(results: Sequence[CaseResult]) -> dict[str | None, _Tally]:
+    tallies: dict[str | None, _Tally] = defaultdict(_Tally)
+    for result in results:
+        tallies[result.case.claim].named = True
+        for one in result.assertions:
+            tallies[result.case.claim_of(one.assertion)].add(result, one)
+    return tallies
+
+
+def group_by_claim(
+    results: Sequence[CaseResult], wanted: Callable[[AssertionResult], object]
+) -> dict[str | None, Tests]:
     groups: dict[str | None, Tests] = {}
     for result in results:
-        for one in result.assertions:
-            groups.setdefault(one.assertion.claim or result.case.claim, []).append((result, one))
+        for one in filter(wanted, result.assertions):
+            groups.setdefault(result.case.claim_of(one.assertion), []).append((result, one))
     return groups
 
 
 def rate_claims(
     anchors: Sequence[Anchor], results: Sequence[CaseResult], probes: Mapping[str, Probe]
 ) -> tuple[ClaimResult, ...]:
-    groups = group_by_claim(results)
-    named = {result.case.claim for result in results}
-    return tuple(
-        _rate(anchor, groups.get(anchor.claim.id, []), anchor.claim.id in named, probes.get(anchor.claim.id))
-        for anchor in anchors
-    )
+    tallies = _tally_claims(results if anchors else ())
+    return tuple(_rate(anchor, tallies[anchor.claim.id], probes.get(anchor.claim.id)) for anchor in anchors)
 
 
 def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tuple[ClaimResult, ...]:
     """Bring statuses in line with results that a person has changed."""
-    groups = group_by_claim(results)
+    tallies = _tally_claims(results)
 
     def update(claim: ClaimResult) -> ClaimResult:
-        if (holds := claim_holds(groups.get(claim.id, []))) == claim.holds:
+        if (holds := tallies[claim.id].holds) == claim.holds:
             return claim
         status: ClaimStatus = "broken" if holds is False else "undecided"
         advice = claim.advice if claim.stale else _ADVICE[status]
@@ -48,19 +90,11 @@ def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tupl
     return tuple(map(update, claims))
 
 
-def claim_holds(tests: Tests) -> bool | None:
-    outcomes = {one.outcome for _, one in tests if one.dropped is None}
-    if "failed" in outcomes:
-        return False
-    # Passes elsewhere do not make up for a failure that could not be settled.
-    unsettled = (one for _, one in tests if one.outcome in ("pending", "errored", "untestable"))
-    doubted = any(grade.passed is False and grade.arm == "skill" for one in unsettled for grade in one.grades)
-    return True if outcomes & {"passed", "flaky"} and not doubted else None
-
-
-def _rate(anchor: Anchor, tests: Tests, has_case: bool, probe: Probe | None) -> ClaimResult:
-    holds = claim_holds(tests)
-    status: ClaimStatus = "broken" if holds is False else "undecided" if tests or has_case else "untested"
+def _rate(anchor: Anchor, tally: _Tally, probe: Probe | None) -> ClaimResult:
+    holds = tally.holds
+    status: ClaimStatus = (
+        "broken" if holds is False else "undecided" if tally.cases or tally.named else "untested"
+    )
     advice = _ADVICE[status]
     if holds and probe is not None:
         status, advice = probe.status, probe.advice
@@ -79,7 +113,7 @@ def _rate(anchor: Anchor, tests: Tests, has_case: bool, probe: Probe | None) -> 
         holds=holds,
         stale=anchor.stale,
         current_words=place.words if place and anchor.stale else None,
-        cases=tuple(dict.fromkeys(result.case.id for result, _ in tests)),
+        cases=tuple(tally.cases),
         advice=advice,
         tokens=sum(estimate_tokens(place.words) for place in anchor.places),
         mutants=probe.mutants if probe else (),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED
+from agent_audit.exit_codes import choose_code, verdict_of
 from agent_audit.phrases import count_of
 from agent_audit.records.result import CaseResult
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
@@ -15,28 +15,35 @@ _DERIVED_LABELS = ("provisional", "incomplete")
 
 def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
     """Fill in all that follows from the results and `summary.claims`."""
-    every = [one for result in results for one in result.assertions]
-    cases = CaseCounts(total=len(results), **Counter[str](result.verdict for result in results))
-    assertions = AssertionCounts(
-        total=len(every),
-        provisional=sum(one.provisional for one in every),
-        pass_without_skill=sum(one.passes_without_skill for one in every),
-        **Counter[str](one.outcome for one in every),
-    )
+    verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
+    regressions, flaky, failed = [], [], False
+    for result in results:
+        verdicts[result.verdict] += 1
+        for one in result.assertions:
+            outcomes[one.outcome] += 1
+            marks["provisional"] += one.provisional
+            marks["pass_without_skill"] += one.passes_without_skill
+            failed |= one.outcome == "failed" and not one.accepted
+        if any(one.regressed for one in result.assertions):
+            regressions.append(result.case.id)
+        if any(one.outcome == "flaky" for one in result.assertions):
+            flaky.append(result.case.id)
+    cases = CaseCounts(total=len(results), **verdicts)
+    assertions = AssertionCounts(total=outcomes.total(), **outcomes, **marks)
     decided = assertions.passed + assertions.failed + assertions.flaky
     nothing = not (decided or ("ungraded" in summary.labels and cases.pending))
     incomplete = bool(cases.errored or nothing or summary.stopped)
-    failed = any(one.outcome == "failed" and not one.accepted for one in every)
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
+    code = choose_code(failed=failed, incomplete=incomplete)
     update: dict[str, Any] = {
-        "verdict": "failed" if failed else "incomplete" if incomplete else "passed",
-        "exit_code": FAILED if failed else INCOMPLETE if incomplete else PASSED,
+        "verdict": verdict_of(code),
+        "exit_code": code,
         "labels": tuple(labels),
         "cases": cases,
         "assertions": assertions,
-        "regressions": tuple(r.case.id for r in results if any(one.regressed for one in r.assertions)),
-        "flaky": tuple(r.case.id for r in results if any(one.outcome == "flaky" for one in r.assertions)),
+        "regressions": tuple(regressions),
+        "flaky": tuple(flaky),
         "actions": list_actions(results, summary.claims),
     }
     concluded = summary.model_copy(update=update)

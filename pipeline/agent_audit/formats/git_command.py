@@ -1,0 +1,37 @@
+"""Run git, to read only."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+
+_TIMEOUT_S = 60
+_KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "SYSTEMROOT", "USERPROFILE")
+
+
+def ask_git(root: Path, flag: str, ref: str, *arguments: str, given: bytes = b"") -> bytes:
+    """An error names the `flag` that gave the `ref`."""
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(root), *arguments],
+            input=given,
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+            # A hook's GIT_DIR or GIT_INDEX_FILE would point git at another repository.
+            env={name: os.environ[name] for name in _KEPT if name in os.environ},
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise AuditError(f"{flag} needs git, which did not run ({error}). Drop the flag.") from error
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise AuditError(
+            f"{root}: git cannot compare with {flag} {ref} ({said or 'it shares no commit with HEAD'}). "
+            "Name a branch, tag or commit; in a shallow clone, fetch the history first."
+        )
+    return done.stdout
+
+
+def resolve_ref(root: Path, flag: str, ref: str) -> str:
+    found = ask_git(root, flag, ref, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    return found.decode().strip()
