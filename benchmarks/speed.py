@@ -1,5 +1,6 @@
 """What the harness adds to a model's own time, beside its peers: python benchmarks/speed.py [ROUNDS] [ROW...]
 
+It times the agent-audit that is installed beside this Python.
 promptfoo and Inspect AI are measured if `promptfoo` and `inspect` are on PATH. docs/benchmarks.md has the method.
 """
 
@@ -125,14 +126,28 @@ def _count_requests(port: int) -> int:
         return int(response.read())
 
 
-def _describe(timings: list[Timing], cases: int, cached: bool) -> str:
+def _find_middle(timings: list[Timing]) -> Timing:
     seconds, megabytes = median(t.seconds for t in timings), median(t.megabytes for t in timings)
+    return Timing(seconds, megabytes, max(t.requests for t in timings))
+
+
+def _describe(timing: Timing, cases: int, cached: bool) -> str:
     if cached:
-        return f"{seconds:.2f} s, {max(t.requests for t in timings)} requests"
+        return f"{timing.seconds:.2f} s, {timing.requests} requests"
     ideal_s = math.ceil(cases / CONCURRENCY) * LATENCY_S
-    return f"{seconds:.2f} s" + (
-        f", {seconds / ideal_s:.2f} x ideal, {megabytes:.0f} MB" if cases > CONCURRENCY else ""
+    return f"{timing.seconds:.2f} s" + (
+        f", {timing.seconds / ideal_s:.2f} x ideal, {timing.megabytes:.0f} MB" if cases > CONCURRENCY else ""
     )
+
+
+def _compare(row: str, timings: list[Timing], earlier: dict[str, Timing]) -> str:
+    own, *peers = timings
+    if peers:
+        return f"{min(peer.seconds for peer in peers) / own.seconds:.1f} x as fast as the faster peer"
+    if row in OURS_ONLY and (tenth := earlier.get("2000")):
+        time_ratio, memory_ratio = own.seconds / tenth.seconds, own.megabytes / tenth.megabytes
+        return f"{time_ratio:.1f} x the time and {memory_ratio:.2f} x the memory of 2000"
+    return ""
 
 
 def main(rounds: int, rows: list[str]) -> None:
@@ -143,21 +158,24 @@ def main(rounds: int, rows: list[str]) -> None:
         try:
             assert server.stdout is not None
             port = int(server.stdout.readline())
-            print("| Cases | " + " | ".join(Path(path).name for path in tools) + " | Faster peer / ours |")
+            print("| Cases | " + " | ".join(Path(path).name for path in tools) + " | Ratio |")
             print("|---" * (len(tools) + 2) + "|")
+            earlier: dict[str, Timing] = {}
             for row in rows:
                 cases, cached = (ROWS | OURS_ONLY)[row]
                 entrants = list(tools.items())[: 1 if row in OURS_ONLY else None]
-                times = [
-                    [time_once(*tool, cases, cached, port) for _ in range(1 if cases >= 2000 else rounds)]
-                    for tool in entrants
-                ]
-                medians = [median(timing.seconds for timing in timings) for timings in times]
-                cells = [_describe(timings, cases, cached) for timings in times] + [""] * (
-                    len(tools) - len(times)
+                timings = []
+                for program, setup in entrants:
+                    is_slow = row in OURS_ONLY or (cases >= 2000 and setup is not ours)
+                    runs = range(1 if is_slow else rounds)
+                    timings.append(
+                        _find_middle([time_once(program, setup, cases, cached, port) for _ in runs])
+                    )
+                cells = [_describe(one, cases, cached) for one in timings] + [""] * (
+                    len(tools) - len(timings)
                 )
-                ratio = f"{min(medians[1:]) / medians[0]:.1f}" if len(medians) > 1 else ""
-                print(f"| {row} | {' | '.join(cells)} | {ratio} |", flush=True)
+                print(f"| {row} | {' | '.join(cells)} | {_compare(row, timings, earlier)} |", flush=True)
+                earlier[row] = timings[0]
         finally:
             server.kill()
 

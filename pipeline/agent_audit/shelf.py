@@ -1,38 +1,63 @@
-"""A run's results, held so that a very large run still fits in memory."""
+"""A run's results, held so that memory does not grow with their number or length."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import overload
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import IO, overload
 
+from agent_audit.files import writing
 from agent_audit.records.result import CaseResult
 
-# As records, a short result takes about 10 KB; as JSON, under 1 KB, but it is parsed on every reading.
-MOST_UNPACKED = 2000
-Slot = CaseResult | bytes
-
-
-def pack(result: CaseResult, position: int) -> Slot:
-    return result if position < MOST_UNPACKED else result.model_dump_json(exclude_defaults=True).encode()
-
-
-def _unpack(slot: Slot) -> CaseResult:
-    return CaseResult.model_validate_json(slot) if isinstance(slot, bytes) else slot
+# The rest are parsed again on every reading, which an ordinary run should not pay for.
+MOST_IN_MEMORY = 2000
 
 
 class Shelf(Sequence[CaseResult]):
-    """Whoever reads it should go through it once, and keep only the results that they need."""
+    """Results in the order of their positions. A reader should keep only those that it needs."""
 
-    def __init__(self, slots: Iterable[Slot]) -> None:
-        self._slots = list(slots)
+    def __init__(self, size: int) -> None:
+        # A number is an offset in the file, and None a position that has no result.
+        self._slots: list[CaseResult | int | None] = [None] * size
+
+    def put(self, position: int, result: CaseResult) -> None:
+        if position < MOST_IN_MEMORY:
+            self._slots[position] = result
+            return
+        with writing(Path(tempfile.gettempdir())):
+            self._slots[position] = self._file.seek(0, os.SEEK_END)
+            self._file.write(result.model_dump_json(exclude_defaults=True).encode() + b"\n")
+            self._file.flush()
+
+    def close_gaps(self) -> None:
+        self._slots = [slot for slot in self._slots if slot is not None]
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the shelf
+        weakref.finalize(self, file.close)
+        return file
+
+    def _take(self, slot: CaseResult | int | None) -> CaseResult:
+        assert slot is not None, "close_gaps() comes first"
+        if isinstance(slot, CaseResult):
+            return slot
+        self._file.seek(slot)
+        return CaseResult.model_validate_json(self._file.readline())
 
     def __len__(self) -> int:
         return len(self._slots)
 
     def __iter__(self) -> Iterator[CaseResult]:
-        return map(_unpack, self._slots)
+        return map(self._take, self._slots)
 
     @overload
     def __getitem__(self, index: int) -> CaseResult: ...
     @overload
-    def __getitem__(self, index: slice) -> "Shelf": ...
-    def __getitem__(self, index: int | slice) -> "CaseResult | Shelf":
-        return Shelf(self._slots[index]) if isinstance(index, slice) else _unpack(self._slots[index])
+    def __getitem__(self, index: slice) -> list[CaseResult]: ...
+    def __getitem__(self, index: int | slice) -> CaseResult | list[CaseResult]:
+        if isinstance(index, slice):
+            return [self._take(slot) for slot in self._slots[index]]
+        return self._take(self._slots[index])

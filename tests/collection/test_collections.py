@@ -57,6 +57,14 @@ def test_a_collection_is_saved_worst_first_past_a_bad_file(shelf, server):
     assert "&lt;b&gt;ash" in page and "<b>ash" not in page
 
 
+def test_a_skill_that_cannot_be_saved_is_incomplete_in_the_collection_too(shelf, server):
+    (shelf / "garden/bay.md").unlink()
+    write(shelf / "runs/garden/cob.md", "a file where its runs should go")
+    result = run(server, "--shard", "1/1")
+    assert "cannot be written" in result.err
+    assert (result.code, saved(1)["exit_code"], cli("merge", "runs").code) == (3, 3, 3)
+
+
 def test_results_are_set_against_the_last_ones_or_a_baseline(shelf, server):
     run(server)
     write_agent(shelf / "garden/ash.md", "22222")

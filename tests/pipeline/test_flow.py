@@ -3,7 +3,7 @@
 import json
 import threading
 
-from agent_audit.shelf import MOST_UNPACKED
+from agent_audit.shelf import MOST_IN_MEMORY
 from loopback import Server, error
 from stage_set import audit, calls, cli, copy_ticket, load_suite, scripted, wants, write_skill
 
@@ -64,8 +64,8 @@ def test_new_cases_keep_clear_of_imported_ids(tmp_path):
     assert ids == [1, 2, 3, 4, 5, "evals/evals.json:1"]
 
 
-def test_results_beyond_those_kept_unpacked_are_counted_and_shown(tmp_path):
-    last = MOST_UNPACKED + 2
+def test_results_beyond_those_kept_in_memory_are_counted_and_shown(tmp_path):
+    last = MOST_IN_MEMORY + 2
     cases = [*(wants("mock", number) for number in range(1, last)), wants("absent", last)]
     skill = write_skill(tmp_path, "Answer.", evals=cases)
     result = cli("run", skill, "--mock", "--no-baseline", "--no-cache", "--json")

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from agent_audit.files import write_json
 from agent_audit.formats.evals_file import EvalEntry
 from agent_audit.records.collection import Collection
+from agent_audit.records.diff import Diff
 from agent_audit.records.run import Run
 from agent_audit.records.standing import Standing
 from agent_audit.records.suite import Suite
@@ -21,6 +22,7 @@ _FILES: dict[str, Any] = {
     "run": Run,
     "accepted": Standing,
     "collection": Collection,
+    "diff": Diff,
 }
 
 

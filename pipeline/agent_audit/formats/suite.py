@@ -64,7 +64,8 @@ def _tidy(raw: dict[str, Any]) -> dict[str, Any]:
     """Take null as absent, a bare string as an assertion's text, and a missing id as the case's position."""
     suite = _without_nulls(raw)
     if isinstance(suite.get("evals"), list):
-        suite["evals"] = [_tidy_case(case, number) for number, case in enumerate(suite["evals"], 1)]
+        # One at a time, so that a large suite is not in memory a third time.
+        suite["evals"] = (_tidy_case(case, number) for number, case in enumerate(raw["evals"], 1))
     return suite
 
 

@@ -1,5 +1,6 @@
 """What later runs compare against, and what a run sets out to do."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from agent_audit.records.record import Record
@@ -8,7 +9,9 @@ from agent_audit.records.suite import CaseId
 State = Literal["passed", "failed", "regressed", "accepted"]
 
 
-class Decided(Record):
+# There is one for every assertion, and a record would take six times the memory.
+@dataclass(frozen=True, slots=True)
+class Decided:
     """An assertion's last decided result.
 
     `regressed` lasts while its claim is stale. A `flaky` pass has never been a clean one.

@@ -1,7 +1,7 @@
 """Compare this run with what was last decided, here or in the accepted file."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.formats.data import load_json
@@ -49,7 +49,7 @@ def read_history(
         accepted, other = None, accepted
     if standing.accepted != (mark := accepted and digest(accepted)):
         lapsed = {
-            key: decided.model_copy(update={"state": "failed"}) if decided.state == "accepted" else decided
+            key: replace(decided, state="failed") if decided.state == "accepted" else decided
             for key, decided in standing.results.items()
         }
         news = (
@@ -99,7 +99,7 @@ def advance(history: History, results: Sequence[CaseResult]) -> Standing:
                     provisional=one.provisional,
                 )
             elif one.outcome == "flaky" and one.key in decided:
-                decided[one.key] = decided[one.key].model_copy(update={"provisional": False})
+                decided[one.key] = replace(decided[one.key], provisional=False)
             elif one.outcome == "flaky" and one.dropped is None:
                 decided[one.key] = Decided(
                     case=result.case.id, assertion=one.assertion.text, state="passed", flaky=True

@@ -6,7 +6,7 @@ from agent_audit.concurrency import map_ordered
 from agent_audit.formats.evals_file import NO_OUTPUT
 from agent_audit.phrases import count_of
 from agent_audit.records.suite import Case
-from agent_audit.shelf import Shelf, Slot, pack
+from agent_audit.shelf import Shelf
 from agent_audit.stages.history import mark_changes
 from agent_audit.workflows.examine import examine
 from agent_audit.workflows.materials import fetch_image
@@ -18,32 +18,33 @@ from agent_audit.workflows.subject import select_cases
 async def examine_all(session: Session, writer: CaseWriter | None, *, accept: bool) -> Shelf:
     cases = _list_cases(session, writer)
     stale, silent = session.find_stale_claims(), list[Case]()
-    done = answered = 0
+    results, done, answered = Shelf(len(cases)), 0, 0
 
-    async def take(position: int) -> Slot | None:
+    async def take(position: int) -> None:
         nonlocal done, answered
         case: Case | None = cases[position]
         if writer is not None and cases[position].planned:
             case = await writer.write(cases[position])
             case = None if session.options.cases else case
         if case is None:
-            return None
+            return
         result = await examine(session, await fetch_image(session, case))
         if (trial := result.shown_trial) is not None:
             answered += trial.answer.output is not None
             silent.extend([result.case] if trial.answer.output is None else [])
         done += 1
         session.progress.show("Running cases", done, len(cases))
-        return pack(mark_changes(result, session.history, stale, accept=accept), position)
+        results.put(position, mark_changes(result, session.history, stale, accept=accept))
 
     session.progress.show("Running cases", 0, len(cases))
     # More cases are in hand than can call at once, so that one that waits to retry leaves no place idle.
-    slots = await map_ordered(take, range(len(cases)), max(16, 2 * session.engine.scheduler.concurrency))
+    await map_ordered(take, range(len(cases)), max(16, 2 * session.engine.scheduler.concurrency))
     if done:
         _mark_silent_cases(session, silent)
         session.progress.say(f"{answered} of {count_of(done, 'eval')} returned output")
         _report_assertions(session, cases)
-    return Shelf(slot for slot in slots if slot is not None)
+    results.close_gaps()
+    return results
 
 
 def _list_cases(session: Session, writer: CaseWriter | None) -> list[Case]:

@@ -111,7 +111,8 @@ def _announce(session: Session, claims: int, results: Sequence[CaseResult]) -> N
     known = [cost for cost in costs if cost is not None]
     price = "cost unknown"
     if known and len(known) == len(costs):
-        price = f"about {describe_dollars(fmean(known) * least)} to {describe_dollars(fmean(known) * most)}"
+        low, high = (describe_dollars(fmean(known) * trials) for trials in (least, most))
+        price = f"about {low} to {high}" if any(known) else "free"
     session.progress.say(
         f"Mutating {count_of(claims, 'claim')}: about {least} to {most} trials ({price}), "
         "and a judge call for each that needs one"
