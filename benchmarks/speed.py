@@ -104,8 +104,8 @@ def time_once(program: str, setup: Setup, cases: int, cached: bool, port: int) -
             first = setup(scratch, ["Warm?"], f"http://127.0.0.1:{port}/v1", False)
             subprocess.run([program, *first], cwd=scratch, env=environ, capture_output=True, check=True)
         for arguments in [*warm_up, flags]:
-            began = time.perf_counter()
             _count_requests(port)
+            began = time.perf_counter()
             child = subprocess.Popen(
                 [program, *arguments],
                 cwd=work,

@@ -5,6 +5,7 @@ from functools import cache
 import jinja2
 
 from agent_audit.records.record import digest
+from agent_audit.user_cache import CompiledTemplates
 
 
 def render(name: str, /, **values: object) -> str:
@@ -22,6 +23,7 @@ def enclose(text: str, tag: str) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("agent_audit", "prompts"),
+        bytecode_cache=CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -17,7 +17,7 @@ def find_user_cache() -> Path:
 
 
 class CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling the report's templates takes longer than the rest of a small audit."""
+    """Compiling the templates takes longer than the rest of a small audit."""
 
     def __init__(self) -> None:
         super().__init__(str(find_user_cache()), f"template-{jinja2.__version__}-%s")

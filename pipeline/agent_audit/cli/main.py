@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -74,4 +75,6 @@ def start() -> None:
     # Imports and results live until exit, so searching them for cycles is wasted, and most of all at exit.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
+    # Pydantic would search every installed package for plugins, and show them our records.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     main(prog_name="agent-audit")

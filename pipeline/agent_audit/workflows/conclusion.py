@@ -8,6 +8,7 @@ from agent_audit.files import write_atomically
 from agent_audit.formats.evals_file import spell_evals
 from agent_audit.records.record import digest
 from agent_audit.records.result import Anchor, CaseResult, Probe
+from agent_audit.records.rubric import RubricSummary
 from agent_audit.records.run import Run, Snapshot
 from agent_audit.records.skill import Finding
 from agent_audit.records.standing import Standing
@@ -15,7 +16,6 @@ from agent_audit.records.summary import Coverage, Summary, Triggers
 from agent_audit.report.html import write_report
 from agent_audit.stages.history import find_unreached_edits
 from agent_audit.stages.lift import measure_lift, measure_reliability
-from agent_audit.stages.scores import summarise_scores
 from agent_audit.stages.summary.claims import rate_claims
 from agent_audit.stages.summary.verdict import conclude
 from agent_audit.workflows.caveats import list_caveats
@@ -58,7 +58,7 @@ def assemble(
         ),
         claims=claims,
         triggers=triggers,
-        rubric=subject.rubric and summarise_scores([card for one in results for card in one.scorecards]),
+        rubric=subject.rubric and _summarise_scores(results),
         questions=session.questions,
         changes=tuple(session.changes),
         sources=subject.sources,
@@ -82,6 +82,12 @@ def assemble(
     )
     # Validation would unpack every result at once.
     return run.model_copy(update={"cases": results})
+
+
+def _summarise_scores(results: Sequence[CaseResult]) -> RubricSummary | None:
+    from agent_audit.stages.scores import summarise_scores
+
+    return summarise_scores([card for result in results for card in result.scorecards])
 
 
 def save_run(run: Run, folder: Path, standing: Standing | None) -> None:

@@ -1,4 +1,4 @@
-"""One skill's audit, from its suite to its saved run."""
+"""One skill's audit, from its suite to its saved run. A step that few runs take is imported when it is taken."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,9 @@ from agent_audit.records.run import Run
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.stages.history import advance
 from agent_audit.stages.lint.rules import lint_skill
-from agent_audit.workflows.accept import rewrite_stale, save_accepted
 from agent_audit.workflows.all_cases import examine_all
 from agent_audit.workflows.conclusion import assemble, save_run
 from agent_audit.workflows.new_cases import plan_cases
-from agent_audit.workflows.probe import probe_claims
 from agent_audit.workflows.session import Engine, Session, open_session
 from agent_audit.workflows.subject import Subject
 from agent_audit.workflows.triggers import NEEDS_AGENT, can_test_triggers, measure_triggers, read_queries
@@ -30,6 +28,8 @@ async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> 
                 f"The skill is too long for {session.target.model}'s context. Use a larger model."
             )
         elif accept:
+            from agent_audit.workflows.accept import rewrite_stale
+
             await rewrite_stale(session)
             results = await examine_all(session, None, accept=True)
         else:
@@ -37,10 +37,14 @@ async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> 
         anchors = session.locate_claims()
         probes: dict[str, Probe] = {}
         if session.options.tries_mutants:
+            from agent_audit.workflows.probe import probe_claims
+
             probes, results = await probe_claims(session, anchors, results)
         triggers = await _test_triggers(session, queries) if comprehensive and results else None
         standing = advance(session.history, results)
         if accept and any(result.verdict in ("passed", "failed", "pending") for result in results):
+            from agent_audit.workflows.accept import save_accepted
+
             standing = save_accepted(session, standing, results)
         run = assemble(session, results, anchors, findings, probes, triggers)
         save_run(run, session.folder.path, standing if standing.results else None)

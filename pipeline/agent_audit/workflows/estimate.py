@@ -11,7 +11,6 @@ from agent_audit.records.call import Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.suite import Case
 from agent_audit.stages.cases import COMPREHENSIVE_CASES, FLASH_CASES
-from agent_audit.stages.mutants import LOOKS
 from agent_audit.targets.choice import Backends
 from agent_audit.workflows.session import Engine
 from agent_audit.workflows.subject import Subject, select_cases
@@ -84,6 +83,8 @@ def estimate_audit(
                 "scores", trials * subject.rubric.judge_runs, judge, skill + judged_tokens, _ANSWER_TOKENS
             )
     if options.tries_mutants:
+        from agent_audit.stages.mutants import LOOKS
+
         claims = len(subject.suite.claims) or (_USUAL_CLAIMS if new else 0)
         total.add("trial", claims * LOOKS[-1], target, skill + overhead, _REPLY_TOKENS)
 

@@ -11,10 +11,8 @@ from agent_audit.records.suite import Ability, Case
 from agent_audit.records.trial import Trial
 from agent_audit.stages.outcomes import judge_case
 from agent_audit.workflows.arms import Arms
-from agent_audit.workflows.brittle import drop_brittle
 from agent_audit.workflows.grading import AGENT_REMEDY, grade_case, why_untestable
 from agent_audit.workflows.materials import prepare_job
-from agent_audit.workflows.new_assertions import write_assertions
 from agent_audit.workflows.scoring import score_case
 from agent_audit.workflows.session import Session
 
@@ -35,6 +33,8 @@ async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> 
         session.progress.say(f"⚠ eval-{case.id} returned no output — continuing. ({reason})")
         return CaseResult(case=case, verdict="errored", reason=reason, trials=arms.trials)
     if not case.real_assertions and not session.subject.is_scored(case):
+        from agent_audit.workflows.new_assertions import write_assertions
+
         try:
             case = await write_assertions(session, case, arms)
         except CallError as error:
@@ -46,7 +46,11 @@ async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> 
         waiting = zip(keys, case.real_assertions, strict=True)
         results = [AssertionResult(key=key, assertion=one, outcome="pending") for key, one in waiting]
         return CaseResult(case=case, verdict="pending", assertions=tuple(results), trials=arms.trials)
-    results = await drop_brittle(session, case, arms, await grade_case(session, case, arms, keys))
+    results = await grade_case(session, case, arms, keys)
+    if any(one.outcome != "passed" for one in results):
+        from agent_audit.workflows.brittle import drop_brittle
+
+        results = await drop_brittle(session, case, arms, results)
     scored, cards = await score_case(session, case, arms)
     verdict, why = judge_case([*results, *scored])
     return CaseResult(

@@ -8,7 +8,6 @@ from agent_audit.records.result import AssertionResult, Grade, Outcome
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Trial
-from agent_audit.stages.scores import score_trial
 from agent_audit.workflows.arms import Arms
 from agent_audit.workflows.session import Session
 
@@ -19,6 +18,8 @@ async def score_case(
     rubric, judge = session.subject.rubric, session.judge
     if rubric is None or not session.subject.is_scored(case):
         return [], ()
+
+    from agent_audit.stages.scores import score_trial
 
     async def score(trial: Trial) -> Scorecard:
         return await score_trial(trial, arms.scene.message, session.skill, rubric, judge.asker, judge.cache)
