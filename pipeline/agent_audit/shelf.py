@@ -1,4 +1,4 @@
-"""A run's results, held so that memory does not grow with their number or length."""
+"""A run's results, of which only the first are held in memory."""
 
 import os
 import tempfile

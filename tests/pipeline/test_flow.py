@@ -3,6 +3,7 @@
 import json
 import threading
 
+from agent_audit.records.suite import PLANNED_PROMPT
 from agent_audit.shelf import MOST_IN_MEMORY
 from loopback import Server, error
 from stage_set import audit, calls, cli, copy_ticket, load_suite, scripted, wants, write_skill
@@ -73,3 +74,13 @@ def test_results_beyond_those_kept_in_memory_are_counted_and_shown(tmp_path):
     assert [entry["status"] for entry in result.evals[-2:]] == ["passed", "failed"]
     assert len(result.saved("run.json")["cases"][-1]["trials"]) == 4
     assert "Says absent" in (skill / "run" / "run-1" / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_added_case_or_a_rubric_run_leaves_a_planned_case_alone(tmp_path):
+    planned = {"id": 2, "claim": "ok", "prompt": PLANNED_PROMPT}
+    claims = [{"id": "ok", "quote": "Say ok."}]
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("mock"), planned], claims=claims)
+    assert cli("add", skill, "--prompt", "hello", "--expect", "Greets").code == 0
+    assert "tasks" not in cli("run", skill, "--mock", "--rubric", "--json").summary["calls"]
+    _, kept, added = load_suite(skill)["evals"]
+    assert (kept, added["prompt"], added.get("claim")) == (planned, "hello", None)

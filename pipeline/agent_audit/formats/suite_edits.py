@@ -71,7 +71,9 @@ class Draft:
 
     def add_cases(self, cases: Sequence[Case]) -> None:
         """Number the cases and store them, in place of the template's placeholders first."""
-        blanks = [(case, entry) for case, entry in self._cases.values() if not is_real(case)]
+        blanks = [
+            (case, entry) for case, entry in self._cases.values() if not (is_real(case) or case.planned)
+        ]
         numbers = [int(name) for name in self._cases if name.isdecimal()]
         for case in cases:
             if blanks and not blanks[0][0].real_assertions:

@@ -85,6 +85,9 @@ async def plan_cases(session: Session) -> CaseWriter | None:
     """Plan cases for a skill with no tests, in place of placeholders, or when asked to extend."""
     subject = session.subject
     blanks = [case for case in subject.suite.evals if not is_real(case) and not case.real_assertions]
+    if subject.scores_all:
+        # A planned case is for a claim, so no task takes its place.
+        blanks = [case for case in blanks if not case.planned]
     if not session.may_write or (subject.cases and not session.options.extend and not blanks):
         return None
     if subject.scores_all:
