@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 schemas: .venv/.dev
-	$(BIN)/python -m agent_audit.formats.json_schemas schemas
+	$(BIN)/python -m agent_audit.store.json_schemas schemas
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'

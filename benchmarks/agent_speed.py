@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from agent_audit.targets.claude_options import find_binary
+from agent_audit.targets.agents.claude.options import find_binary
 from loopback import Body, Response, Server, delayed, text, tool
 
 CASES, LATENCY_S, MODEL = 12, 2, "claude-sonnet-5-6"

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.budget import Budget
-from agent_audit.excerpt import estimate_tokens
-from agent_audit.progress import Silent
+from agent_audit.audit.context import Engine
+from agent_audit.audit.load import read_subject
+from agent_audit.audit.run import conduct
+from agent_audit.models.budget import Budget
+from agent_audit.models.mock import MockModel
+from agent_audit.models.scheduler import Scheduler
 from agent_audit.records.call import Reply, Request
 from agent_audit.records.options import Options
-from agent_audit.scheduler import Scheduler
+from agent_audit.records.progress import Silent
+from agent_audit.skill.excerpt import estimate_tokens
 from agent_audit.targets.chat import ChatRunner
-from agent_audit.targets.choice import Backends
-from agent_audit.targets.mock import MockModel
-from agent_audit.workflows.conduct import conduct
-from agent_audit.workflows.session import Engine
-from agent_audit.workflows.subject import read_subject
+from agent_audit.targets.select import Backends
 
 EXAMPLE = Path(__file__).parent.parent / "skills" / "examples" / "library-desk"
 

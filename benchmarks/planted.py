@@ -17,18 +17,18 @@ from typing import Any
 
 import anyio
 
-from agent_audit.asking import fields, many, string
-from agent_audit.audit import open_engine
+from agent_audit.api import open_engine
+from agent_audit.audit.context import Engine
+from agent_audit.audit.load import read_subject
+from agent_audit.audit.run import conduct
 from agent_audit.files import write_json
-from agent_audit.phrases import has_phrase
-from agent_audit.progress import Silent
+from agent_audit.models.scheduler import Meter, Ticket
+from agent_audit.models.structured import fields, many, string
 from agent_audit.records.call import Message, Request
 from agent_audit.records.options import Options
+from agent_audit.records.progress import Silent
 from agent_audit.records.run import Run
-from agent_audit.scheduler import Meter, Ticket
-from agent_audit.workflows.conduct import conduct
-from agent_audit.workflows.session import Engine
-from agent_audit.workflows.subject import read_subject
+from agent_audit.text.phrases import has_phrase
 
 SKILLS = Path(__file__).parent / "skills"
 Row = dict[str, Any]

@@ -12,7 +12,7 @@ import pytest
 from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.records.suite import Case
-from agent_audit.targets.claude_agent import ClaudeAgent
+from agent_audit.targets.agents.claude.agent import ClaudeAgent
 from loopback import Body, Response, Server, text, tool
 
 KEY = "sk-ant-loopback-canary-key"

@@ -11,8 +11,8 @@ import click
 import pytest
 
 from agent_audit.cli.main import COMMANDS, main
-from agent_audit.formats.suite import parse_suite, read_suite
-from stage_set import ROOT, cli
+from agent_audit.store.suite import parse_suite, read_suite
+from harness import ROOT, cli
 
 PAGES = [ROOT / "README.md", ROOT / "skills/examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These name a key, a server or a download, so only their arguments are checked.

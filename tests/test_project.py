@@ -10,8 +10,8 @@ import venv
 
 import pytest
 
-from agent_audit.formats.json_schemas import build_schemas
-from stage_set import ROOT, TICKET, cli
+from agent_audit.store.json_schemas import build_schemas
+from harness import ROOT, TICKET, cli
 
 PACKAGE = ROOT / "pipeline" / "agent_audit"
 LAYERS = {

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from harness import ROOT, audit, cli, edit, scripted
 from loopback import Server
-from stage_set import ROOT, audit, cli, edit, scripted
 
 
 @pytest.fixture

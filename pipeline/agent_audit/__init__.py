@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from agent_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from agent_audit.audit import run, run_async
+    from agent_audit.api import run, run_async
     from agent_audit.records.options import Options
     from agent_audit.records.summary import Summary
 
 __all__ = ["AuditError", "Options", "Summary", "run", "run_async"]
 # Loaded on first use, so that `agent-audit --help` does not pay for the pipeline.
-_HOMES = {"run": "audit", "run_async": "audit", "Options": "records.options", "Summary": "records.summary"}
+_HOMES = {"run": "api", "run_async": "api", "Options": "records.options", "Summary": "records.summary"}
 
 if not TYPE_CHECKING:
 

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_audit.errors import AuditError
-from agent_audit.formats.data import load_json, load_toml, load_yaml
 from agent_audit.formats.existing import read_existing_tests, read_trigger_queries
-from agent_audit.formats.needs import infer_needs
-from agent_audit.formats.skill import read_skill
-from agent_audit.stages.lint.rules import RULES, lint_path
+from agent_audit.lint.rules import RULES, lint_path
+from agent_audit.skill.needs import infer_needs
+from agent_audit.skill.read import read_skill
+from agent_audit.text.data import load_json, load_toml, load_yaml
 from skill_folders import write_skill
 
 PIECES = [

@@ -5,8 +5,8 @@ import pytest
 from agent_audit import limits
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests, read_tests_file, read_trigger_queries
-from agent_audit.formats.skill import read_skill
 from agent_audit.records.suite import Check
+from agent_audit.skill.read import read_skill
 from skill_folders import MAIN, write_skill, write_tree
 
 CASE = {"prompt": "Halve it", "assertions": ["Says 100 g"]}

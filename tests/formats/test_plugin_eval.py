@@ -1,10 +1,10 @@
 import pytest
 
-from agent_audit.checks import run_check
+from agent_audit.checks.decide import run_check
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests
-from agent_audit.formats.skill import read_skill
 from agent_audit.records.trial import Answer, ToolCall
+from agent_audit.skill.read import read_skill
 from skill_folders import write_skill
 
 ANSWER = Answer(

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from agent_audit.errors import AuditError
-from agent_audit.stages.lint.rules import RULES, lint_path
+from agent_audit.lint.rules import RULES, lint_path
 from skill_folders import HEADER, MAIN, write_tree
 
 # Assembled here so that no scanner finds a token in this file.

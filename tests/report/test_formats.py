@@ -14,7 +14,7 @@ from agent_audit.report.csv import render_csv
 from agent_audit.report.html import render_report
 from agent_audit.report.junit import render_junit
 from agent_audit.report.markdown import render_markdown
-from agent_audit.workflows.saved_runs import load_run
+from agent_audit.store.saved_runs import load_run
 from loopback import error, text
 from shop_audits import asks_about, audit, call, commit_all, edit, obey, write_shop
 

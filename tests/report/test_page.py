@@ -16,8 +16,8 @@ from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.records.trial import ToolCall
 from agent_audit.report.html import render_report
 from agent_audit.report.markdown import render_markdown
-from agent_audit.statistics import rate
-from agent_audit.workflows.saved_runs import load_run
+from agent_audit.results.statistics import rate
+from agent_audit.store.saved_runs import load_run
 from loopback import Server, text
 from shop_audits import SKILL, SUITE, audit, call, edit, write_shop
 from skill_folders import write_tree

@@ -20,12 +20,12 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
     Rewrites the generated assertions of claims whose words changed, and saves the results as
     refs/accepted.json, to be committed. The model and the trials default to the last run's.
     """
-    from agent_audit.audit import prepare
+    from agent_audit.api import prepare
+    from agent_audit.audit.run import conduct
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.last_run import as_last_run
     from agent_audit.errors import AuditError
-    from agent_audit.workflows.conduct import conduct
-    from agent_audit.workflows.last_run import as_last_run
 
     options = replace(read_options(flags, [path]), reuse=True, baseline=False)
     subject = prepare(path, options)

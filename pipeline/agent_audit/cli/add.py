@@ -29,11 +29,11 @@ def command(
 
     The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
     """
+    from agent_audit.audit.load import read_subject
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.add import find_saved_case, keep_case
+    from agent_audit.commands.last_run import reopen
     from agent_audit.records.suite import Case
-    from agent_audit.workflows.keep_case import find_saved_case, keep_case
-    from agent_audit.workflows.last_run import reopen
-    from agent_audit.workflows.subject import read_subject
 
     options = read_options(flags, [path])
     if case_id is not None and prompt is None:

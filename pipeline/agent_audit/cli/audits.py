@@ -9,7 +9,10 @@ from pathlib import Path
 import anyio
 import click
 
-from agent_audit.audit import audit_all, estimate_all, is_contest, prepare
+from agent_audit.api import audit_all, estimate_all, is_contest, prepare
+from agent_audit.audit.context import Engine
+from agent_audit.audit.estimate import Estimate
+from agent_audit.audit.load import Subject
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain
 from agent_audit.cli.progress import open_progress
@@ -21,17 +24,14 @@ from agent_audit.exit_codes import (
     exit_code_of,
     pick_worst,
 )
-from agent_audit.formats.discovery import find_skills
 from agent_audit.formats.source import Source
-from agent_audit.home import find_repository
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.report.plain import near, printable
 from agent_audit.report.wording import describe_dollars
-from agent_audit.workflows.estimate import Estimate
-from agent_audit.workflows.session import Engine
-from agent_audit.workflows.subject import Subject
+from agent_audit.skill.discovery import find_skills
+from agent_audit.store.paths import find_repository
 
 _MOST_RUNS_IN_FULL = 5
 
@@ -95,7 +95,7 @@ def _find_all(paths: Sequence[Path]) -> dict[Path, Source | None]:
 def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:
     if path.suffix.lower() not in (".yaml", ".yml", ".json"):
         return []
-    from agent_audit.formats.promptfoo import is_promptfoo_config, read_promptfoo
+    from agent_audit.formats.promptfoo.config import is_promptfoo_config, read_promptfoo
 
     return read_promptfoo(path) if is_promptfoo_config(path) else []
 
@@ -103,7 +103,7 @@ def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:
 def _pick(mains: list[Path], order: Order, options: Options) -> list[Path]:
     if order.changed_since is None and order.shard is None:
         return mains
-    from agent_audit.workflows.collection import pick_changed, pick_shard
+    from agent_audit.commands.collection.save import pick_changed, pick_shard
 
     if order.changed_since is not None:
         configs = [path for path in order.paths if path.is_file() and path not in mains]
@@ -125,8 +125,8 @@ def _severity(run: Run) -> tuple[int, float, float]:
 def _sum_up(
     order: Order, options: Options, summaries: Sequence[Summary], errors: Sequence[AuditError]
 ) -> None:
+    from agent_audit.commands.collection.save import save_collection
     from agent_audit.report.collection import render_collection
-    from agent_audit.workflows.collection import save_collection
 
     root = find_repository(order.paths[0].absolute()) or Path.cwd()
     folder = Path(options.run_dir or (root if os.access(root, os.W_OK) else Path.cwd()) / "runs")
@@ -153,7 +153,7 @@ def _print_estimate(order: Order, engine: Engine, estimate: Estimate) -> None:
 
 
 def _compare(order: Order, options: Options) -> int:
-    from agent_audit.contest import open_contest
+    from agent_audit.commands.compare.setup import open_contest
     from agent_audit.records.comparison import Comparison
     from agent_audit.report.comparison import render_comparison
 

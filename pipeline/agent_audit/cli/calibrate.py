@@ -11,7 +11,7 @@ from agent_audit.exit_codes import INCOMPLETE, PASSED
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
-    from agent_audit.workflows.calibrate import Calibration
+    from agent_audit.commands.calibrate import Calibration
 
 
 @click.command("calibrate")
@@ -30,8 +30,8 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
 
     from agent_audit.cli.launch import launch
     from agent_audit.cli.settings import read_options
-    from agent_audit.formats.labelled import read_labelled
-    from agent_audit.workflows.calibrate import calibrate
+    from agent_audit.commands.calibrate import calibrate
+    from agent_audit.store.reviews import read_labelled
 
     rows = read_labelled(file)
     options = read_options(flags, [])

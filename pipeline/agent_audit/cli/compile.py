@@ -16,7 +16,7 @@ from agent_audit.report.plain import printable
 def command(task: Path, output: Path | None) -> None:
     """Pin an Agent Fitness Bench task as a spec. Calls no model."""
     from agent_audit.files import write_json
-    from agent_audit.formats.afb_task import read_task
+    from agent_audit.formats.afb.task import read_task
 
     compiled = read_task(task)
     if output is None:

@@ -20,8 +20,8 @@ def command(path: Path, later: Path | None, ref: str | None, as_json: bool, run_
     Exits 1 if a case regressed, and 3 if errors or missing results leave that open.
     """
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.diff import diff_latest, diff_runs
     from agent_audit.report.diff import render_diff
-    from agent_audit.workflows.diff import diff_latest, diff_runs
 
     if later is not None and ref is not None:
         raise click.UsageError("--ref takes the place of the earlier run. Name one skill with it.")

@@ -27,8 +27,8 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
 
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
-    from agent_audit.workflows.last_run import as_in, reopen
-    from agent_audit.workflows.regrade import needs_judge, regrade, regrade_in_code
+    from agent_audit.commands.grade import needs_judge, regrade, regrade_in_code
+    from agent_audit.commands.last_run import as_in, reopen
 
     options = read_options(flags, [path])
     _, saved, subject = reopen(path, options)

@@ -8,13 +8,13 @@ from typing import TypeVar
 import anyio
 import click
 
-from agent_audit.audit import open_engine
+from agent_audit.api import open_engine
+from agent_audit.audit.context import Engine
+from agent_audit.audit.load import Subject
 from agent_audit.cli.progress import is_interactive, open_progress
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.report.terminal import render_run
-from agent_audit.workflows.session import Engine
-from agent_audit.workflows.subject import Subject
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ def print_run(run: Run, *, as_json: bool) -> None:
 def _offer_local_model(options: Options) -> Options:
     if options.model or os.environ.get("ANTHROPIC_API_KEY") or not is_interactive():
         return options
-    from agent_audit.targets.local_weights import DEFAULT_DOWNLOAD, DEFAULT_REPO, Weights
+    from agent_audit.models.local.weights import DEFAULT_DOWNLOAD, DEFAULT_REPO, Weights
 
     present = Weights.locate(DEFAULT_REPO, os.environ.get("AGENT_AUDIT_MODELS")).path.exists()
     size = "already downloaded" if present else f"a download of {DEFAULT_DOWNLOAD}"
@@ -56,6 +56,6 @@ def _offer_local_model(options: Options) -> Options:
 def _download_local_models(options: Options) -> None:
     """Done before the live progress line starts, which would fight with the download's own bar."""
     if is_interactive() and (options.model or "").partition(":")[0] == "local":
-        from agent_audit.targets.local import LocalModel
+        from agent_audit.models.local.model import LocalModel
 
         LocalModel((options.model or "").partition(":")[2], os.environ).weights.fetch()

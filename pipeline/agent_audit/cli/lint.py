@@ -22,8 +22,8 @@ def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], lis
     PATH is a skill's folder, any file in it, an agent file, or a folder of them.
     Exits 1 if a finding is an error.
     """
-    from agent_audit.formats.discovery import find_skills_around
-    from agent_audit.stages.lint.rules import RULES, lint_path
+    from agent_audit.lint.rules import RULES, lint_path
+    from agent_audit.skill.discovery import find_skills_around
 
     if list_rules:
         for name, rule in RULES.items():

@@ -17,9 +17,9 @@ def command(paths: tuple[Path, ...], output: Path | None, as_json: bool) -> None
     PATH is a shard's collection.json, its folder, or a folder with shards below it. The exit code is
     that of one whole run, except that a missing shard turns 0 into 3.
     """
-    from agent_audit.home import find_repository
+    from agent_audit.commands.collection.merge import merge_collections
     from agent_audit.report.collection import render_collection
-    from agent_audit.workflows.merge import merge_collections
+    from agent_audit.store.paths import find_repository
 
     root = find_repository(Path.cwd()) or Path.cwd()
     collection = merge_collections(paths, root, output or root / "runs")

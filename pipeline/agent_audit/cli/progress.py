@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from agent_audit.progress import Progress
+from agent_audit.records.progress import Progress
 from agent_audit.report.plain import printable
 
 _LOG_EVERY_S = 10

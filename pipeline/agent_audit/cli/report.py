@@ -26,7 +26,7 @@ def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Pa
     """
     from agent_audit.cli.settings import read_options
     from agent_audit.report import export
-    from agent_audit.workflows.saved_runs import load_runs
+    from agent_audit.store.saved_runs import load_runs
 
     def warn(error: AuditError) -> None:
         click.echo(printable(f"Left out: {error}"), err=True)

@@ -23,9 +23,9 @@ def command(path: Path, judged: bool, **flags: Any) -> None:
     """
     from agent_audit.cli.launch import print_run
     from agent_audit.cli.settings import read_options
-    from agent_audit.transcript import assistant_side
-    from agent_audit.workflows.last_run import reopen
-    from agent_audit.workflows.review import list_doubts, record_verdict
+    from agent_audit.commands.last_run import reopen
+    from agent_audit.commands.review import list_doubts, record_verdict
+    from agent_audit.prompts.transcript import assistant_side
 
     folder, run, subject = reopen(path, read_options(flags, [path]))
     doubts, shown = list(list_doubts(run, judged=judged)), None

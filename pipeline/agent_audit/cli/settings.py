@@ -8,10 +8,10 @@ import click
 from click.core import ParameterSource
 
 from agent_audit.errors import AuditError
-from agent_audit.formats.data import load_toml
-from agent_audit.phrases import find_nearest
 from agent_audit.records.options import Options
 from agent_audit.report.plain import printable
+from agent_audit.text.data import load_toml
+from agent_audit.text.phrases import find_nearest
 
 # Each key is a flag's name, with its option's name and type.
 _KEYS: dict[str, tuple[str, type | tuple[type, ...]]] = {

@@ -11,7 +11,7 @@ from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
-    from agent_audit.workflows.subject import Subject
+    from agent_audit.audit.load import Subject
 
 
 @click.command("show")
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 @suite_flag
 def command(path: Path, as_json: bool, suite: Path | None) -> None:
     """Say what is read from a skill. Calls no model."""
+    from agent_audit.audit.load import read_subject
     from agent_audit.cli.main import complain
     from agent_audit.exit_codes import BAD_INPUT, PASSED
-    from agent_audit.formats.discovery import find_skills
     from agent_audit.records.options import Options
-    from agent_audit.workflows.subject import read_subject
+    from agent_audit.skill.discovery import find_skills
 
     code = PASSED
     for main in find_skills(path):

@@ -13,8 +13,8 @@ from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
+    from agent_audit.audit.context import Engine
     from agent_audit.records.summary import Triggers
-    from agent_audit.workflows.session import Engine
 
 
 @click.command("triggers")
@@ -29,13 +29,13 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
 
     The skills of a collection are installed together, so that one can take another's query.
     """
-    from agent_audit.audit import prepare
+    from agent_audit.api import prepare
+    from agent_audit.audit.triggers import NEEDS_AGENT, measure_triggers, read_queries
     from agent_audit.cli.launch import launch
     from agent_audit.cli.settings import read_options
-    from agent_audit.formats.discovery import find_skills
+    from agent_audit.models.scheduler import Meter
     from agent_audit.records.call import CallError
-    from agent_audit.scheduler import Meter
-    from agent_audit.workflows.triggers import NEEDS_AGENT, measure_triggers, read_queries
+    from agent_audit.skill.discovery import find_skills
 
     options = read_options(flags, [path])
     subjects = [s for main in find_skills(path) if (s := prepare(main, options)).skill.kind == "skill"]
@@ -69,8 +69,8 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
 
 
 def _describe(name: str, found: "Triggers") -> Iterator[str]:
-    from agent_audit.phrases import shorten
     from agent_audit.report.wording import describe_rate
+    from agent_audit.text.phrases import shorten
 
     yield f"{name}: precision {describe_rate(found.precision)}, recall {describe_rate(found.recall)}"
     for query in found.queries:

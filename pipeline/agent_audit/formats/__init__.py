@@ -1,1 +1,1 @@
-"""Readers and writers: one module per file format."""
+"""Other tools' files."""

@@ -5,9 +5,9 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.formats import layout
 from agent_audit.limits import MAX_FOLDER_DEPTH, MAX_SKILL_FILES
 from agent_audit.records.skill import Skill
+from agent_audit.skill import layout
 
 
 class InputFileError(Exception):

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from agent_audit.errors import AuditError
-from agent_audit.formats import layout
-from agent_audit.formats.evals_json import read_evals_file, read_evaluations
 from agent_audit.formats.maiden import read_maiden
-from agent_audit.formats.plugin_eval import CASE_FILES, find_case_folders, read_case_folders
+from agent_audit.formats.plugin_eval.cases import CASE_FILES, find_case_folders, read_case_folders
+from agent_audit.formats.skill_creator.evals import read_evals_file, read_evaluations
+from agent_audit.formats.skill_creator.trigger_set import read_any_triggers, read_trigger_set
 from agent_audit.formats.source import Source, build_source, label_of, list_files, require_inside
-from agent_audit.formats.trigger_set import read_any_triggers, read_trigger_set
 from agent_audit.records.skill import Skill
 from agent_audit.records.summary import TriggerQuery
+from agent_audit.skill import layout
 
 __all__ = ["Source", "read_existing_tests", "read_tests_file", "read_trigger_queries"]
 

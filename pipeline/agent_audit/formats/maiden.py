@@ -5,11 +5,11 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats import source
-from agent_audit.formats.data import load_toml
 from agent_audit.formats.source import Source
-from agent_audit.phrases import find_nearest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
+from agent_audit.text.data import load_toml
+from agent_audit.text.phrases import find_nearest
 
 
 def read_maiden(paths: Sequence[Path], skill: Skill) -> Source:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.formats.data import load_yaml
-from agent_audit.phrases import find_nearest
 from agent_audit.records.rubric import HIGHEST_SCORE, LOWEST_SCORE, Criterion, Rubric
+from agent_audit.text.data import load_yaml
+from agent_audit.text.phrases import find_nearest
 
 MAX_CRITERIA = 20
 MAX_JUDGE_RUNS = 25

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agent_audit.checks import find_flaw
+from agent_audit.checks.decide import find_flaw
 from agent_audit.errors import AuditError
-from agent_audit.formats import layout
 from agent_audit.limits import MAX_CASES
-from agent_audit.phrases import encodable
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
+from agent_audit.skill import layout
+from agent_audit.text.phrases import encodable
 
 NOT_A_TRIGGER_TEST = (
     "it is about whether the skill gets loaded, and `run` hands the skill over directly. "

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.formats import layout
-from agent_audit.formats.data import load_yaml
 from agent_audit.formats.source import Source, build_source, check_case_count, require_inside
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
+from agent_audit.skill import layout
+from agent_audit.text.data import load_yaml
 
 _SUFFIXES = (".yaml", ".yml")
 _KEYS = ("id", "description", "prompt")

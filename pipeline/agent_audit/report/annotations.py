@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.run import Run
 from agent_audit.report.places import find_skill_folder
 from agent_audit.report.plain import printable
 from agent_audit.report.wording import ACTION_WORDS, describe_labels
+from agent_audit.text.phrases import count_of, shorten
 
 _LEVELS = {"regression": "error", "failure": "error", "error": "warning", "claim": "warning"}
 _MOST_PER_RUN = 50

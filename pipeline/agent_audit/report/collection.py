@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.collection import Collection, Member
 from agent_audit.report.plain import near, printable
 from agent_audit.report.status import run_status
 from agent_audit.report.wording import describe_dollars
+from agent_audit.text.phrases import count_of, shorten
 
 _MOST_ROWS = 20
 _PATH_WIDTH = 60

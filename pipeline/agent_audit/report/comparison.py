@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import click
 from rich.cells import cell_len
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.comparison import Comparison, TargetResult
 from agent_audit.report.plain import printable
 from agent_audit.report.wording import spell_dollars
+from agent_audit.text.phrases import count_of, shorten
 
 HEADINGS = ("Pass rate", "95% interval", "Stability", "p50", "p95", "Tokens", "Cost")
 _NO_DATA = "-"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from agent_audit.phrases import count_of, name_cases, shorten
 from agent_audit.records.diff import CaseChange, Diff, Edit
 from agent_audit.report.plain import printable
+from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _COLOURS = {"regressed": "red", "failed": "red", "fixed": "green"}
 _MOST_BLOCKS = 30

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.files import write_atomically
-from agent_audit.formats.skill_creator_export import export_run
-from agent_audit.phrases import slug
 from agent_audit.records.run import Run
 from agent_audit.report.annotations import render_annotations
 from agent_audit.report.csv import render_csv
 from agent_audit.report.html import render_report
 from agent_audit.report.junit import render_junit
 from agent_audit.report.markdown import render_markdown
+from agent_audit.report.skill_creator import export_run
 from agent_audit.report.terminal import render_run
+from agent_audit.text.phrases import slug
 
 Saved = Sequence[tuple[Path, Run]]
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from agent_audit.phrases import shorten
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.report.places import find_skill_folder
 from agent_audit.report.plain import printable
 from agent_audit.report.status import assertion_status, case_status
 from agent_audit.report.wording import describe_labels
+from agent_audit.text.phrases import shorten
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _TAGS = {"regressed": "failure", "failed": "failure", "errored": "error", "flaky": "system-out"}

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from agent_audit.exit_codes import VERDICTS_WORST_FIRST
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action
 from agent_audit.report.plain import printable
 from agent_audit.report.status import claim_status, run_status
 from agent_audit.report.wording import ACTION_WORDS, describe_cost, describe_labels, describe_measures
+from agent_audit.text.phrases import count_of, shorten
 
 # GitHub refuses a comment of more than 65,536 characters.
 MOST_CHARS = 60_000

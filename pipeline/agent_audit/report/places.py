@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from agent_audit.home import find_repository
 from agent_audit.records.run import Run
+from agent_audit.store.paths import find_repository
 
 
 def find_skill_folder(run: Run) -> Path:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action, Summary
 from agent_audit.report.plain import near, printable
 from agent_audit.report.status import claim_status, run_status
 from agent_audit.report.wording import ACTION_WORDS, describe_cost, describe_labels, describe_measures
+from agent_audit.text.phrases import count_of, shorten
 
 FLASH_ACTIONS = 3
 _COLOURS = {"passed": "green", "failed": "red", "regression": "red", "failure": "red"}

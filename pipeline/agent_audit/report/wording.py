@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.records.summary import Lift, Rate, Summary
+from agent_audit.text.phrases import count_of, shorten
 
 ACTION_WORDS = {
     "regression": "Regressed",

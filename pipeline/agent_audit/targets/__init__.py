@@ -1,1 +1,1 @@
-"""Whatever answers a case, writes or judges: one module per vendor."""
+"""What answers a case: a model with a runner, a command or a fixture."""

@@ -1,12 +1,12 @@
 """The chat runner: the skill goes in the system prompt, and the model has no tools."""
 
-from agent_audit.excerpt import choose_excerpt
-from agent_audit.prices import bound_usd
-from agent_audit.prompting import render
+from agent_audit.models.prices import bound_usd
+from agent_audit.prompts.render import render
+from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import CallError, Job, Message, Model, Profile, Reply, Request
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, Usage
-from agent_audit.transcript import opening_message
+from agent_audit.skill.excerpt import choose_excerpt
 
 # Above zero, or the retries that confirm a failure would be copies of it.
 TEMPERATURE = 0.6

@@ -12,15 +12,15 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 from pydantic import BaseModel, Field, ValidationError
 
-from agent_audit.checks import run_check
+from agent_audit.checks.decide import run_check
 from agent_audit.errors import AuditError
-from agent_audit.phrases import encodable, shorten_start
+from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
+from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.redaction import Redactor
-from agent_audit.targets.trial_folder import TrialFolder
-from agent_audit.transcript import opening_message
+from agent_audit.text.phrases import encodable, shorten_start
 
 _ALWAYS_PASSED = ("PATH", "TMPDIR", "LANG", "LC_ALL")
 _ERROR_CHARS = 400

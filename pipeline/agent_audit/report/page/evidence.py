@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.errors import AuditError
-from agent_audit.images import read_image
-from agent_audit.phrases import count_of
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.suite import CaseId
@@ -16,6 +14,8 @@ from agent_audit.records.summary import Action
 from agent_audit.records.trial import Trial
 from agent_audit.report.page.highlights import Piece, cut
 from agent_audit.report.status import CASE_STATUSES_WORST_FIRST, assertion_status, case_status
+from agent_audit.text.phrases import count_of
+from agent_audit.trials.images import read_image
 
 MOST_IN_FULL = 150
 MOST_PASSED_IN_FULL = 40

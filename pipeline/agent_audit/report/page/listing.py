@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from agent_audit.phrases import loose_pattern
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.run import Run
 from agent_audit.report.page.highlights import Piece, cut
+from agent_audit.text.phrases import loose_pattern
 
 _MOST_LINES = 1500
 _CONTEXT_LINES = 3

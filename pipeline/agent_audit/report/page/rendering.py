@@ -10,11 +10,11 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from agent_audit.phrases import count_of, shorten
 from agent_audit.report import status, wording
 from agent_audit.report.page.highlights import compare_words
 from agent_audit.report.plain import printable
-from agent_audit.user_cache import CompiledTemplates
+from agent_audit.store.user_cache import CompiledTemplates
+from agent_audit.text.phrases import count_of, shorten
 
 _FOLDER = Path(__file__).parent
 _TONES = {

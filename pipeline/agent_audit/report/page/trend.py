@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_audit.records.record import Record
 from agent_audit.records.run import Run
 from agent_audit.records.summary import CaseCounts
-from agent_audit.store import list_runs, peek_record, run_number
+from agent_audit.store.runs import list_runs, peek_record, run_number
 
 _MOST_RUNS = 12
 

@@ -1,0 +1,1 @@
+"""Plan, run and save one skill's audit."""

@@ -1,0 +1,56 @@
+"""What a reader should know before trusting a run's verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from agent_audit.audit.context import Session
+from agent_audit.generate.cases import COMPREHENSIVE_CASES
+from agent_audit.records.result import CaseResult
+from agent_audit.skill.excerpt import choose_excerpt
+from agent_audit.text.phrases import count_of, shorten
+from agent_audit.trials.case_trials import wants_only_a_glimpse
+
+
+def list_caveats(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
+    yield from session.target.notes
+    yield from _of_results(session, results)
+    yield from _of_settings(session)
+
+
+def _of_results(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
+    lost, judged, reused, all_errored = Counter[str](), 0, 0, True
+    for result in results:
+        yield from (note for trial in result.trials for note in trial.answer.notes)
+        yield from (note for card in result.scorecards for note in card.notes)
+        passed = (one for one in result.assertions if one.outcome == "passed")
+        judged += sum(any(grade.by == "judge" for grade in one.grades) for one in passed)
+        all_errored &= result.verdict == "errored"
+        for trial in result.trials:
+            reused += trial.reused and trial.arm == "skill"
+            fault = trial.answer.fault
+            if fault and trial.arm == "baseline" and not wants_only_a_glimpse(session, result.case):
+                lost[fault.message] += 1
+    if judged and session.judge.asker.profile.small:
+        yield (
+            f"The small judge passed {count_of(judged, 'assertion')}, and it passes too much. "
+            "`agent-audit review --all` shows them."
+        )
+    for why, number in () if all_errored else lost.most_common(2):
+        yield f"{count_of(number, 'baseline trial')} gave no result: {why}"
+    if reused:
+        yield f"{count_of(reused, 'trial')} of the skill came from the cache, not from fresh calls."
+
+
+def _of_settings(session: Session) -> Iterator[str]:
+    target = session.target
+    if other := session.history.other_model:
+        yield f"Earlier results came from {other}, so they are not comparable with this run."
+    if target.runner == "chat" and (left_out := choose_excerpt(session.skill, target).left_out):
+        yield f"Left out of the chat runner's prompt, as binary or too long: {shorten(', '.join(left_out), 300)}"
+    if session.meter.unbilled_usd:
+        yield f"Some calls ended without a bill, and may have cost up to ${session.meter.unbilled_usd:.2f} more."
+    if session.options.mode == "comprehensive":
+        if 0 < len(session.subject.cases) < COMPREHENSIVE_CASES[0]:
+            yield f"Lift is seldom decided with fewer than {COMPREHENSIVE_CASES[0]} cases. Add some with --extend."
+        if session.meter.calls["judge"] and session.judge.asker.profile.model == target.model:
+            yield "The judge is the model under test, and may favour its own replies. Name another with --judge."

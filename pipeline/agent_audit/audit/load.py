@@ -1,0 +1,152 @@
+"""Read and check everything about a skill that needs no model. Nothing is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
+from agent_audit.formats.rubric import read_rubric
+from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
+from agent_audit.records.last_results import Standing
+from agent_audit.records.options import Options
+from agent_audit.records.rubric import Rubric
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Case, Suite
+from agent_audit.results.regressions import read_accepted
+from agent_audit.skill.read import read_skill
+from agent_audit.store.paths import Home, find_home, find_repository
+from agent_audit.store.suite import ReadSuite, is_real, read_suite
+from agent_audit.text.data import load_json
+from agent_audit.text.phrases import count_of, shorten
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one."""
+
+    skill: Skill
+    home: Home
+    suite: Suite
+    imported: tuple[Source, ...]
+    accepted: Standing | None
+    notes: tuple[str, ...]
+    foreign: bool = False
+    rubric: Rubric | None = None
+    scores_all: bool = False
+    linted: bool = True
+
+    def is_scored(self, case: Case) -> bool:
+        return self.scores_all or case.protocol == "rubric"
+
+    @property
+    def own_cases(self) -> list[Case]:
+        return [case for case in self.suite.evals if is_real(case)]
+
+    @property
+    def cases(self) -> list[Case]:
+        """Our own cases, then imported ones. An id that is taken gets its source's name in front."""
+        cases = self.own_cases
+        if not self.imported:
+            return cases
+        taken = {str(case.id) for case in self.suite.evals if is_real(case) or case.planned}
+        for source in self.imported:
+            clash = any(str(case.id) in taken for case in source.cases)
+            named = [
+                c.model_copy(update={"id": f"{source.label}:{c.id}"}) if clash else c for c in source.cases
+            ]
+            taken |= {str(case.id) for case in named}
+            cases += named
+        return cases
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        path = self.home.readable_suite
+        label = (
+            path.relative_to(self.skill.root).as_posix()
+            if path.is_relative_to(self.skill.root)
+            else str(path)
+        )
+        counts = [
+            (label, len(self.own_cases)),
+            *((source.label, len(source.cases)) for source in self.imported),
+        ]
+        return tuple(f"{name} ({count_of(number, 'case')})" for name, number in counts if number)
+
+    def reread(self) -> "Subject":
+        return replace(self, suite=read_suite(self.home.readable_suite).suite)
+
+
+def read_subject(path: Path, options: Options, tests: Source | None = None) -> Subject:
+    """Given `tests`, those are the only cases."""
+    skill = read_skill(path)
+    home = find_home(skill, options)
+    if options.suite or options.run_dir or options.image:
+        ours = [
+            home.suite,
+            home.runs,
+            *map(home.beside_suite, ("accepted.json", "audit-images", "reviews.jsonl")),
+        ]
+        skill = read_skill(
+            path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
+        )
+    if tests is None and options.suite is not None and _is_foreign(home.suite):
+        tests = read_task_yaml(home.suite) if is_task_yaml(home.suite) else read_tests_file(home.suite, skill)
+    if tests is not None and options.extend:
+        raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop --extend.")
+    read = ReadSuite(Suite()) if tests is not None else read_suite(home.readable_suite)
+    imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
+    notes = (*read.notes, *(note for source in imported for note in source.notes))
+    subject = Subject(skill, home, read.suite, tuple(imported), read_accepted(home), notes, tests is not None)
+    if options.rubric or any(map(subject.is_scored, subject.cases)):
+        return replace(subject, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
+    return subject
+
+
+def _find_tests(skill: Skill, options: Options) -> list[Source]:
+    tasks = find_category_tasks(skill) if options.rubric else None
+    return [*read_existing_tests(skill), *([tasks] if tasks else [])]
+
+
+def _choose_rubric(options: Options) -> Rubric:
+    rubric = read_rubric(None if isinstance(options.rubric, bool) else Path(options.rubric))
+    return rubric.model_copy(update={"judge_runs": options.judge_runs or rubric.judge_runs})
+
+
+def list_private(subjects: Sequence[Subject]) -> list[Path]:
+    """What an agent's trials must not see."""
+    places = [(s.skill.root, s.home.suite, s.home.runs, find_repository(s.skill.root)) for s in subjects]
+    return list(dict.fromkeys(path for paths in places for path in paths if path is not None))
+
+
+def select_cases(cases: Sequence[Case], wanted: Sequence[int | str]) -> list[Case]:
+    names, known = {str(name) for name in wanted}, [str(case.id) for case in cases]
+    if unknown := sorted(names.difference(known)):
+        have = f"Its cases are {shorten(', '.join(known), 200)}." if known else "Run once without --case."
+        raise AuditError(f"--case {unknown[0]}: the suite has no such case. {have}")
+    return [case for case in cases if not names or str(case.id) in names]
+
+
+def check_frozen(subject: Subject, cases: Sequence[Case]) -> None:
+    bare = [str(case.id) for case in cases if not case.real_assertions and not subject.is_scored(case)]
+    if bare or not cases:
+        lacks = f"case {shorten(', '.join(bare), 80)} has no assertions" if bare else "there are no cases"
+        raise AuditError(
+            f"{subject.home.readable_suite}: {lacks}, and --frozen forbids writing them. "
+            "Run once without --frozen, and commit the suite."
+        )
+
+
+def _is_foreign(path: Path) -> bool:
+    if not path.exists():
+        if path.suffix != ".json" or path.name == "evals.json":
+            raise AuditError(f"{path}: no such file. To have a new suite written, give a new NAME.json.")
+        return False
+    if path.suffix != ".json" or path.name == "evals.json" or path.parent.name == "evaluations":
+        return True
+    raw = load_json(path)
+    cases = raw.get("evals") if isinstance(raw, dict) else None
+    theirs = isinstance(cases, list) and any(
+        isinstance(case, dict) and "expectations" in case for case in cases
+    )
+    return theirs or isinstance(raw, list) or (isinstance(raw, dict) and "query" in raw)

@@ -1,0 +1,1 @@
+"""Decide an assertion in code."""

@@ -1,0 +1,1 @@
+"""Run one suite on several targets, and choose one."""

@@ -1,0 +1,107 @@
+"""Set up a comparison of targets: who takes part, who writes and judges, and what may be spent."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+
+from agent_audit.api import open_engine, prepare
+from agent_audit.audit.context import Engine
+from agent_audit.audit.estimate import Estimate, estimate_audit, hold_to_budget, require_price
+from agent_audit.audit.load import Subject, list_private, select_cases
+from agent_audit.commands.compare.run import (
+    Contender,
+    compare_targets,
+    lacks_tests,
+    options_for,
+    read_task_subject,
+)
+from agent_audit.errors import AuditError
+from agent_audit.formats.afb.targets import read_targets
+from agent_audit.formats.afb.task import Task, is_task_file
+from agent_audit.models.unused import Absent
+from agent_audit.records.call import FREE, Job, Profile
+from agent_audit.records.options import Options
+from agent_audit.records.progress import Progress
+from agent_audit.records.suite import Case
+from agent_audit.records.summary import Summary
+from agent_audit.targets.from_specs import build_target
+from agent_audit.targets.select import Backends, choose_backends
+
+_ANY_JOB = Job(Case(id=0), None, 1)
+
+
+@dataclass(frozen=True)
+class Contest:
+    engine: Engine
+    subject: Subject
+    contenders: Sequence[Contender]
+    task: Task | None
+
+    def estimate(self) -> Estimate:
+        total = Estimate()
+        if lacks_tests(self.subject):
+            estimate_audit(
+                total, self.subject, replace(self.engine.options, grade=False), self.engine.backends
+            )
+        for contender in self.contenders:
+            options = replace(options_for(contender, self.engine.options, self.task), frozen=False)
+            backends = replace(self.engine.backends, target=contender.target)
+            estimate_audit(total, self.subject, options, backends, writes=False)
+        return total
+
+    async def hold(self) -> Summary:
+        # A task sets a ceiling for each target, and its own rule is to refuse the trials beyond it.
+        if self.task is None:
+            hold_to_budget(self.engine, self.estimate)
+        return await compare_targets(self.engine, self.subject, self.contenders, self.task)
+
+
+@asynccontextmanager
+async def open_contest(
+    path: Path, options: Options, progress: Progress, environ: Mapping[str, str]
+) -> AsyncIterator[Contest]:
+    if not options.grade:
+        raise AuditError("Targets are compared by their grades. Drop --no-grade.")
+    subject, task = read_task_subject(path, options) if is_task_file(path) else (prepare(path, options), None)
+    select_cases(subject.cases, options.cases)
+    hidden = list_private([subject])
+    backends = _choose_helpers(subject, options, environ, hidden)
+    contenders = [Contender(backends.target.profile.model, backends.target)]
+    if options.targets is not None:
+        specs = read_targets(Path(options.targets))
+        contenders = [
+            Contender(spec.id, build_target(spec, environ, hidden), spec.timeout_s) for spec in specs
+        ]
+    for contender in contenders:
+        if (task or options.budget_usd is not None) and contender.target.bound_usd(_ANY_JOB) is None:
+            remedy = (
+                "input_usd_per_million and output_usd_per_million"
+                if options.targets
+                else "--price INPUT OUTPUT"
+            )
+            require_price(contender.target.profile, remedy)
+    async with open_engine(options, [subject], progress, environ, backends) as engine:
+        if task is not None and options.budget_usd is None:
+            engine.scheduler.budget.ceiling_usd = None
+        try:
+            yield Contest(engine, subject, contenders, task)
+        finally:
+            with anyio.CancelScope(shield=True):
+                for contender in contenders:
+                    await contender.target.close()
+
+
+def _choose_helpers(
+    subject: Subject, options: Options, environ: Mapping[str, str], hidden: list[Path]
+) -> Backends:
+    """With a stored suite that code can grade, no model is needed beside the targets."""
+    judged = any(one.judged for case in subject.cases for one in case.real_assertions)
+    if options.targets is None or options.extend or lacks_tests(subject):
+        return choose_backends(options, environ, hidden)
+    if judged or subject.rubric is not None:
+        return choose_backends(replace(options, model=options.judge or options.model, runner="chat"), environ)
+    nobody = Absent(Profile(model="none", price=FREE))
+    return Backends(nobody, nobody, nobody)

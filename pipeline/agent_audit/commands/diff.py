@@ -1,0 +1,83 @@
+"""Choose the two sides of a diff."""
+
+import json
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.records.diff import Diff
+from agent_audit.records.last_results import Plan, Standing
+from agent_audit.records.options import Options
+from agent_audit.records.run import Run
+from agent_audit.records.skill import Skill
+from agent_audit.results.diff import Earlier, compare, earlier_from_run, earlier_from_standing
+from agent_audit.results.regressions import digest_lines
+from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
+from agent_audit.skill.read import locate_main_file, read_skill
+from agent_audit.store.paths import Home, find_home
+from agent_audit.store.runs import parse_record, peek_record
+from agent_audit.store.saved_runs import find_run_folders, load_one_run, load_run
+
+
+def diff_runs(first: Path, second: Path, options: Options) -> Diff:
+    (old_folder, old), (new_folder, new) = (load_one_run(path, options) for path in (first, second))
+    near = old_folder.parent == new_folder.parent
+    labels = (old_folder.name, new_folder.name) if near else (str(old_folder), str(new_folder))
+    return compare(earlier_from_run(old, labels[0]), new, labels[1])
+
+
+def diff_latest(path: Path, ref: str | None, options: Options) -> Diff:
+    """A skill's latest run against the one before it, or against the skill at a git ref."""
+    if (path / "run.json").exists():
+        raise AuditError(f"{path} is one run. Name a second run after it, or name the skill instead.")
+    skill = read_skill(locate_main_file(path))
+    latest, *older = find_run_folders(skill.path, options)
+    run = load_run(latest)
+    warnings = []
+    if any(skill.texts.get(file) != text for file, text in run.skill.texts.items()):
+        warnings.append(f"The skill has been edited since {latest.name}. Run it again to include that edit.")
+    if ref is not None:
+        earlier, doubts = _find_earlier(find_commit(skill.path, ref), skill, run, older)
+        return compare(earlier, run, latest.name, warnings + doubts)
+    if not older:
+        raise AuditError(f"{latest} is the only finished run. Run the audit again, or give --ref GIT_REF.")
+    return compare(earlier_from_run(load_run(older[0]), older[0].name), run, latest.name, warnings)
+
+
+def _find_earlier(commit: Commit, skill: Skill, run: Run, older: list[Path]) -> tuple[Earlier, list[str]]:
+    then = read_skill_at(commit, skill)
+    plans = {folder: peek_record(folder / "plan.json", Plan) for folder in older}
+    same_target = {
+        folder: (plan.model, plan.runner) == (run.target.model, run.target.runner)
+        for folder, plan in plans.items()
+        if plan is not None and plan.skill_digest == then.digest
+    }
+    if same_target:
+        folder = max(same_target, key=same_target.__getitem__)
+        return earlier_from_run(load_run(folder), f"{folder.name} ({commit.ref})"), []
+    accepted = _read_accepted_at(commit, skill, run)
+    if accepted is None:
+        return Earlier(commit.ref, then.texts), [
+            f"No saved run is of the skill at {commit.ref}, and no accepted.json is committed there, so only "
+            "the edits are shown. Audit that version, or commit the file that `agent-audit accept` writes."
+        ]
+    earlier = earlier_from_standing(accepted, then.texts, f"accepted.json ({commit.ref})")
+    if accepted.lines == digest_lines(then):
+        return earlier, []
+    return earlier, [
+        f"The results at {commit.ref} were accepted for another version of the skill than its own."
+    ]
+
+
+def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> Standing | None:
+    home = find_home(skill, Options())
+    if Path(run.suite_path).is_relative_to(commit.root):
+        home = Home(Path(run.suite_path), home.runs, home.seed)
+    path = home.find_beside_suite("accepted.json")
+    if (data := read_file_at(commit, path)) is None:
+        return None
+    place, remedy = Path(f"{commit.ref}:{path.relative_to(commit.root)}"), "Name another --ref."
+    try:
+        raw = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise AuditError(f"{place}: {error}. {remedy}") from error
+    return parse_record(raw, Standing, place, remedy)

@@ -1,0 +1,63 @@
+"""Find a saved run, and take up its settings."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from agent_audit.audit.load import Subject, read_subject
+from agent_audit.errors import AuditError
+from agent_audit.models.endpoint import is_loopback
+from agent_audit.models.openai import OPENAI_URL
+from agent_audit.records.options import Options
+from agent_audit.records.run import Run
+from agent_audit.store.paths import Home
+from agent_audit.store.runs import list_finished, load_record
+from agent_audit.store.saved_runs import load_one_run
+
+
+def as_last_run(options: Options, home: Home) -> Options:
+    folder = next(iter(list_finished(home.runs)), None)
+    return options if folder is None else as_in(options, load_record(folder / "run.json", Run))
+
+
+def as_in(options: Options, run: Run) -> Options:
+    """Fill in the models that were not named. A saved run may be a stranger's, so its remote address is not used."""
+    if options.model not in (None, run.target.model):
+        return options
+    endpoint = run.target.endpoint
+    if options.base_url is None and endpoint is not None and endpoint != OPENAI_URL:
+        if is_loopback(endpoint):
+            options = replace(options, base_url=endpoint)
+        elif options.model is None:
+            raise AuditError(
+                f"{run.summary.run_dir} used {run.target.model} at {endpoint}. To call it again, say so "
+                "with --base-url."
+            )
+    if options.model is not None:
+        return options
+    return replace(
+        options,
+        model=run.target.model,
+        runner=options.runner or ("agent" if run.target.runner == "agent" else "chat"),
+        writer=options.writer or run.summary.writer,
+        judge=options.judge or run.summary.judge,
+    )
+
+
+def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Path, Run, Subject]:
+    """A saved run's folder and record, and its skill as it is today.
+
+    A run that used another suite is tied to it again, unless `own_suite` asks for the skill's own.
+    """
+    folder, run = load_one_run(path, options)
+    main = Path(run.summary.path)
+    if not (path / "run.json").exists() and path.absolute() != folder.parent:
+        main = path
+    elif folder.parent.name == "run" and (folder.parent.parent / run.skill.main).exists():
+        # The skill may have been moved or copied since, with its runs.
+        main = folder.parent.parent
+    moved = main.resolve() not in (Path(run.summary.path), Path(run.summary.path).parent)
+    options = replace(options, run_dir=folder.parent, rubric=options.rubric or run.summary.rubric is not None)
+    subject = read_subject(main, options)
+    if not (own_suite or moved or options.suite) and Path(run.suite_path) != subject.home.suite:
+        subject = read_subject(main, replace(options, suite=run.suite_path))
+    return folder, run, subject

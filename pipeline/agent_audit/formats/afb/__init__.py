@@ -1,0 +1,1 @@
+"""Agent Fitness Bench's files."""

@@ -1,0 +1,1 @@
+"""The case folders of `claude plugin eval`."""

@@ -1,0 +1,166 @@
+"""`claude plugin eval` case folders: `prompt.md`, `case.yaml` or both, with `graders/*.md`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agent_audit.errors import AuditError
+from agent_audit.formats import source
+from agent_audit.formats.case_files import InputFileError, find_case_files
+from agent_audit.formats.plugin_eval.graders import read_grader
+from agent_audit.formats.source import Source
+from agent_audit.limits import MAX_FOLDER_DEPTH
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Case
+from agent_audit.skill import layout
+from agent_audit.skill.frontmatter import split_frontmatter
+from agent_audit.text.data import load_yaml
+from agent_audit.text.read import read_text
+
+CASE_FILES = ("prompt.md", "case.yaml", "case.yml")
+
+_NOT_CASES = ("results", "mocks", "files", "fixtures")
+# A trial without these would answer a different question from the one the author asked.
+_CHANGES_THE_TRIAL = ("history_file", "append_system_prompt", "env")
+_SET_BY_OUR_FLAGS = ("runs", "model", "max_turns", "timeout_seconds", "allowed_tools", "disallowed_tools")
+_READS_BESIDE_ITSELF = re.compile(r"BASH_SOURCE|dirname\s+(?:--\s+)?\"?\$\{?0|\$\{0%")
+
+
+def find_case_folders(folder: Path, depth: int = 0) -> list[Path]:
+    """The case folders at or below `folder`, which need not exist."""
+    if not layout.is_folder(folder) or depth > MAX_FOLDER_DEPTH:
+        return []
+    entries = layout.list_folder(folder)
+    if any(entry.name in CASE_FILES or (depth and entry.name == "graders") for entry in entries):
+        return [folder]
+    return [
+        found
+        for entry in entries
+        if entry.name not in _NOT_CASES and not layout.is_litter(entry) and not entry.is_symlink()
+        for found in find_case_folders(entry, depth + 1)
+    ]
+
+
+def read_case_folders(
+    folders: Sequence[Path], root: Path, skill: Skill, *, only_named: bool = False
+) -> Source:
+    """The cases under `root`. With `only_named`, just those whose prompt, tags or graders name the skill."""
+    source.check_case_count(len(folders), root)
+    notes: list[str] = []
+    cases = []
+    for folder in folders:
+        settings, graders = _read_settings(folder)
+        mentions = repr([settings.get("prompt"), settings.get("tags"), folder.relative_to(root), graders])
+        if only_named and not re.search(rf"(?<![\w-]){re.escape(skill.name)}(?![\w-])", mentions):
+            notes.append("cases of the plugin that do not name this skill are left out.")
+            continue
+        if unused := [key for key in _SET_BY_OUR_FLAGS if key in settings]:
+            notes += [f"`{key}` is not used; the command line and the skill decide it." for key in unused]
+        cases.append(_build_case(folder, root, settings, graders, skill))
+    shown = root if list(folders) == [root] else root / "*"
+    return source.build_source(source.label_of(shown, skill) + "/", cases, notes)
+
+
+def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]:
+    """The case's settings as one flat map, in which prompt.md wins, and its graders by name."""
+    settings: dict[str, Any] = {}
+    present = {entry.name for entry in layout.list_folder(folder)}
+    for path in (folder / name for name in CASE_FILES[1:] if name in present):
+        document = load_yaml(source.require_inside(path, folder))
+        parts = [document]
+        if isinstance(document, dict):
+            parts += [document.get(key) or {} for key in ("execution", "context")]
+        for part in parts:
+            if not isinstance(part, dict):
+                raise AuditError(f"{path}: unknown shape. The file, `execution` and `context` must be maps.")
+            settings |= part
+    if "prompt.md" in present:
+        header, body = _read_page(source.require_inside(folder / "prompt.md", folder))
+        settings |= header | ({"prompt": body} if body else {})
+    listed = settings.get("graders") or []
+    listed = listed if isinstance(listed, list) else [listed]
+    graders = [(f"grader {number}", grader) for number, grader in enumerate(listed, 1)]
+    if "graders" in present:
+        for path in source.list_files(source.require_inside(folder / "graders", folder), "*.md"):
+            header, body = _read_page(path)
+            if header or not path.name.lower().startswith("readme"):
+                key = {"llm": "criteria", "regex": "pattern"}.get(str(header.get("type")).lower())
+                graders.append((path.stem, ({key: body} if key and body else {}) | header))
+    return settings, graders
+
+
+def _read_page(path: Path) -> tuple[dict[str, Any], str]:
+    text = read_text(path)
+    front = split_frontmatter(text, path)
+    if front is None or any(finding.rule == "frontmatter-table" for finding in front.findings):
+        return {}, text.strip()
+    for finding in front.findings:
+        if finding.rule == "frontmatter-invalid":
+            raise AuditError(f"{path}:{finding.line}: not valid YAML. Put single quotes around the value.")
+    return front.values, "\n".join(text.split("\n")[front.body_line - 1 :]).strip()
+
+
+def _build_case(
+    folder: Path, root: Path, settings: dict[str, Any], graders: list[tuple[str, Any]], skill: Skill
+) -> Case:
+    prompt = settings.get("prompt")
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise AuditError(f"{folder}: no prompt. Write it in prompt.md, or as execution.prompt in case.yaml.")
+    obstacles = [
+        f"it sets {key}, which a trial cannot be given. Put what matters in the prompt."
+        for key in _CHANGES_THE_TRIAL
+        if settings.get(key)
+    ]
+    if any(layout.is_folder(up / "mocks") for up in (folder, *folder.parents) if up.is_relative_to(root)):
+        obstacles.append(
+            'it relies on MCP mocks. Give their replies as "mcp" in a case in refs/schemas.json.'
+        )
+    setup, files = "", tuple[str, ...]()
+    try:
+        setup = _read_scaffold(settings.get("scaffold_script"), folder, root)
+        case_file = next(folder / name for name in CASE_FILES if layout.is_file(folder / name))
+        files = _find_added(settings.get("add_dirs"), case_file, skill)
+    except InputFileError as error:
+        obstacles.append(str(error))
+    expected = str(settings.get("expected_outcome") or "")
+    assertions = tuple(read_grader(grader, name, setup) for name, grader in graders) or (
+        source.build_unsupported(expected or "The reply is right", "the case has no grader. Add one."),
+    )
+    return Case(
+        id=str(settings.get("name") or folder.name),
+        prompt=prompt.strip(),
+        expected_output=expected,
+        assertions=source.block(assertions, obstacles[0]) if obstacles else assertions,
+        files=files,
+        setup=setup or None,
+    )
+
+
+def _find_added(listed: Any, case_file: Path, skill: Skill) -> tuple[str, ...]:
+    if isinstance(listed, list) and all(isinstance(name, str) for name in listed):
+        # They are written from the case's folder, where the same name may also exist in the skill's.
+        listed = [source.label_of(case_file.parent / name, skill) for name in listed]
+    files = find_case_files(listed, case_file, skill)
+    if any("/graders/" in name or name.rpartition("/")[2] in CASE_FILES for name in files):
+        raise InputFileError("add_dirs takes in the tests themselves. Name a folder that holds only inputs.")
+    return files
+
+
+def _read_scaffold(script: Any, folder: Path, root: Path) -> str:
+    if not script:
+        return ""
+    path = folder / str(script)
+    if layout.is_file(path):
+        if not layout.real_path(path).is_relative_to(layout.real_path(root)):
+            raise InputFileError(f"its scaffold script {script} is outside the tests. Move it to the case.")
+        text = read_text(path)
+    elif isinstance(script, str) and len(script.split()) > 1:
+        text = script
+    else:
+        raise InputFileError(f"its scaffold script {script} is missing. Add it to the case's folder.")
+    if _READS_BESIDE_ITSELF.search(text):
+        raise InputFileError(
+            "its scaffold script reads files beside itself, which the sandbox hides. Have it write them."
+        )
+    return text

@@ -1,0 +1,1 @@
+"""skill-creator's test files."""

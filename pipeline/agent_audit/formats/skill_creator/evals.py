@@ -1,0 +1,199 @@
+"""`evals/evals.json` of skill-creator and agentskills.io, and the one-case files in `evaluations/`."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from agent_audit.errors import AuditError
+from agent_audit.formats import source
+from agent_audit.formats.case_files import InputFileError, find_case_files
+from agent_audit.formats.skill_creator.assertions import forbid, read_assertion
+from agent_audit.formats.source import Source
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Assertion, Case, CaseId
+from agent_audit.text.data import load_json, load_yaml
+from agent_audit.text.phrases import find_nearest
+
+PROMPT_KEYS = ("prompt", "query", "question", "input")
+
+_LIST_KEYS = ("evals", "evaluations", "cases", "tests", "test_cases")
+_EXPECTED_KEYS = ("expected_output", "expected", "ground_truth", "expected_outcome")
+_ASSERTION_KEYS = ("expectations", "assertions", "scorers", "expected_behavior", "success_criteria", "checks")
+_LITERAL_KEYS = ("must_contain", "must_not_contain")
+_CHECK_KEYS = (*_ASSERTION_KEYS, *_LITERAL_KEYS, "must_not")
+_LABEL_KEYS = (
+    "id",
+    "name",
+    "eval_name",
+    "title",
+    "description",
+    "category",
+    "tags",
+    "notes",
+    "should_trigger",
+)
+_OWNER_KEYS = ("skill", "skill_name", "skills")
+_KNOWN = {
+    *PROMPT_KEYS,
+    *_EXPECTED_KEYS,
+    *_CHECK_KEYS,
+    *_LABEL_KEYS,
+    *_OWNER_KEYS,
+    "files",
+    "context",
+    "turns",
+}
+_SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|check|must|forbid|should")
+
+
+def read_evals_file(path: Path, skill: Skill, *, only_named: bool = False) -> Source:
+    """The cases in one file. With `only_named`, just those that the file says are this skill's."""
+    document = load_json(path) if path.suffix.lower() == ".json" else load_yaml(path)
+    notes: list[str] = []
+    cases = _read_document(document, path, skill, notes, only_named=only_named)
+    return source.build_source(source.label_of(path, skill), cases, notes)
+
+
+def read_evaluations(paths: Sequence[Path], skill: Skill) -> Source:
+    """The cases in the files of one folder, each named after its file."""
+    notes: list[str] = []
+    cases = [case for path in paths for case in _read_document(load_json(path), path, skill, notes)]
+    source.check_case_count(len(cases), paths[0].parent)
+    return source.build_source(source.label_of(paths[0].parent / "*.json", skill), cases, notes)
+
+
+def list_items(document: Any, list_keys: Sequence[str] = _LIST_KEYS) -> list[Any] | None:
+    """The entries of a bare list, or of the list that a wrapper holds."""
+    if isinstance(document, dict):
+        return next((document[key] for key in list_keys if isinstance(document.get(key), list)), None)
+    return document if isinstance(document, list) else None
+
+
+def _read_document(
+    document: Any, path: Path, skill: Skill, notes: list[str], *, only_named: bool = False
+) -> list[Case]:
+    items = list_items(document)
+    is_single = items is None and isinstance(document, dict) and any(key in document for key in PROMPT_KEYS)
+    if is_single:
+        items = [document]
+    if items is None:
+        found = (
+            f"the keys {', '.join(list(document)[:6]) or '(none)'}"
+            if isinstance(document, dict)
+            else "no list"
+        )
+        raise AuditError(
+            f'{path}: unknown shape for a file of tests (it has {found}). Write {{"evals": [...]}}, '
+            'where each case has a "prompt".'
+        )
+    source.check_case_count(len(items), path)
+    if not items:
+        notes.append("it holds no cases.")
+    named = [_names_skill(item, skill) for item in items]
+    file_is_ours = _names_skill(document, skill) or not only_named
+    is_shared = only_named or any(named)
+    cases = []
+    for number, (item, is_ours) in enumerate(zip(items, named, strict=True), 1):
+        if not isinstance(item, dict):
+            raise AuditError(f'{path}: case {number} is not an object. Write it as {{"prompt": "..."}}.')
+        if is_ours is False and is_shared:
+            notes.append("cases that name another skill are left out.")
+        elif "should_trigger" in item and not any(item.get(key) for key in (*_CHECK_KEYS, *_EXPECTED_KEYS)):
+            notes.append("its trigger queries are not cases; `agent-audit triggers` runs them.")
+        elif is_ours or file_is_ours:
+            cases.append(_read_case(item, path.stem if is_single else number, path, skill, notes))
+    return cases
+
+
+def _names_skill(item: Any, skill: Skill) -> bool | None:
+    """Whether the entry names this skill or another; None if it names none."""
+    for key in _OWNER_KEYS if isinstance(item, dict) else ():
+        if given := item.get(key):
+            names = given if isinstance(given, list) else [given]
+            own = (skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem)
+            return any(name in own for name in names)
+    return None
+
+
+def _read_case(item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill, notes: list[str]) -> Case:
+    given = item.get("id")
+    if isinstance(given, float) and given.is_integer():
+        given = int(given)
+    case_id = given if type(given) is int else fallback if given in (None, "") else str(given)
+    prompt = next((item[key] for key in PROMPT_KEYS if item.get(key)), None)
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise AuditError(
+            f'{path}: case {case_id} has no "prompt" text. Add the message that a user would send.'
+        )
+    if isinstance(context := item.get("context"), str) and context.strip():
+        prompt = f"Context: {context.strip()}\n\n{prompt}"
+    expected = next((item[key] for key in _EXPECTED_KEYS if item.get(key) not in (None, "", [])), "")
+    assertions = _read_assertions(item, expected, notes)
+    turns = item.get("turns") or []
+    files: tuple[str, ...] = ()
+    try:
+        files = find_case_files(item.get("files"), path, skill)
+    except InputFileError as error:
+        assertions = source.block(assertions, str(error))
+    if not isinstance(turns, list) or not all(isinstance(turn, str) for turn in turns):
+        turns, assertions = [], source.block(assertions, 'its "turns" are not strings. List the follow-ups.')
+    if item.get("should_trigger") is False or item.get("expected_skill", "") is None:
+        assertions = source.block(assertions, source.NOT_A_TRIGGER_TEST)
+    return Case(
+        id=case_id,
+        prompt=prompt,
+        expected_output=_as_prose(expected) or "",
+        assertions=assertions,
+        files=files,
+        turns=tuple(turns),
+    )
+
+
+def _read_assertions(item: dict[str, Any], expected: Any, notes: list[str]) -> tuple[Assertion, ...]:
+    assertions: list[Assertion] = []
+    for key, value in item.items():
+        if value in (None, "", [], {}):
+            continue
+        entries = value if isinstance(value, list) else [value]
+        if key in _ASSERTION_KEYS:
+            assertions += [each for entry in entries for each in read_assertion(entry)]
+        elif key in _LITERAL_KEYS:
+            assertions += read_assertion({"type": key, "value": entries})
+        elif key == "must_not":
+            assertions += [each for entry in entries for each in _read_forbidden(entry)]
+        elif key not in _KNOWN and isinstance(value, list | dict) and _may_hold_checks(key):
+            reason = 'that key is unknown. Move what it checks to "assertions".'
+            assertions.append(source.build_unsupported(key, reason))
+        elif key not in _KNOWN:
+            notes.append(f'the key "{key}" is not used.')
+    prose = _as_prose(expected)
+    if prose is None:
+        assertions.append(source.build_unsupported("expected_output", "it is not text. Write a sentence."))
+    elif prose and all(each.unsupported for each in assertions):
+        assertions.append(Assertion(text=f"The reply meets this expectation: {prose}"))
+    if not assertions:
+        reason = 'the case says nothing of what is right. Add "assertions" or "expected_output".'
+        assertions.append(source.build_unsupported("The reply is right", reason))
+    return tuple({(each.text, each.fingerprint): each for each in assertions}.values())
+
+
+def _read_forbidden(entry: Any) -> list[Assertion]:
+    if isinstance(entry, str) and entry.strip():
+        return [forbid(entry.strip())]
+    if isinstance(entry, dict) and entry.get("type") in (None, "regex", "contains", "content"):
+        is_pattern = entry.get("type") == "regex"
+        return read_assertion(entry | {"type": "not_regex" if is_pattern else "must_not"})
+    return [source.build_unsupported(f"must_not: {entry}", "its shape is unknown. Write it as a sentence.")]
+
+
+@lru_cache(maxsize=256)
+def _may_hold_checks(key: str) -> bool:
+    return bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, _CHECK_KEYS))
+
+
+def _as_prose(value: Any) -> str | None:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value).strip()
+    return str(value).strip() if isinstance(value, str | int | float) else None

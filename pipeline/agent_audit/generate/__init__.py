@@ -1,0 +1,1 @@
+"""Propose claims, cases and assertions. Nothing here writes to the suite."""

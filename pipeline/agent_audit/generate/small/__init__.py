@@ -1,0 +1,1 @@
+"""The writer for a small model, where code does most of the work."""

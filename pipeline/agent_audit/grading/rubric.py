@@ -1,0 +1,205 @@
+"""Score a trial by a rubric: one judge call per judge run covers every criterion, and code does the sums."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+from agent_audit.concurrency import map_ordered
+from agent_audit.formats.rubric import fill_placeholders
+from agent_audit.models.structured import Asker, Question, fields, one_of, string
+from agent_audit.prompts.render import render
+from agent_audit.prompts.transcript import assistant_side
+from agent_audit.records.call import CallError, Profile
+from agent_audit.records.record import Record, digest
+from agent_audit.records.rubric import (
+    HIGHEST_SCORE,
+    LOWEST_SCORE,
+    Criterion,
+    CriterionScore,
+    Rubric,
+    RubricSummary,
+    Scorecard,
+)
+from agent_audit.records.skill import Skill
+from agent_audit.records.trial import Fault, Trial
+from agent_audit.skill.excerpt import BYTES_PER_TOKEN
+from agent_audit.store.cache import Cache
+from agent_audit.text.phrases import shorten
+from agent_audit.text.sections import find_sections
+
+# Above zero, or several judge runs would be copies of one.
+_SAMPLING_TEMPERATURE = 0.7
+_ANSWER_TOKENS_PER_CRITERION = 120
+_FRAME_BYTES = 600
+# Every judge call pays for the agent's sections, and its templates can run to many pages of code.
+_MOST_AGENT_BYTES = 16_000
+_LEAST_AGENT_BYTES = 1500
+
+
+class _Mark(Record):
+    score: int
+    reason: str
+
+
+class _Verdict(Record):
+    marks: dict[str, _Mark]
+
+
+async def score_trial(
+    trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: Asker, cache: Cache
+) -> Scorecard:
+    """Unless every judge run scores every criterion, the card holds a fault and no score."""
+    blank = Scorecard(
+        trial_id=trial.id,
+        rubric=rubric.digest,
+        pass_threshold=rubric.pass_threshold,
+        judge_runs=rubric.judge_runs,
+        evidence="",
+    )
+    if trial.answer.output is None:
+        return _fail(blank, trial.answer.fault or Fault(kind="empty", message="there is no reply"))
+    try:
+        question, notes = _build_question(message, assistant_side(trial.answer), skill, rubric, judge.profile)
+    except CallError as error:
+        return _fail(blank, error.fault)
+    outcomes = await map_ordered(lambda run: _ask(question, run, judge, cache), range(rubric.judge_runs))
+    if faults := [outcome for outcome in outcomes if isinstance(outcome, Fault)]:
+        share = f" in {len(faults)} of {len(outcomes)} runs" if len(outcomes) > 1 else ""
+        return _fail(blank, faults[0], f"the judge failed{share}: ")
+    verdicts = [outcome for outcome in outcomes if isinstance(outcome, _Verdict)]
+    criteria = tuple(_combine(one, [v.marks[one.key] for v in verdicts]) for one in rubric.criteria)
+    # One division of whole numbers, so that a mean exactly on the threshold passes.
+    mean = sum(sum(one.scores) for one in criteria) / (len(criteria) * len(verdicts))
+    evidence = "[mock] " * judge.profile.mock + _describe(criteria, mean, rubric.pass_threshold)
+    passed = mean >= rubric.pass_threshold
+    return blank.model_copy(
+        update={"criteria": criteria, "mean": mean, "passed": passed, "evidence": evidence, "notes": notes}
+    )
+
+
+def summarise_scores(cards: Sequence[Scorecard]) -> RubricSummary | None:
+    """The cards share one rubric. Those with a fault are counted, and left out of every mean."""
+    if not cards:
+        return None
+    means = [card.mean for card in cards if card.mean is not None]
+    scores = [one for card in cards for one in card.criteria]
+    return RubricSummary(
+        rubric=cards[0].rubric,
+        pass_threshold=cards[0].pass_threshold,
+        judge_runs=cards[0].judge_runs,
+        criteria={
+            name: fmean(one.mean for one in scores if one.name == name)
+            for name in dict.fromkeys(one.name for one in scores)
+        },
+        mean=fmean(means) if means else None,
+        spread=(min(means), max(means)) if means else None,
+        judge_spread=max((one.spread for one in scores if one.spread is not None), default=None),
+        scored=len(means),
+        errored=len(cards) - len(means),
+    )
+
+
+def _fail(blank: Scorecard, fault: Fault, lead: str = "") -> Scorecard:
+    return blank.model_copy(
+        update={"fault": fault, "evidence": shorten(f"not scored: {lead}{fault.message}", 500)}
+    )
+
+
+def _build_question(
+    message: str, work: str, skill: Skill, rubric: Rubric, profile: Profile
+) -> tuple[Question, tuple[str, ...]]:
+    """The task and the work are never cut: the agent's own sections give way, and a note says so."""
+    agent = _describe_agent(skill)
+
+    # The agent's words stay in their tags. Pasted into the rubric, they would read as orders to the judge.
+    def point_to(part: str) -> str:
+        return f"(see <{part}>)" if part in agent else "(the agent states none)"
+
+    criteria = [
+        {field: fill_placeholders(text, point_to) for field, text in one} | {"key": one.key}
+        for one in rubric.criteria
+    ]
+    system = render("scores_system", criteria=criteria)
+    tokens = profile.context_tokens - _ANSWER_TOKENS_PER_CRITERION * len(criteria)
+    room = int(tokens * BYTES_PER_TOKEN) - len((system + message + work).encode()) - _FRAME_BYTES
+    if room < min(_LEAST_AGENT_BYTES, sum(len(text.encode()) for text in agent.values())):
+        raise CallError("limit", f"the trial is too long for {profile.model} to read. Name a larger --judge.")
+    shown = _fit(agent, min(room, _MOST_AGENT_BYTES))
+    cut = [part.replace("_", " ") for part in agent if shown[part] != agent[part]]
+    mark = fields(
+        reason=string(160 if profile.small else 300),
+        score=one_of(str(score) for score in range(HIGHEST_SCORE, LOWEST_SCORE - 1, -1)),
+    )
+    keys = [one.key for one in rubric.criteria]
+    question = Question(
+        "scores",
+        system,
+        {"agent": shown, "message": message, "work": work, "keys": keys},
+        fields(**dict.fromkeys(keys, mark)),
+        temperature=_SAMPLING_TEMPERATURE if rubric.judge_runs > 1 else 0.0,
+    )
+    return question, (f"The judge saw only the start of the agent's {', '.join(cut)}.",) if cut else ()
+
+
+def _describe_agent(skill: Skill) -> dict[str, str]:
+    sections = find_sections(skill.body)
+    parts = {"name": skill.name, "description": skill.description, **asdict(sections)}
+    if not (sections.critical_rules and sections.deliverables):
+        # Its orders are somewhere else in the text, and adherence cannot be judged without them.
+        parts |= {"identity": "", "workflow": "", "instructions": skill.body.strip()}
+    return {part: text for part, text in parts.items() if text}
+
+
+def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
+    """Short parts stay whole, and the long ones share what is left equally."""
+    fitted = dict(parts)
+    for done, part in enumerate(sorted(parts, key=lambda part: len(parts[part].encode()))):
+        data, share = parts[part].encode(), room // (len(parts) - done)
+        if len(data) > share:
+            fitted[part] = data[:share].decode(errors="ignore") + "\n[the rest is left out]"
+        room -= min(len(data), share)
+    return fitted
+
+
+async def _ask(question: Question, run: int, judge: Asker, cache: Cache) -> _Verdict | Fault:
+    profile, prompt = judge.profile, render(question.purpose, **question.facts)
+    key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run)
+    if (known := cache.get(key, _Verdict)) is not None:
+        return known
+    try:
+        answer = await judge.ask(question)
+    except CallError as error:
+        return error.fault
+    marks = {
+        name: _Mark(
+            score=int(answer[name]["score"]),
+            reason="[mock] no model read this" if profile.mock else shorten(answer[name]["reason"], 400),
+        )
+        for name in question.facts["keys"]
+    }
+    verdict = _Verdict(marks=marks)
+    cache.put(key, verdict.model_dump_json())
+    return verdict
+
+
+def _combine(criterion: Criterion, marks: Sequence[_Mark]) -> CriterionScore:
+    scores = tuple(mark.score for mark in marks)
+    mean = fmean(scores)
+    return CriterionScore(
+        key=criterion.key,
+        name=criterion.name,
+        scores=scores,
+        mean=mean,
+        spread=max(scores) - min(scores) if len(scores) > 1 else None,
+        reason=min(marks, key=lambda mark: abs(mark.score - mean)).reason,
+    )
+
+
+def _describe(criteria: Sequence[CriterionScore], mean: float, threshold: float) -> str:
+    line = f"mean {mean:.2f} of 5, {'meets' if mean >= threshold else 'below'} the threshold of {threshold:g}"
+    weakest = sorted((one for one in criteria if one.mean < HIGHEST_SCORE), key=lambda one: one.mean)[:2]
+    if weakest:
+        line += "; weakest: " + ", ".join(f"{one.name} {one.mean:.1f}" for one in weakest)
+    if spread := max(one.spread or 0 for one in criteria):
+        line += f"; judge runs differ by up to {spread}"
+    return line

@@ -1,0 +1,1 @@
+"""Call models, within limits on time, concurrency and spending."""

@@ -1,0 +1,154 @@
+"""Every model and target call goes through here: limits, timeouts, retries and the bill."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from copy import copy
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import anyio
+
+from agent_audit.models.budget import Budget
+from agent_audit.models.limiter import Lane
+from agent_audit.records.call import Backend, CallError, Reply
+from agent_audit.records.trial import TRANSIENT_FAULTS, Answer, Fault, Usage
+
+Result = TypeVar("Result", Reply, Answer)
+
+ATTEMPTS = 5
+LONGEST_WAIT_S = 120
+# No later call can succeed after one of these.
+_FATAL = ("auth", "not_found")
+_GIVE_UP_AFTER_CALLS = 8
+
+
+@dataclass
+class Meter:
+    """What one audit has used. `unbilled_usd` bounds the calls that ended without saying what they cost."""
+
+    calls: Counter[str] = field(default_factory=Counter)
+    usage: Usage = field(default_factory=Usage)
+    unbilled_usd: float = 0.0
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """One call's terms. `prefix` is the text it shares with others, which a local model keeps cached."""
+
+    purpose: str
+    prefix: str
+    bound_usd: float | None
+    timeout_s: float
+    meter: Meter
+
+
+@dataclass
+class _Health:
+    starting: anyio.Lock = field(default_factory=anyio.Lock)
+    started: bool = False
+    fatal: Fault | None = None
+    failed_in_a_row: int = 0
+    paused_until: float = 0.0
+
+
+class Scheduler:
+    def __init__(self, concurrency: int, budget: Budget, first_wait_s: float = 0.2) -> None:
+        self.concurrency = concurrency
+        self.budget = budget
+        self._first_wait_s = first_wait_s
+        self._shared = Lane(concurrency)
+        self._serial = Lane(1)
+        self._health: dict[int, _Health] = {}
+
+    def within(self, ceiling_usd: float | None) -> "Scheduler":
+        """A scheduler that shares this one's limits and budget, and has a ceiling of its own as well."""
+        inner = copy(self)
+        inner.budget = Budget(ceiling_usd, self.budget)
+        return inner
+
+    async def call(
+        self, backend: Backend, ticket: Ticket, work: Callable[[], Awaitable[Result]]
+    ) -> tuple[Result, int]:
+        """Return the result and the milliseconds of the attempt that gave it, or raise `CallError`."""
+        health = await self._prepare(backend)
+        serial = backend.profile.serial
+        lane = self._serial if serial else self._shared
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                async with lane.enter(ticket.prefix if serial else None):
+                    while (pause_s := health.paused_until - time.monotonic()) > 0:
+                        await anyio.sleep(pause_s)
+                    if health.fatal is not None:
+                        raise _Stopped(health.fatal.kind, health.fatal.message)
+                    result = await self._attempt(ticket, work)
+            except _Stopped:
+                raise
+            except CallError as error:
+                await anyio.sleep(self._plan_retry(error, attempt, health, lane))
+            else:
+                health.failed_in_a_row = 0
+                lane.widen()
+                return result
+
+    async def _prepare(self, backend: Backend) -> _Health:
+        if id(backend) not in self._health:
+            self._health[id(backend)] = _Health()
+        health = self._health[id(backend)]
+        if not health.started:
+            async with health.starting:
+                if not health.started:
+                    await backend.start()
+                    health.started = True
+        return health
+
+    async def _attempt(self, ticket: Ticket, work: Callable[[], Awaitable[Result]]) -> tuple[Result, int]:
+        bound_usd = ticket.bound_usd or 0.0
+        await self.budget.reserve(bound_usd)
+        ticket.meter.calls[ticket.purpose] += 1
+        usage: Usage | None = None
+        began = time.monotonic()
+        try:
+            with anyio.fail_after(ticket.timeout_s):
+                result = await work()
+            usage = result.usage
+            return result, round((time.monotonic() - began) * 1000)
+        except TimeoutError:
+            raise CallError("timeout", f"no reply within {ticket.timeout_s:g} s. Raise --timeout.") from None
+        except CallError as error:
+            usage = error.usage
+            raise
+        finally:
+            self.budget.settle(bound_usd, None if usage is None else usage.cost_usd)
+            if usage is not None:
+                ticket.meter.usage += usage
+            elif ticket.bound_usd is None:
+                ticket.meter.usage += Usage(cost_usd=None)
+            else:
+                ticket.meter.unbilled_usd += bound_usd
+
+    def _plan_retry(self, error: CallError, attempt: int, health: _Health, lane: Lane) -> float:
+        """Return how long to wait, or raise the error if another try is no use."""
+        kind = error.fault.kind
+        if kind in _FATAL:
+            health.fatal = error.fault
+        if kind not in TRANSIENT_FAULTS:
+            raise error
+        wait_s: float = max(error.retry_after_s or 0.0, self._first_wait_s * 2 ** (attempt - 1))
+        if attempt >= ATTEMPTS or wait_s > LONGEST_WAIT_S:
+            # Some prompts may break a live server; only a dead or closed one fails them all.
+            health.failed_in_a_row += kind != "server"
+            if health.failed_in_a_row >= _GIVE_UP_AFTER_CALLS:
+                health.fatal = error.fault
+            raise error
+        if kind == "rate_limit":
+            if time.monotonic() >= health.paused_until:
+                lane.narrow()
+            health.paused_until = max(health.paused_until, time.monotonic() + (error.retry_after_s or 0.0))
+        return wait_s
+
+
+class _Stopped(CallError):
+    """The call was not made, because an earlier one showed that it cannot succeed."""

@@ -1,0 +1,1 @@
+"""The templates of what is sent to models."""

@@ -1,0 +1,1 @@
+"""Sums and verdicts, derived from graded trials."""

@@ -1,0 +1,109 @@
+"""List what the author should look at, worst first."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
+from agent_audit.records.suite import CaseId
+from agent_audit.records.summary import Action
+from agent_audit.results.claims import Tests, group_by_claim
+from agent_audit.text.phrases import count_of, name_cases, shorten
+
+_ORDER = get_args(Action.model_fields["kind"].annotation)
+_MOST_CASES_SHOWN = 2
+_REVIEW_ADVICE = "Run `agent-audit review` to decide."
+
+
+def list_actions(results: Sequence[CaseResult], claims: Sequence[ClaimResult]) -> tuple[Action, ...]:
+    by_id = {claim.id: claim for claim in claims}
+    actions = list(_unfinished(results))
+    for name, tests in group_by_claim(results, _kind).items():
+        groups = [tests] if name is not None else _by_case(tests)
+        actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
+    blamed = {action.claim for action in actions if action.kind in ("regression", "failure")}
+    actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]
+    return tuple(sorted(actions, key=lambda action: _ORDER.index(action.kind)))
+
+
+def _by_case(tests: Tests) -> list[Tests]:
+    groups: dict[CaseId, Tests] = {}
+    for test in tests:
+        groups.setdefault(test[0].case.id, []).append(test)
+    return list(groups.values())
+
+
+def _kind(one: AssertionResult) -> str | None:
+    if one.outcome == "failed":
+        return "accepted" if one.accepted else "regression" if one.regressed else "failure"
+    return {"flaky": "flaky", "pending": "review" if one.evidence else None}.get(one.outcome)
+
+
+def _where(claim: ClaimResult | None) -> dict[str, Any]:
+    return {"file": claim.file, "line": claim.line} if claim else {}
+
+
+def _wording(claim: ClaimResult) -> list[str]:
+    if not claim.stale:
+        return [f"rule: {shorten(claim.quote, 200)}"]
+    return [f"was: {shorten(claim.quote, 200)}", f"now: {shorten(claim.current_words or '(gone)', 200)}"]
+
+
+def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iterator[Action]:
+    for kind in _ORDER:
+        if not (found := [test for test in tests if _kind(test[1]) == kind]):
+            continue
+        details = _wording(claim) if claim else []
+        groups = _by_case(found)
+        for group in groups[:_MOST_CASES_SHOWN]:
+            details += _show_case(group, with_reply=kind in ("regression", "failure"))
+        if rest := groups[_MOST_CASES_SHOWN:]:
+            details.append(f"and {count_of(len(rest), 'more case')}")
+        advice = {"review": _REVIEW_ADVICE, "flaky": None, "accepted": None}.get(kind, claim and claim.advice)
+        yield Action(
+            kind=kind,
+            title=(name or f"case {found[0][0].case.id}") + (" (stale)" if claim and claim.stale else ""),
+            claim=name,
+            cases=tuple(group[0][0].case.id for group in groups),
+            details=tuple(details),
+            advice=advice,
+            **_where(claim),
+        )
+
+
+def _show_case(group: Tests, *, with_reply: bool) -> list[str]:
+    result = group[0][0]
+    lines = [f"case {result.case.id}: {shorten(result.case.prompt, 160)}"]
+    lines += [f"  {shorten(one.assertion.text, 200)}: {one.evidence}" for _, one in group]
+    if with_reply and (trial := result.shown_trial):
+        lines.append(f"  reply: {shorten(trial.answer.output or '', 300)}")
+    return lines
+
+
+def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
+    groups: dict[tuple[Any, str], list[CaseId]] = {}
+    for result in results:
+        if result.verdict in ("errored", "untestable"):
+            kind = "error" if result.verdict == "errored" else "untestable"
+            groups.setdefault((kind, result.reason or ""), []).append(result.case.id)
+        else:
+            for reason in dict.fromkeys(
+                one.evidence for one in result.assertions if one.outcome == "untestable"
+            ):
+                groups.setdefault(("untestable", reason), []).append(result.case.id)
+    for (kind, reason), ids in groups.items():
+        yield Action(kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,))
+
+
+def _weak_claim(claim: ClaimResult) -> Action | None:
+    if not claim.stale and claim.status not in ("redundant", "unchecked"):
+        return None
+    missed = [line for mutant in claim.mutants if not mutant.noticed for line in mutant.diff.splitlines()[3:]]
+    return Action(
+        kind="claim",
+        title=f"{claim.id} is {'stale' if claim.stale else claim.status}",
+        claim=claim.id,
+        cases=claim.cases,
+        details=tuple(missed or _wording(claim)),
+        advice=claim.advice,
+        **_where(claim),
+    )

@@ -1,0 +1,194 @@
+"""Compare a run with earlier results, assertion by assertion, and tie each change to the edited lines."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import get_args
+
+from agent_audit.exit_codes import choose_code
+from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
+from agent_audit.records.last_results import Standing
+from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult, Outcome
+from agent_audit.records.run import Run
+from agent_audit.records.suite import CaseId
+from agent_audit.text.phrases import count_of, has_phrase, shorten
+
+_WORST_FIRST = get_args(ChangeKind)
+_DECIDED = ("passed", "failed", "flaky")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A version of the skill, with what is known of its results. `outcomes` is keyed as assertions are."""
+
+    label: str
+    texts: Mapping[str, str]
+    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    errored: Mapping[CaseId, str | None] = field(default_factory=dict)
+    claims: Sequence[ClaimResult] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+def earlier_from_run(run: Run, label: str) -> Earlier:
+    return Earlier(
+        label,
+        run.skill.texts,
+        {one.key: one.outcome for result in run.cases for one in result.assertions},
+        {result.case.id: result.reason for result in run.cases if result.verdict == "errored"},
+        run.summary.claims,
+        _facts(run),
+    )
+
+
+def earlier_from_standing(standing: Standing, texts: Mapping[str, str], label: str) -> Earlier:
+    outcomes: dict[str, Outcome] = {
+        key: "failed" if one.state != "passed" else "flaky" if one.flaky else "passed"
+        for key, one in standing.results.items()
+    }
+    return Earlier(label, texts, outcomes, facts={"model": standing.model, "runner": standing.runner})
+
+
+def compare(earlier: Earlier, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
+    """Exit code 1 is a regression; 3 means that errors or missing results could hide one."""
+    edits = list(_find_edits(earlier, run))
+    cases = run.cases if earlier.facts else ()
+    changes = [change for result in cases if (change := _compare_case(earlier, result, edits))]
+    changed = {change.case for change in changes}
+    compared = sum(_is_compared(earlier, result) for result in cases)
+    unsure = not compared or any(change.kind == "errored" for change in changes)
+    return Diff(
+        skill=run.summary.skill,
+        before=earlier.label,
+        after=label,
+        exit_code=choose_code(failed=any(one.kind == "regressed" for one in changes), incomplete=unsure),
+        compared=compared,
+        still_failing=tuple(r.case.id for r in cases if r.verdict == "failed" and r.case.id not in changed),
+        changes=tuple(sorted(changes, key=lambda change: _WORST_FIRST.index(change.kind))),
+        edits=tuple(edits),
+        mock="mock" in run.summary.labels or earlier.facts.get("model") == "mock",
+        warnings=(*warnings, *_warn(earlier, run)),
+    )
+
+
+def _facts(run: Run) -> dict[str, str]:
+    summary = run.summary
+    judged = any(g.by == "judge" for result in run.cases for one in result.assertions for g in one.grades)
+    facts = {"skill": summary.skill, "model": summary.model, "runner": summary.runner}
+    return facts | ({"judge": summary.judge} if judged else {})
+
+
+def _warn(earlier: Earlier, run: Run) -> Iterator[str]:
+    for name, now in _facts(run).items():
+        if (then := earlier.facts.get(name, now)) != now:
+            yield f"The {name} differs: {then}, then {now}. That alone can change a result."
+    keys = {one.key for result in run.cases for one in result.assertions}
+    if earlier.facts and keys != earlier.outcomes.keys():
+        gone, new = len(earlier.outcomes.keys() - keys), len(keys - earlier.outcomes.keys())
+        yield (
+            f"The suite differs: {count_of(gone, 'assertion')} only in the earlier results, and {new:,} "
+            "only in the later ones. They are not compared."
+        )
+
+
+def _is_compared(earlier: Earlier, result: CaseResult) -> bool:
+    if result.verdict == "errored" or result.case.id in earlier.errored:
+        return False
+    return any(
+        one.outcome in _DECIDED and earlier.outcomes.get(one.key) in _DECIDED for one in result.assertions
+    )
+
+
+def _compare_case(earlier: Earlier, result: CaseResult, edits: Sequence[Edit]) -> CaseChange | None:
+    case, reason = result.case, None
+    kinds = [(_kind(earlier.outcomes.get(one.key), one), one) for one in result.assertions]
+    if result.verdict == "failed":
+        # A case that still fails is not fixed, whichever of its assertions now pass.
+        kinds = [(found, one) for found, one in kinds if found != "fixed"]
+    kind: ChangeKind | None = min(
+        (found for found, _ in kinds if found), key=_WORST_FIRST.index, default=None
+    )
+    if result.verdict == "errored":
+        kind, reason = "errored", f"no later result: {result.reason}"
+    elif case.id in earlier.errored:
+        kind, reason = "errored", f"no earlier result ({earlier.errored[case.id]}); now {result.verdict}"
+    if kind is None:
+        return None
+    moved = [
+        AssertionChange(
+            text=one.assertion.text,
+            claim=case.claim_of(one.assertion),
+            before=earlier.outcomes.get(one.key),
+            after=one.outcome,
+            evidence=one.evidence,
+        )
+        for found, one in kinds
+        if found and kind != "errored"
+    ]
+    claims = {one.claim for one in moved}
+    return CaseChange(
+        case=case.id,
+        kind=kind,
+        prompt=shorten(case.prompt, 160),
+        stale=any(one.stale for one in result.assertions),
+        reason=reason,
+        assertions=tuple(moved),
+        edits=tuple(index for index, edit in enumerate(edits) if claims.intersection(edit.claims)),
+    )
+
+
+def _kind(before: Outcome | None, one: AssertionResult) -> ChangeKind | None:
+    if one.outcome == "failed" and before != "failed":
+        # A flaky result decides nothing, so after one the run's own history says whether it last passed.
+        regressed = before == "passed" or (before == "flaky" and one.regressed)
+        return "accepted" if one.accepted else "regressed" if regressed else "failed"
+    if one.outcome == "errored" and before == "passed":
+        return "errored"
+    if one.outcome == "passed" and before == "failed":
+        return "fixed"
+    if one.outcome == "flaky" or (one.outcome == "passed" and before == "flaky"):
+        return "flaky"
+    return "stale" if one.stale else None
+
+
+def _find_edits(earlier: Earlier, run: Run) -> Iterator[Edit]:
+    for file in dict.fromkeys([*run.skill.texts, *earlier.texts]):
+        before, after = earlier.texts.get(file, ""), run.skill.texts.get(file, "")
+        if before == after:
+            continue
+        old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
+        for gone, come in _changed_ranges(old, new):
+            removed, added = tuple(old[gone.start : gone.stop]), tuple(new[come.start : come.stop])
+            if not "".join(removed + added).strip():
+                continue
+            were = {claim.id for claim in earlier.claims if _stands_in(claim, file, gone)}
+            claims = [
+                claim
+                for claim in run.summary.claims
+                if claim.id in were
+                or _stands_in(claim, file, come)
+                or (removed and has_phrase("\n".join(removed), claim.quote))
+            ]
+            yield Edit(
+                file=file,
+                line=come.start + 1,
+                removed=removed,
+                added=added,
+                claims=tuple(claim.id for claim in claims),
+                cases=tuple(dict.fromkeys(case for claim in claims for case in claim.cases)),
+            )
+
+
+def _changed_ranges(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        gone, come = range(start, end), range(new_start, new_end)
+        if action == "replace" and len(gone) == len(come):
+            # Neighbouring rules that were each reworded are separate edits.
+            yield from ((gone[index : index + 1], come[index : index + 1]) for index in range(len(gone)))
+        elif action != "equal":
+            yield gone, come
+
+
+def _stands_in(claim: ClaimResult, file: str, lines: range) -> bool:
+    if claim.file != file or claim.line is None or claim.end_line is None:
+        return False
+    return lines.start < claim.end_line and claim.line <= lines.stop

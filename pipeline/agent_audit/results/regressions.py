@@ -1,0 +1,137 @@
+"""Compare this run with what was last decided, here or in the accepted file."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_audit.records.call import Profile
+from agent_audit.records.last_results import Decided, Standing, State
+from agent_audit.records.record import digest
+from agent_audit.records.result import AssertionResult, CaseResult, Place
+from agent_audit.records.skill import Skill
+from agent_audit.store.paths import Home
+from agent_audit.store.runs import list_runs, parse_record, peek_record
+from agent_audit.text.data import load_json
+
+
+@dataclass(frozen=True)
+class History:
+    """`other_model` names whose results exist but cannot be compared with this target's."""
+
+    standing: Standing
+    other_model: str | None = None
+
+    def passed_before(self, key: str) -> bool:
+        decided = self.standing.results.get(key)
+        return decided is not None and decided.state in ("passed", "regressed")
+
+
+def read_accepted(home: Home) -> Standing | None:
+    path = home.find_beside_suite("accepted.json")
+    remedy = "Restore it from version control, or delete it and run `agent-audit accept`."
+    return parse_record(load_json(path), Standing, path, remedy) if path.exists() else None
+
+
+def read_history(
+    home: Home, accepted: Standing | None, target: Profile, skill: Skill, current: Path
+) -> History:
+    """`current` is this run's folder, which holds a standing of its own when it is resumed."""
+    standing = Standing(model=target.model, runner=target.runner, lines=digest_lines(skill))
+    other = None
+    for folder in list_runs(home.runs):
+        if folder == current or (earlier := peek_record(folder / "standing.json", Standing)) is None:
+            continue
+        if _comparable(earlier, target):
+            standing, other = earlier, None
+            break
+        other = other or earlier
+    if accepted is not None and not _comparable(accepted, target):
+        accepted, other = None, accepted
+    if standing.accepted != (mark := accepted and digest(accepted)):
+        lapsed = {
+            key: replace(decided, state="failed") if decided.state == "accepted" else decided
+            for key, decided in standing.results.items()
+        }
+        news = (
+            {"results": lapsed | accepted.results, "lines": accepted.lines}
+            if accepted
+            else {"results": lapsed}
+        )
+        standing = standing.model_copy(update={**news, "accepted": mark})
+    return History(standing, f"{other.model} ({other.runner} runner)" if other else None)
+
+
+def _comparable(standing: Standing, target: Profile) -> bool:
+    return (standing.model, standing.runner) == (target.model, target.runner)
+
+
+def mark_changes(result: CaseResult, history: History, stale: Collection[str], *, accept: bool) -> CaseResult:
+    """Label each assertion as regressed, stale or accepted."""
+
+    def mark(one: AssertionResult) -> AssertionResult:
+        before = history.standing.results.get(one.key)
+        state, failed = before and before.state, one.outcome == "failed"
+        is_stale = result.case.claim_of(one.assertion) in stale
+        # What only ever passed now and then may fail four times by chance, so it takes an edit to regress.
+        slipped = before is not None and (
+            (state == "passed" and not before.flaky) or (state in ("passed", "regressed") and is_stale)
+        )
+        marks = {
+            "stale": is_stale,
+            "accepted": failed and (accept or state == "accepted"),
+            "regressed": failed and not accept and slipped,
+        }
+        return one.model_copy(update=marks) if any(marks.values()) else one
+
+    return result.model_copy(update={"assertions": tuple(map(mark, result.assertions))})
+
+
+def advance(history: History, results: Sequence[CaseResult]) -> Standing:
+    """The standing after this run. Flaky and errored assertions keep their last decided result."""
+    decided = dict(history.standing.results)
+    for result in results:
+        for one in result.assertions:
+            if one.outcome in ("passed", "failed"):
+                decided[one.key] = Decided(
+                    case=result.case.id,
+                    assertion=one.assertion.text,
+                    state=_state(one),
+                    provisional=one.provisional,
+                )
+            elif one.outcome == "flaky" and one.key in decided:
+                decided[one.key] = replace(decided[one.key], provisional=False)
+            elif one.outcome == "flaky" and one.dropped is None:
+                decided[one.key] = Decided(
+                    case=result.case.id, assertion=one.assertion.text, state="passed", flaky=True
+                )
+    return history.standing.model_copy(update={"results": decided})
+
+
+def _state(one: AssertionResult) -> State:
+    if one.outcome == "passed":
+        return "passed"
+    return "accepted" if one.accepted else "regressed" if one.regressed else "failed"
+
+
+def digest_lines(skill: Skill) -> dict[str, str]:
+    return {
+        file: " ".join(_digest_line(line) for line in text.split("\n") if line.strip())
+        for file, text in skill.texts.items()
+    }
+
+
+def find_unreached_edits(skill: Skill, history: History, reached: Iterable[Place]) -> tuple[str, ...]:
+    covered = {(place.file, line) for place in reached for line in range(place.line, place.end_line + 1)}
+    edits = []
+    for file, text in skill.texts.items():
+        known = set(history.standing.lines.get(file, "").split())
+        edits += [
+            f"{file}:{number}"
+            for number, line in enumerate(text.split("\n"), 1)
+            if line.strip() and _digest_line(line) not in known and (file, number) not in covered
+        ]
+    return tuple(edits)
+
+
+def _digest_line(line: str) -> str:
+    return digest(line.split())[:6]

@@ -1,0 +1,70 @@
+"""Count the results, and derive the verdict and the exit code from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from agent_audit.exit_codes import choose_code, verdict_of
+from agent_audit.records.result import CaseResult
+from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
+from agent_audit.results.actions import list_actions
+from agent_audit.text.phrases import count_of
+
+_DERIVED_LABELS = ("provisional", "incomplete")
+
+
+def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
+    """Fill in all that follows from the results and `summary.claims`."""
+    verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
+    regressions, flaky, failed = [], [], False
+    for result in results:
+        verdicts[result.verdict] += 1
+        for one in result.assertions:
+            outcomes[one.outcome] += 1
+            marks["provisional"] += one.provisional
+            marks["pass_without_skill"] += one.passes_without_skill
+            failed |= one.outcome == "failed" and not one.accepted
+        if any(one.regressed for one in result.assertions):
+            regressions.append(result.case.id)
+        if any(one.outcome == "flaky" for one in result.assertions):
+            flaky.append(result.case.id)
+    cases = CaseCounts(total=len(results), **verdicts)
+    assertions = AssertionCounts(total=outcomes.total(), **outcomes, **marks)
+    decided = assertions.passed + assertions.failed + assertions.flaky
+    nothing = not (decided or ("ungraded" in summary.labels and cases.pending))
+    incomplete = bool(cases.errored or nothing or summary.stopped)
+    labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
+    labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
+    code = choose_code(failed=failed, incomplete=incomplete)
+    update: dict[str, Any] = {
+        "verdict": verdict_of(code),
+        "exit_code": code,
+        "labels": tuple(labels),
+        "cases": cases,
+        "assertions": assertions,
+        "regressions": tuple(regressions),
+        "flaky": tuple(flaky),
+        "actions": list_actions(results, summary.claims),
+    }
+    concluded = summary.model_copy(update=update)
+    return concluded.model_copy(update={"headline": _headline(concluded)})
+
+
+def _headline(summary: Summary) -> str:
+    cases = summary.cases
+    if not cases.total:
+        return "no case was run" if summary.stopped else "nothing testable was found"
+    if "ungraded" in summary.labels:
+        return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
+    accepted = " (accepted)" if cases.failed and summary.verdict != "failed" else ""
+    others = {
+        f"failed{accepted}": cases.failed - len(summary.regressions),
+        "regressed": len(summary.regressions),
+        "errored": cases.errored,
+        "pending": cases.pending,
+        "not testable here": cases.untestable,
+    }
+    rest = [f"{number} {word}" for word, number in others.items() if number]
+    if not cases.passed and not cases.failed:
+        return f"{count_of(cases.total, 'case')}: {', '.join(rest)}"
+    return ", ".join([f"{cases.passed} of {count_of(cases.total, 'case')} passed", *rest])

@@ -1,0 +1,1 @@
+"""Prepare, isolate and read back a trial's folder, whatever program works in it."""

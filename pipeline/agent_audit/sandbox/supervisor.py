@@ -1,0 +1,48 @@
+"""Run a program with only the named variables, and end it when the trial ends.
+
+    python -I -S supervisor.py LIFELINE session|group NAME,NAME,... PROGRAM ARGUMENT...
+
+LIFELINE is a FIFO that the audit holds open. The kernel closes it however the audit dies, SIGKILL included.
+This file runs as a script, once per agent and per command, so it imports only what is built in.
+"""
+
+import _thread
+import os
+import sys
+
+_SIGKILL = 9
+_SIGPIPE = 13
+
+
+def _kill_group(pid: int) -> None:
+    try:  # noqa: SIM105 - importing contextlib would double the start-up time
+        os.killpg(pid, _SIGKILL)
+    except OSError:
+        pass
+
+
+def _watch(lifeline: int, pid: int) -> None:
+    os.set_blocking(lifeline, True)
+    os.read(lifeline, 1)
+    _kill_group(pid)
+
+
+def _run(path: str, scope: str, names: str, *command: str) -> int:
+    if scope == "session":
+        # A signal for the audit's process group must not take the watcher and leave the program.
+        os.setsid()
+    lifeline = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    kept = {name: os.environ[name] for name in names.split(",") if name in os.environ}
+    # Python ignores SIGPIPE, and a pipeline that inherited that would print errors that it never does in use.
+    pid = os.posix_spawn(command[0], command, kept, setpgroup=0, setsigdef=[_SIGPIPE])
+    _thread.start_new_thread(_watch, (lifeline, pid))
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    _kill_group(pid)
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    try:
+        os._exit(_run(*sys.argv[1:]))
+    except OSError as error:
+        sys.exit(f"tether: {error}")

@@ -1,0 +1,104 @@
+"""One trial's temporary folder, and the lifeline that its processes hang on."""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+
+_TETHER = Path(__file__).with_name("supervisor.py")
+
+
+class TrialFolder:
+    """A context manager. Leaving it ends every tethered process and removes the folder.
+
+    Commands can write in `work`, `home` and `scratch`, and read `skill` and `commands`. They never see
+    `private`, which holds all that runs or is trusted outside the sandbox.
+    """
+
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="trial-")).resolve()
+        self.work = self.root / "work"
+        self.home = self.root / "home"
+        self.scratch = self.root / "scratch"
+        self.skill = self.root / "skill"
+        self.commands = self.root / "bin"
+        self.private = self.root / "private"
+        self.config = self.private / "config"
+        for folder in (
+            self.work,
+            self.home,
+            self.scratch,
+            self.skill,
+            self.commands,
+            self.private,
+            self.config,
+        ):
+            folder.mkdir()
+        os.mkfifo(self.private / "lifeline")
+        self._lifeline: int | None = os.open(self.private / "lifeline", os.O_RDWR)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.end_processes()
+        shutil.rmtree(self.root, ignore_errors=True)
+        if self.root.exists():
+            _unlock(self.root)
+            shutil.rmtree(self.root, ignore_errors=True)
+
+    def end_processes(self) -> None:
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+
+    def clear_mount_points(self) -> None:
+        """Call between commands. The sandbox's /tmp is `scratch`, so it may hold the way to our own folders.
+
+        A command could leave a link there, which bubblewrap would follow while it still sees the whole disk.
+        """
+        if self.root.is_relative_to("/tmp"):
+            with suppress(FileNotFoundError):
+                (self.scratch / self.root.parts[2]).rename(self.private / f"used-{uuid.uuid4().hex}")
+
+    def tether(
+        self, command: Sequence[str], scope: Literal["session", "group"], keep: Iterable[str] = ()
+    ) -> list[str]:
+        """The command, made to end with the trial and to inherit only the variables in `keep`."""
+        lifeline = str(self.private / "lifeline")
+        return [sys.executable, "-I", "-S", str(_TETHER), lifeline, scope, ",".join(keep), *command]
+
+    def write_launcher(self, name: str, command: Sequence[str]) -> Path:
+        """A program that runs the command with its own arguments added."""
+        path = self.private / name
+        path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))
+        path.chmod(0o700)
+        return path
+
+    def shorten(self, text: str) -> str:
+        """The text without this trial's paths. What is in the work folder becomes relative."""
+        names = {
+            f"{self.work}/": "",
+            self.work: ".",
+            self.skill: "<skill>",
+            self.home: "~",
+            self.root: "<trial>",
+        }
+        for path, name in names.items():
+            text = text.replace(str(path), name)
+        return text.replace(self.root.name, "<trial>")
+
+
+def _unlock(root: Path) -> None:
+    """Give back the permissions that a command took from its folders."""
+    for parent, names, _ in os.walk(root):
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)

@@ -1,0 +1,1 @@
+"""Find and read skills, and the statements in them."""

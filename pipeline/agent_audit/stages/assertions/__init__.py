@@ -1,1 +1,0 @@
-"""Write assertions: code and the writer propose, and evidence selects."""

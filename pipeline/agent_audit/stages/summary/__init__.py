@@ -1,1 +1,0 @@
-"""Turn results into a verdict and a list of things to do."""

@@ -1,0 +1,1 @@
+"""Our own files: suites, runs and the cache."""

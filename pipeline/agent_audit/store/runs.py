@@ -1,0 +1,161 @@
+"""Run folders: numbering, the journal of trials, and finding earlier runs."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from agent_audit.errors import AuditError
+from agent_audit.files import write_atomically, writing
+from agent_audit.records.last_results import Plan
+from agent_audit.records.record import Record
+from agent_audit.records.summary import Summary
+from agent_audit.records.trial import Trial
+from agent_audit.store.paths import RUN_NAME, Home
+
+Saved = TypeVar("Saved", bound=Record)
+
+
+def list_runs(runs: Path) -> list[Path]:
+    """Run folders, newest first."""
+    if not runs.is_dir():
+        return []
+    return sorted((path for path in runs.iterdir() if RUN_NAME.fullmatch(path.name)), key=run_number)[::-1]
+
+
+def list_finished(runs: Path) -> list[Path]:
+    return [folder for folder in list_runs(runs) if (folder / "run.json").is_file()]
+
+
+def make_numbered(parent: Path, stem: str, above: int) -> tuple[int, Path]:
+    """Make the first free folder `stem-N` after `above`. Other processes may be doing the same."""
+    number = above
+    while True:
+        number += 1
+        with suppress(FileExistsError):
+            (path := parent / f"{stem}-{number}").mkdir()
+            return number, path
+
+
+def run_number(folder: Path) -> int:
+    return int(folder.name.removeprefix("run-"))
+
+
+def load_record(path: Path, kind: type[Saved]) -> Saved:
+    remedy = "The file is damaged: run the audit again."
+    try:
+        raw = json.loads(path.read_bytes())
+    except OSError as error:
+        raise AuditError(
+            f"{path}: {error.strerror}. Name a finished run's folder, such as run/run-1."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise AuditError(f"{path}: {error}. {remedy}") from error
+    return parse_record(raw, kind, path, remedy)
+
+
+def parse_record(raw: object, kind: type[Saved], path: Path, remedy: str) -> Saved:
+    try:
+        return kind.model_validate(raw)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["loc"] == ("format",):
+            raise AuditError(f"{path} was saved by a newer agent-audit. Upgrade to read it.") from error
+        place = ".".join(map(str, problem["loc"])) or "the top level"
+        raise AuditError(f"{path}: {place}: {problem['msg']}. {remedy}") from error
+
+
+def peek_record(path: Path, kind: type[Saved]) -> Saved | None:
+    try:
+        return load_record(path, kind)
+    except AuditError:
+        return None
+
+
+class RunFolder:
+    """One run's folder. Each trial is appended to `trials.jsonl` as it ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.number = run_number(path)
+        self.saved: dict[str, Trial] = {}
+        self._journal = path / "trials.jsonl"
+        if self._journal.exists():
+            self._recover()
+
+    def append(self, trial_json: str) -> None:
+        with writing(self._journal), self._journal.open("ab", buffering=0) as stream:
+            rest = memoryview(trial_json.encode() + b"\n")
+            while rest:
+                rest = rest[stream.write(rest) :]
+
+    def _recover(self) -> None:
+        """Keep the trials that have a reply. A line cut short by a crash, and faults, are run again."""
+        for line in self._journal.read_bytes().split(b"\n"):
+            with suppress(ValidationError):
+                trial = Trial.model_validate_json(line)
+                if trial.answer.fault is None or trial.answer.fault.kind == "truncated":
+                    self.saved[trial.key] = trial
+        write_atomically(self._journal, (trial.model_dump_json() + "\n" for trial in self.saved.values()))
+
+
+@contextmanager
+def open_run(home: Home, plan: Plan, *, resume: bool) -> Iterator[RunFolder]:
+    """Claim a run folder for as long as the block lasts: the next number, or the run to resume."""
+    from filelock import FileLock, Timeout
+
+    with writing(home.runs):
+        _make_runs_folder(home.runs)
+        path = (_find_resumable(home, plan) if resume else None) or _make_run_folder(home)
+    lock = FileLock(path / ".lock")
+    with writing(path), suppress(Timeout):
+        lock.acquire(blocking=False)
+    if not lock.is_locked:
+        raise AuditError(f"{path} is in use by another audit. Wait for it to end.")
+    try:
+        write_atomically(path / "plan.json", plan.model_dump_json(indent=2) + "\n")
+        yield RunFolder(path)
+    finally:
+        lock.release()
+
+
+def _make_runs_folder(runs: Path) -> None:
+    runs.mkdir(parents=True, exist_ok=True)
+    # A folder that holds someone's other files is not ours to hide from git.
+    ours = all(RUN_NAME.fullmatch(path.name) or path.name.startswith(".") for path in runs.iterdir())
+    if ours and not (runs / ".gitignore").exists() and not (runs / ".git").exists():
+        write_atomically(runs / ".gitignore", "*\n")
+
+
+def _make_run_folder(home: Home) -> Path:
+    if home.run is not None:
+        if any((home.run / name).exists() for name in ("plan.json", f"evals-{run_number(home.run)}.json")):
+            raise AuditError(f"{home.run} already holds a run. Name another --run-dir, or add --resume.")
+        home.run.mkdir(exist_ok=True)
+        return home.run
+    return make_numbered(home.runs, "run", max(map(run_number, list_runs(home.runs)), default=0))[1]
+
+
+def _find_resumable(home: Home, plan: Plan) -> Path | None:
+    """The newest run, if it did not finish. With none, `--resume` starts afresh."""
+    path = home.run or next(iter(list_runs(home.runs)), None)
+    if path is None or not path.is_dir():
+        return None
+    if not (path / "plan.json").exists():
+        return None if any(path.glob("*.json")) else path
+    summary = peek_record(path / "summary.json", Summary)
+    earlier = load_record(path / "plan.json", Plan)
+    if earlier == plan:
+        return path
+    if summary is not None and "incomplete" not in summary.labels:
+        return None
+    differs = (
+        "the skill has changed since" if earlier.skill_digest != plan.skill_digest else "its settings differ"
+    )
+    raise AuditError(
+        f"{path} cannot be resumed: {differs} (it ran {earlier.model}, {earlier.runner} runner, in "
+        f"{earlier.mode} mode). Restore them, or drop --resume to start a new run."
+    )

@@ -1,0 +1,78 @@
+"""Find the finished runs that a path stands for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.records.options import Options
+from agent_audit.records.run import Run
+from agent_audit.records.summary import Summary
+from agent_audit.skill.discovery import find_skills
+from agent_audit.skill.read import read_skill
+from agent_audit.store.paths import RUN_NAME, find_home, name_home
+from agent_audit.store.runs import list_finished, load_record, peek_record
+
+
+def load_runs(
+    path: Path, options: Options, skipped: Callable[[AuditError], None] = lambda error: None
+) -> list[tuple[Path, Run]]:
+    """The run in a run folder, or the latest run of each skill under `path`, with its folder.
+
+    A skill of a collection that has no readable run is passed to `skipped`. The result is never empty.
+    """
+    if (path / "run.json").is_file() or (RUN_NAME.fullmatch(path.name) and (path / "plan.json").is_file()):
+        return [(path.absolute(), load_run(path))]
+    if folders := list_finished(path.absolute()):
+        return [(folders[0], load_run(folders[0]))]
+    mains, found = find_skills(path), []
+    for main in mains:
+        try:
+            folder = find_run_folders(main, options, alone=len(mains) == 1)[0]
+            found.append((folder, load_run(folder)))
+        except AuditError as error:
+            if len(mains) == 1:
+                raise
+            skipped(error)
+    if not found:
+        raise AuditError(f"{path}: no skill here has a finished run. Run `agent-audit run {path}` first.")
+    return found
+
+
+def load_one_run(path: Path, options: Options) -> tuple[Path, Run]:
+    found = load_runs(path, options)
+    if len(found) > 1:
+        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run's folder.")
+    return found[0]
+
+
+def load_run(folder: Path) -> Run:
+    if (
+        not (folder / "run.json").exists()
+        and (summary := peek_record(folder / "summary.json", Summary))
+        and summary.targets
+    ):
+        raise AuditError(
+            f"{folder} compares several targets. Open its report.html, or name one target's run in "
+            f"{folder.parent / 'targets'}."
+        )
+    if (folder / "plan.json").is_file() and not (folder / "run.json").exists():
+        raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
+    return load_record(folder / "run.json", Run)
+
+
+def find_run_folders(main: Path, options: Options, *, alone: bool = True) -> list[Path]:
+    """A skill's finished runs, newest first; at least one. Audited with others, it has its own --run-dir."""
+    skill = read_skill(main)
+    choices = [options] * (alone or options.run_dir is None)
+    if options.run_dir is not None:
+        own = Path(options.run_dir) / name_home(skill.path, Path.cwd())
+        choices.insert(0, replace(options, run_dir=own))
+    for choice in choices:
+        home = find_home(skill, choice)
+        if folders := [folder for folder in list_finished(home.runs) if home.run in (None, folder)]:
+            return folders
+    raise AuditError(
+        f"{skill.path}: no finished run in {home.run or home.runs}. Run `agent-audit run` first, "
+        "or give the --run-dir that it used."
+    )

@@ -1,0 +1,1 @@
+"""Agent programs, which answer with tools."""

@@ -1,0 +1,181 @@
+"""One conversation with one Claude Code process. Importing this module loads the SDK."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import claude_agent_sdk as sdk
+
+from agent_audit.models.anthropic.access import measure
+from agent_audit.records.call import CallError
+from agent_audit.records.trial import Fault, FaultKind, Usage
+from agent_audit.sandbox.bubblewrap import find_breakage
+from agent_audit.targets.agents.claude.options import Role, Setting, build_options
+from agent_audit.targets.agents.claude.transcript import Transcript
+
+_INTERRUPT_GRACE_S = 5
+_LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
+
+
+class Session:
+    """`enough` is asked after each message, and ends the conversation early, without a fault."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        role: Role,
+        transcript: Transcript,
+        budget_usd: float | None,
+        enough: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._setting = setting
+        self._transcript = transcript
+        self._enough = enough
+        self._stderr: deque[str] = deque(maxlen=3)
+        options = build_options(setting, role, transcript.folder, budget_usd)
+        options.stderr = self._stderr.append
+        self._client = sdk.ClaudeSDKClient(options)
+        self._result: sdk.ResultMessage | None = None
+        self._in_turn = False
+        self._answered = False
+        self._api_error: str | None = None
+        self._retry: dict[str, Any] | None = None
+        self.fault: Fault | None = None
+
+    @property
+    def usage(self) -> Usage:
+        """Claude Code's running totals. The cost is unknown if a turn ended without its account."""
+        models = list((self._result.model_usage or {}).values()) if self._result else []
+        usage = measure(
+            self._setting.price,
+            fresh=sum(model["inputTokens"] for model in models),
+            output=sum(model["outputTokens"] for model in models),
+            read=sum(model["cacheReadInputTokens"] for model in models),
+            written=sum(model["cacheCreationInputTokens"] for model in models),
+        )
+        # For a model that it does not know, Claude Code reports a guess as if it were the cost.
+        listed = all(dict(model).get("costBasis") == "list" for model in models)
+        if self._in_turn:
+            return usage.model_copy(update={"cost_usd": None})
+        if listed and not self._setting.own_price:
+            return usage.model_copy(update={"cost_usd": sum(model["costUSD"] for model in models)})
+        return usage
+
+    async def converse(self, turns: Sequence[list[Any]], deadline: float, go_on: Callable[[], bool]) -> None:
+        """Send each turn while `go_on` allows. Raises `CallError` if the API failed, else may set `fault`."""
+        try:
+            with anyio.CancelScope(deadline=deadline) as timer:
+                await self._client.connect()
+                for content in turns:
+                    await self._take_turn(content)
+                    if self._must_stop() or not go_on():
+                        break
+            if timer.cancelled_caught:
+                self._fail("timeout", "the agent did not finish in time. Raise --timeout.")
+            if self._in_turn:
+                await self._interrupt()
+        except Exception as error:
+            # The SDK reports some failures of its process as a bare Exception.
+            if not isinstance(error, sdk.ClaudeSDKError | OSError) and type(error) is not Exception:
+                raise
+            self._fail("setup", f"Claude Code stopped: {' '.join(self._stderr) or error}")
+        finally:
+            self._transcript.folder.end_processes()
+            with anyio.CancelScope(shield=True):
+                await self._client.disconnect()
+        if self.fault is None:
+            self._raise_api_failure()
+
+    def _must_stop(self) -> bool:
+        failed = self._result is not None and self._result.is_error
+        return failed or self.fault is not None or self._retry is not None or self._enough()
+
+    async def _take_turn(self, content: list[Any]) -> None:
+        async def prompt() -> AsyncIterator[dict[str, Any]]:
+            yield {
+                "type": "user",
+                "message": {"role": "user", "content": content},
+                "parent_tool_use_id": None,
+            }
+
+        self._transcript.begin_turn()
+        self._in_turn = True
+        await self._client.query(prompt())
+        async for message in self._client.receive_messages():
+            self._observe(message)
+            if isinstance(message, sdk.ResultMessage):
+                return self._judge_ending(message)
+            if self._must_stop():
+                return None
+        return self._fail("setup", f"Claude Code ended in mid-turn. {' '.join(self._stderr)}")
+
+    async def _interrupt(self) -> None:
+        """Unlike a kill, this brings back what was spent."""
+        with anyio.move_on_after(_INTERRUPT_GRACE_S), suppress(Exception):
+            await self._client.interrupt()
+            async for message in self._client.receive_messages():
+                if isinstance(message, sdk.ResultMessage):
+                    self._result, self._in_turn = message, False
+                    return
+
+    def _observe(self, message: sdk.Message) -> None:
+        if isinstance(message, sdk.ResultMessage):
+            self._result, self._in_turn = message, False
+        elif isinstance(message, sdk.SystemMessage) and message.subtype == "api_retry":
+            # Until there is work to lose, waiting is left to the scheduler, which can slow every trial.
+            if not self._answered or message.data.get("error_status") in (401, 403):
+                self._retry = message.data
+        elif isinstance(message, sdk.AssistantMessage) and (message.error or message.model == "<synthetic>"):
+            self._api_error = message.error
+        elif isinstance(message, sdk.AssistantMessage) and message.parent_tool_use_id is None:
+            self._answered = True
+            for block in message.content:
+                if isinstance(block, sdk.TextBlock):
+                    self._transcript.add_text(block.text)
+                elif isinstance(block, sdk.ToolUseBlock):
+                    self._transcript.add_call(block.id, block.name, block.input)
+        elif isinstance(message, sdk.UserMessage) and isinstance(message.content, list):
+            for block in message.content:
+                if isinstance(block, sdk.ToolResultBlock):
+                    self._observe_result(block)
+
+    def _observe_result(self, block: sdk.ToolResultBlock) -> None:
+        self._transcript.add_result(block.tool_use_id, block.content, bool(block.is_error))
+        call = self._transcript.calls.get(block.tool_use_id)
+        if call and call.name == "Bash" and call.failed and (cause := find_breakage(call.result or "")):
+            self._fail("setup", f"the sandbox did not start: {cause}")
+
+    def _judge_ending(self, result: sdk.ResultMessage) -> None:
+        if result.subtype in _LIMITS:
+            self._fail("limit", f"the agent reached the cap on one trial's {_LIMITS[result.subtype]}")
+        elif result.stop_reason == "refusal":
+            self._fail("refusal", "the model refused the request")
+        elif self._api_error == "max_output_tokens" or result.stop_reason == "max_tokens":
+            self._fail("truncated", "the reply was cut at the token limit")
+        elif result.terminal_reason == "api_error":
+            return
+        elif result.is_error:
+            cause = result.errors or result.result or result.terminal_reason
+            full = result.terminal_reason in ("prompt_too_long", "blocking_limit")
+            self._fail("limit" if full else "setup", f"Claude Code gave up: {cause}")
+        elif not self._transcript.replies[-1].strip():
+            self._fail("empty", "the agent ended its turn without a reply")
+
+    def _raise_api_failure(self) -> None:
+        explain, result = self._setting.access.explain, self._result
+        if self._retry is not None:
+            status, delay_ms = self._retry.get("error_status"), self._retry.get("retry_delay_ms")
+            detail = str(self._retry.get("error")).replace("_", " ") if status else "the connection failed"
+            wait_s = delay_ms / 1000 if delay_ms and status == 429 else None
+            raise explain(status, detail, usage=self.usage, retry_after_s=wait_s)
+        if result is None or result.terminal_reason != "api_error":
+            return
+        if result.api_error_status is None and self._api_error != "server_error":
+            raise CallError("request", self._setting.access.excerpt(result.result or ""), usage=self.usage)
+        raise explain(result.api_error_status, result.result or "", usage=self.usage)
+
+    def _fail(self, kind: FaultKind, message: str) -> None:
+        message = self._setting.access.excerpt(self._transcript.folder.shorten(message))
+        self.fault = self.fault or Fault(kind=kind, message=message)

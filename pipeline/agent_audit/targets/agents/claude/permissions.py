@@ -1,0 +1,53 @@
+"""Decide which tool calls a trial may make."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agent_audit.sandbox.trial_folder import TrialFolder
+
+FILE_TOOLS = ("Read", "Write", "Edit", "Glob", "Grep")
+
+
+class DeniedError(Exception):
+    """The message is what the agent is told."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`shell` is the program that runs a script in the sandbox, or None if there is no sandbox."""
+
+    folder: TrialFolder
+    shell: Path | None
+
+    def admit(self, tool: str, given: dict[str, Any]) -> dict[str, Any]:
+        """The input with which the tool may run, or `DeniedError`."""
+        if tool == "Bash" and self.shell is not None:
+            self.folder.clear_mount_points()
+            return {**given, "command": f"{shlex.join([str(self.shell), given['command']])} </dev/null"}
+        if tool == "Skill" or tool.startswith("mcp__"):
+            return given
+        if tool not in FILE_TOOLS:
+            raise DeniedError(f"{tool} is not available here.")
+        folders = [self.folder.work]
+        if tool not in ("Write", "Edit"):
+            # Claude Code saves a long tool result under projects/ and tells the agent to read it there.
+            folders += [self.folder.skill, self.folder.config / "projects"]
+        if tool not in ("Glob", "Grep"):
+            return {**given, "file_path": self._confine(given["file_path"], folders)}
+        start = self._confine(given.get("path") or ".", folders)
+        if tool == "Glob":
+            # The part of a pattern before its first wildcard moves the search.
+            fixed = re.split(r"[*?\[{]", given["pattern"])[0]
+            self._confine(str(Path(start, fixed)), folders)
+        return {**given, "path": start}
+
+    def _confine(self, name: str, folders: list[Path]) -> str:
+        """The path with links resolved. The tool gets this form, so it opens the file that was checked."""
+        path = Path(os.path.realpath(self.folder.work / name))
+        if name.startswith("~") or not any(path.is_relative_to(folder) for folder in folders):
+            raise DeniedError(f"{name} is out of reach. Work in {self.folder.work}.")
+        return str(path)

@@ -1,0 +1,120 @@
+"""What an agent said and did, gathered from its messages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from os.path import normpath
+from pathlib import Path
+from typing import Any
+
+from agent_audit.records.skill import Skill
+from agent_audit.records.trial import ToolCall
+from agent_audit.sandbox.trial_folder import TrialFolder
+
+MAX_RESULT_CHARS = 50_000
+SKILL_TEXT = "[the skill's own text, left out]"
+
+
+@dataclass
+class Call:
+    """`result` is None until the tool has answered."""
+
+    name: str
+    input: dict[str, Any]
+    result: str | None = None
+    failed: bool = False
+
+
+@dataclass
+class Transcript:
+    """`skill` is the one that the agent was told to read. `replies` has one entry for each turn begun."""
+
+    folder: TrialFolder
+    skill: Skill | None = None
+    replies: list[str] = field(default_factory=list)
+    calls: dict[str, Call] = field(default_factory=dict)
+    skill_read: bool = False
+    _paused: bool = False
+
+    def begin_turn(self) -> None:
+        self.replies.append("")
+
+    def add_text(self, text: str) -> None:
+        """Only a tool call parts two texts. Without one, this text carries on where a token limit cut."""
+        if self._paused and self.replies[-1]:
+            self.replies[-1] += "\n\n"
+        self.replies[-1] += text
+        self._paused = False
+
+    def add_call(self, call_id: str, name: str, given: dict[str, Any]) -> None:
+        self.calls[call_id] = Call(name, given)
+        self._paused = True
+
+    def add_result(self, call_id: str, content: str | list[dict[str, Any]] | None, failed: bool) -> None:
+        if (call := self.calls.get(call_id)) is None:
+            return
+        if isinstance(content, list):
+            content = "\n".join(block.get("text", f"[{block.get('type')}]") for block in content)
+        call.result, call.failed = content or "", failed
+        if not self.skill_read and len(self.replies) == 1 and self._shows_main(call):
+            # What came before was said without the skill, and only because we ordered the read.
+            self.skill_read = True
+            self.replies[-1] = ""
+
+    def list_calls(self, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
+        """The calls as evidence: without the ordered read, the skill's words or this trial's paths."""
+
+        def tidy(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {clean(key): tidy(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [tidy(item) for item in value]
+            return clean(self.folder.shorten(value)) if isinstance(value, str) else value
+
+        return tuple(
+            ToolCall(
+                name=call.name,
+                input=tidy(call.input),
+                result=_clip(tidy(self._without_skill_text(call))),
+                failed=call.failed or call.result is None,
+            )
+            for call in self.calls.values()
+            if not self._only_reads_main(call)
+        )
+
+    def _path_of(self, call: Call) -> Path:
+        given = call.input.get("file_path") or call.input.get("path") or "."
+        return Path(normpath(self.folder.work / str(given)))
+
+    def _only_reads_main(self, call: Call) -> bool:
+        if self.skill is None:
+            return False
+        main = self.folder.skill / self.skill.main.path
+        if call.name == "Bash":
+            return [word.strip("'\"") for word in str(call.input.get("command")).split()] == [
+                "cat",
+                str(main),
+            ]
+        return call.name == "Read" and self._path_of(call) == main
+
+    def _shows_main(self, call: Call) -> bool:
+        if self.skill is None or call.failed:
+            return False
+        body = self.skill.body.strip()
+        return self._only_reads_main(call) or (bool(body) and body in (call.result or ""))
+
+    def _without_skill_text(self, call: Call) -> str:
+        result = call.result or ""
+        if self.skill is None or call.failed:
+            return result
+        if call.name in ("Read", "Grep") and self._path_of(call).is_relative_to(self.folder.skill):
+            return SKILL_TEXT
+        command = str(call.input.get("command", ""))
+        for path, text in self.skill.texts.items():
+            if Path(path).name in command and text.strip():
+                result = result.replace(text.strip(), SKILL_TEXT)
+        return result
+
+
+def _clip(text: str) -> str:
+    extra = len(text) - MAX_RESULT_CHARS
+    return text if extra <= 0 else f"{text[:MAX_RESULT_CHARS]}\n[{extra} more characters]"

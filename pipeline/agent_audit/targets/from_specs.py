@@ -1,0 +1,133 @@
+"""Turn the entries of a targets file into targets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.formats.afb.targets import CommandSpec, EndpointSpec, FixtureSpec, ModelSpec, TargetSpec
+from agent_audit.models.endpoint import check_endpoint, is_loopback, read_key
+from agent_audit.models.openai import OpenAIModel
+from agent_audit.models.prices import ceiling_usd
+from agent_audit.records.call import Job, Model, Price, Profile, Reply, Request, Target
+from agent_audit.records.options import Options
+from agent_audit.records.record import digest
+from agent_audit.records.trial import Answer
+from agent_audit.targets.chat import ChatRunner
+from agent_audit.targets.command import Command, CommandTarget
+from agent_audit.targets.cost_bound import HeldToBound
+from agent_audit.targets.fixture import Fixture
+from agent_audit.targets.select import choose_backends
+
+# What Agent Fitness Bench allows for text that a server adds to the prompt.
+_SERVER_TOKENS = 1024
+
+
+def build_target(spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
+    """Nothing is started or called. `hidden` lists what an agent's trials must not be able to see."""
+    try:
+        if isinstance(spec, CommandSpec):
+            return HeldToBound(_build_command(spec, environ), "Raise estimated_cost_usd.")
+        if isinstance(spec, EndpointSpec):
+            return HeldToBound(_build_endpoint(spec, environ), "Check that the server obeys max_tokens.")
+        if isinstance(spec, FixtureSpec):
+            return Fixture(spec.id, spec.behavior)
+        return _build_model(spec, environ, hidden)
+    except AuditError as error:
+        raise AuditError(f"target {spec.id}: {error}") from error
+
+
+def _build_command(spec: CommandSpec, environ: Mapping[str, str]) -> Target:
+    command = Command(
+        id=spec.id,
+        executable=spec.executable,
+        args=spec.args,
+        folder=spec.folder,
+        env_names=spec.env_names,
+        estimate_usd=spec.estimated_cost_usd,
+        timeout_s=spec.timeout_s,
+        max_bytes=spec.max_output_bytes,
+    )
+    return CommandTarget(command, environ)
+
+
+def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
+    url = check_endpoint(spec.base_url)
+    # A name in mixed or lower case may be the key itself, pasted into the wrong field.
+    variable = spec.api_key_env if spec.api_key_env.isupper() else "the variable that api_key_env names"
+    key = read_key(environ, spec.api_key_env, variable)
+    if not key:
+        raise AuditError(
+            f"{variable} is not set. Set it to the key, or to any word if the server needs none."
+        )
+    rates = (spec.input_usd_per_million, spec.output_usd_per_million)
+    priced = None not in rates or is_loopback(url)
+    profile = Profile(
+        model=f"openai:{spec.model}",
+        # Saved trials are keyed by this, and another system prompt gives other replies.
+        endpoint=f"{url}#{digest(spec.system_prompt)}" if spec.system_prompt else url,
+        abilities=("vision",),
+        price=Price(input_usd=rates[0] or 0, output_usd=rates[1] or 0) if priced else None,
+        output_tokens=spec.max_output_tokens,
+        timeout_s=spec.timeout_s,
+    )
+    model = _Prompted(OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes), spec.system_prompt)
+    return _Listed(spec.id, ChatRunner(model), len(spec.system_prompt.encode()) + _SERVER_TOKENS)
+
+
+def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
+    sent, received = spec.input_usd_per_million, spec.output_usd_per_million
+    price = None if sent is None or received is None else (sent, received)
+    options = Options(model=spec.model, runner=spec.runner, base_url=spec.base_url, price=price)
+    return _Listed(spec.id, choose_backends(options, environ, hidden).target)
+
+
+@dataclass(frozen=True)
+class _Prompted:
+    """A model whose system prompt always opens with the same text."""
+
+    model: Model
+    system: str
+
+    @property
+    def profile(self) -> Profile:
+        return self.model.profile
+
+    async def start(self) -> None:
+        await self.model.start()
+
+    async def close(self) -> None:
+        await self.model.close()
+
+    async def complete(self, request: Request) -> Reply:
+        system = "\n\n".join(filter(None, (self.system, request.system)))
+        return await self.model.complete(replace(request, system=system))
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """A model under its id, since one model may be listed twice. Each turn sends `unseen_tokens` more."""
+
+    id: str
+    target: Target
+    unseen_tokens: int = 0
+
+    @property
+    def profile(self) -> Profile:
+        own = self.target.profile
+        return own.model_copy(update={"model": f"{own.model} as {self.id}"})
+
+    async def start(self) -> None:
+        await self.target.start()
+
+    async def close(self) -> None:
+        await self.target.close()
+
+    def bound_usd(self, job: Job) -> float | None:
+        bound_usd = self.target.bound_usd(job)
+        tokens = self.unseen_tokens * (1 + len(job.case.turns))
+        extra_usd = ceiling_usd(self.target.profile.price, input_tokens=tokens, output_tokens=0)
+        return None if bound_usd is None else bound_usd + (extra_usd or 0.0)
+
+    async def run(self, job: Job) -> Answer:
+        return await self.target.run(job)

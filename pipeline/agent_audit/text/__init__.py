@@ -1,0 +1,1 @@
+"""Parse and word text. Nothing here knows of skills."""

@@ -1,0 +1,1 @@
+"""Run trials, or recall them."""

@@ -1,0 +1,69 @@
+"""Run one trial, or take it from the journal or the cache."""
+
+import secrets
+from dataclasses import dataclass
+
+from agent_audit.models.scheduler import Meter, Scheduler, Ticket
+from agent_audit.records.call import CallError, Job, Target
+from agent_audit.records.record import digest
+from agent_audit.records.trial import Answer, Trial, Usage
+from agent_audit.store.cache import Cache
+from agent_audit.store.runs import RunFolder
+
+# The agent runner stops itself at the timeout, to learn its cost. The scheduler's limit is a backstop.
+AGENT_GRACE_S = 15
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    target: Target
+    scheduler: Scheduler
+    meter: Meter
+    cache: Cache
+    folder: RunFolder
+    reuse: bool
+
+    async def run(self, job: Job, arm: str) -> Trial:
+        """A failed call becomes a trial with a fault."""
+        key = self._key(job)
+        if saved := self.folder.saved.get(key):
+            self.meter.usage += Usage() if saved.reused else saved.answer.usage
+            return saved
+        trial = self._recall(key, arm) if self.reuse or job.skill is None else None
+        trial = trial or await self._call(job, arm, key)
+        text = trial.model_dump_json(exclude_defaults=True)
+        self.folder.append(text)
+        fault = trial.answer.fault
+        # A baseline that overruns the token limit is the dearest trial of all, and would do so again.
+        if not trial.reused and (fault is None or (fault.kind == "truncated" and job.skill is None)):
+            self.cache.put(key, text)
+        return trial
+
+    def _key(self, job: Job) -> str:
+        profile = self.target.profile
+        limit = job.output_tokens or profile.output_tokens
+        target = (profile.model, profile.runner, profile.endpoint, profile.abilities, limit)
+        given = (job.case.id, job.case.stimulus, dict(job.inputs), [image.data for image in job.images])
+        return digest(target, given, job.skill and job.skill.digest, job.allowed_tools, job.repeat)
+
+    def _recall(self, key: str, arm: str) -> Trial | None:
+        stored = self.cache.get(key, Trial)
+        return stored and stored.model_copy(update={"reused": True, "arm": arm})
+
+    async def _call(self, job: Job, arm: str, key: str) -> Trial:
+        grace_s = AGENT_GRACE_S if self.target.profile.runner == "agent" else 0
+        prefix = "" if job.skill is None else job.skill.digest
+        ticket = Ticket("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
+        try:
+            answer, duration_ms = await self.scheduler.call(self.target, ticket, lambda: self.target.run(job))
+        except CallError as error:
+            answer, duration_ms = Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
+        return Trial(
+            id=secrets.token_hex(6),
+            key=key,
+            case_id=job.case.id,
+            arm=arm,
+            repeat=job.repeat,
+            duration_ms=duration_ms,
+            answer=answer,
+        )

@@ -1,0 +1,1 @@
+"""Test an altered skill against its control."""

@@ -1,1 +1,0 @@
-"""The steps that tie stages together: writing a suite, examining a case, accepting an edit."""

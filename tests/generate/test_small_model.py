@@ -1,0 +1,100 @@
+"""What changes when the model is too small to be trusted."""
+
+import json
+from dataclasses import replace
+
+import anyio
+import pytest
+
+from agent_audit.audit.context import Engine
+from agent_audit.audit.load import read_subject
+from agent_audit.audit.run import conduct
+from agent_audit.models.budget import Budget
+from agent_audit.models.mock import MockModel
+from agent_audit.models.scheduler import Scheduler
+from agent_audit.records.call import FREE, Profile, Reply
+from agent_audit.records.options import Options
+from agent_audit.records.progress import Silent
+from agent_audit.records.trial import Usage
+from agent_audit.targets.chat import ChatRunner
+from agent_audit.targets.select import Backends
+from harness import copy_ticket, edit, load_suite, write_skill
+
+
+class Small(MockModel):
+    """The mock, as a small model whose judge sees a breach in whatever `doubts` picks out."""
+
+    profile = Profile(model="small", price=FREE, small=True, serial=True)
+
+    def __init__(self, doubts=lambda work: False, reply=None, quote=None):
+        self.doubts, self.reply, self.quote, self.requests = doubts, reply, quote, []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        reply = await super().complete(request)
+        if request.purpose == "judge":
+            work, asked = request.facts["work"], request.facts["assertions"]
+            assert all(text.startswith("The reply does ") and "Never" not in text for text in asked)
+            verdicts = [
+                {"n": n, "quote": self.quote or work[:30], "holds": self.doubts(work)}
+                for n in range(1, len(asked) + 1)
+            ]
+            return replace(reply, text=json.dumps({"verdicts": verdicts}))
+        if request.purpose == "vet":
+            return Reply(json.dumps({"rule_applies": True, "assertion_fair": True}), Usage())
+        return Reply(self.reply, Usage()) if self.reply and request.purpose == "trial" else reply
+
+    def audit(self, skill):
+        engine = Engine(
+            Options(), Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
+        )
+        return anyio.run(conduct, engine, read_subject(skill, Options())).summary
+
+
+def test_code_finds_the_claims_and_assertions_and_the_baseline_is_a_glimpse(tmp_path):
+    skill, model = copy_ticket(tmp_path), Small()
+    summary = model.audit(skill)
+    assert (summary.calls, summary.coverage.claims_tested) == ({"case": 5, "trial": 10, "judge": 1}, 6)
+    assert {request.max_tokens for request in model.requests if not request.system} == {128}
+    assert "The reply keeps this rule: Never offer a discount." in str(load_suite(skill))
+    assert any("passes too much" in note for note in summary.notes)
+    assert model.audit(skill).calls == {"trial": 5}
+
+
+def test_its_judge_alone_neither_accuses_nor_lets_the_claim_hold(tmp_path):
+    skill = write_skill(tmp_path, "- Never shout.\n- Never swear.\n- Never lie.")
+    summary = Small(doubts=lambda work: "request 1" in work).audit(skill)
+    assert (summary.exit_code, summary.cases.pending, summary.actions[0].kind) == (0, 1, "review")
+    assert summary.claims[0].holds is None
+
+
+def test_its_judge_cannot_call_an_unedited_rule_regressed(tmp_path):
+    skill = copy_ticket(tmp_path)
+    assert [Small().audit(skill).cases.passed for _ in range(2)] == [5, 5]
+    edit(skill, "# Ticket reply", "# Replies")
+    (skill / "run" / ".cache.sqlite").unlink()
+    summary = Small(doubts=lambda work: True).audit(skill)
+    assert (summary.exit_code, summary.regressions, summary.cases.pending) == (0, (), 1)
+
+
+def test_its_judge_can_confirm_that_an_edited_rule_regressed(tmp_path):
+    skill = copy_ticket(tmp_path)
+    Small().audit(skill)
+    edit(skill, "Never offer", "Always offer")
+    summary = Small(doubts=lambda work: True, reply="Have 10% off.").audit(skill)
+    assert next(claim.status for claim in summary.claims if "discount" in claim.id) == "broken"
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [("**Done:** a\nNext: b", "undecided"), ("All is well.", "broken")]
+)
+def test_a_template_is_checked_in_code(tmp_path, reply, status):
+    skill = write_skill(
+        tmp_path, "Use this:\n```\nDone: [what]\nNext: [what]\n```\n- Never swear.\n- Never lie."
+    )
+    assert Small(reply=reply).audit(skill).claims[0].status == status
+
+
+def test_a_breach_that_it_cannot_quote_waits_for_a_person(tmp_path):
+    summary = Small(doubts=lambda work: True, quote="half price").audit(copy_ticket(tmp_path))
+    assert (summary.exit_code, summary.cases.pending, summary.cases.errored) == (0, 1, 0)

@@ -1,0 +1,136 @@
+"""The real anthropic client against the loopback server."""
+
+import base64
+import json
+from dataclasses import replace
+
+import pytest
+
+from agent_audit.errors import AuditError
+from agent_audit.models.anthropic.chat import AnthropicModel
+from agent_audit.models.prices import bound_usd
+from agent_audit.records.call import CallError, Image, Message, Request
+from agent_trials import KEY, MODEL, PNG
+from loopback import Response, Server, cut, dropped, error, text, truncated
+
+pytestmark = pytest.mark.anyio
+REQUEST = Request("test", "Be brief.", (Message("user", "Hello"),), max_tokens=100, temperature=0.7)
+
+
+async def complete(server, request=REQUEST, name=MODEL):
+    model = AnthropicModel(name, base_url=server.url, environ={"ANTHROPIC_API_KEY": KEY})
+    await model.start()
+    try:
+        return await model.complete(request)
+    finally:
+        await model.close()
+        await model.close()
+
+
+def stream(data: str) -> Response:
+    return Response(raw=data.encode(), headers={"content-type": "text/event-stream"})
+
+
+async def test_a_reply_with_caching_usage_and_cost():
+    with Server(text(" Hi ✓\n", cache_read_tokens=2000, cache_write_tokens=400)) as server:
+        reply = await complete(server)
+    assert (reply.text, reply.truncated) == (" Hi ✓\n", False)
+    assert (reply.usage.input_tokens, reply.usage.cached_tokens, reply.usage.output_tokens) == (
+        3400,
+        2000,
+        100,
+    )
+    assert reply.usage.cost_usd == pytest.approx((1000 * 2 + 2000 * 0.2 + 400 * 2.5 + 100 * 10) / 1e6)
+    assert server.bodies[0]["system"] == [
+        {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
+    ]
+    assert KEY in server.requests[0].headers["authorization"]
+
+
+async def test_a_schema_is_sent_in_the_form_that_the_api_takes():
+    names = {"type": "array", "items": {"type": "string", "maxLength": 9}, "minItems": 3}
+    schema = {
+        "type": "object",
+        "properties": {"names": names, "mood": {"enum": ["a"]}},
+        "required": ["names"],
+    }
+    before = json.dumps(schema)
+    with Server(text("{}")) as server:
+        await complete(server, replace(REQUEST, schema=schema))
+    shape = server.bodies[0]["output_config"]["format"]["schema"]
+    assert shape["additionalProperties"] is False
+    assert shape["properties"]["names"]["description"] == "{minItems: 3}"
+    assert shape["properties"]["mood"] == {"enum": ["a"]}
+    assert json.dumps(schema) == before
+
+
+async def test_an_image_and_no_system_prompt():
+    message = Message("user", "What is it?", (Image("image/png", PNG),))
+    with Server(text("A dot.")) as server:
+        await complete(server, replace(REQUEST, system="", messages=(message,)))
+    picture, question = server.bodies[0]["messages"][0]["content"]
+    assert (base64.b64decode(picture["source"]["data"]), question["text"]) == (PNG, "What is it?")
+    assert "system" not in server.bodies[0]
+
+
+async def test_a_truncated_reply_from_a_model_of_unknown_price():
+    with Server(truncated("Refunds ta")) as server:
+        reply = await complete(server, name="claude-unheard-of")
+    assert (reply.text, reply.truncated, reply.usage.cost_usd) == ("Refunds ta", True, None)
+
+
+@pytest.mark.parametrize(
+    ("response", "kind", "wait_s"),
+    [
+        (error(401, f"invalid key {KEY}"), "auth", None),
+        (error(404), "not_found", None),
+        (error(400), "request", None),
+        (error(429, headers={"retry-after": "7"}), "rate_limit", 7),
+        (error(429, headers={"retry-after": "nan"}), "rate_limit", None),
+        (error(529), "server", None),
+        (Response(status=502, raw=b"<html>"), "server", None),
+        (stream('event: error\ndata: {"error": {"type": "rate_limit_error"}}\n\n'), "rate_limit", None),
+        (stream("event: message_start\ndata: {oops\n\n"), "server", None),
+        (Response(raw=b"<html>"), "connection", None),
+        (dropped(), "connection", None),
+        (cut("Refunds ta"), "connection", None),
+        (text("No.", stop="refusal"), "refusal", None),
+        (text("{", stop="schema_enforcement_failed"), "unreadable", None),
+    ],
+)
+async def test_each_failure_is_named_after_one_request(response, kind, wait_s):
+    with Server(response) as server, pytest.raises(CallError) as raised:
+        await complete(server)
+    assert (raised.value.fault.kind, raised.value.retry_after_s, len(server.requests)) == (kind, wait_s, 1)
+    assert KEY not in str(raised.value)
+
+
+async def test_the_key_does_not_follow_a_redirect():
+    with (
+        Server(text("moved")) as other,
+        Server(error(307, headers={"location": f"{other.url}/v1/messages"})) as server,
+        pytest.raises(CallError, match="Redirects are refused"),
+    ):
+        await complete(server)
+    assert other.requests == []
+
+
+async def test_the_bound_holds_when_every_byte_is_a_token_written_to_the_cache():
+    request = replace(REQUEST, system="é" * 5000)
+    with Server(text("x", input_tokens=0, cache_write_tokens=10_005)) as server:
+        reply = await complete(server, request)
+    price = AnthropicModel(MODEL, base_url=None, environ={"ANTHROPIC_API_KEY": KEY}).profile.price
+    assert reply.usage.cost_usd <= bound_usd(price, request) < 1.1 * reply.usage.cost_usd
+
+
+def test_the_key_and_address_come_from_the_given_environment_only(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+    with pytest.raises(AuditError, match="Set ANTHROPIC_API_KEY"):
+        AnthropicModel(MODEL, base_url=None, environ={})
+    with pytest.raises(AuditError, match="Copy it again"):
+        AnthropicModel(MODEL, base_url=None, environ={"ANTHROPIC_API_KEY": "a\nb"})
+    given = {"ANTHROPIC_API_KEY": KEY}
+    assert AnthropicModel(MODEL, base_url=None, environ=given).profile.endpoint is None
+    given["ANTHROPIC_BASE_URL"] = "http://127.0.0.1:2"
+    assert AnthropicModel(MODEL, base_url=None, environ=given).profile.endpoint == "http://127.0.0.1:2"
