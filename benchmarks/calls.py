@@ -9,9 +9,9 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import read_subject
-from agent_audit.audit.run import conduct
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import load_skill
+from agent_audit.audit.run import audit_skill
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler
@@ -58,8 +58,8 @@ async def main() -> None:
             if not skill.exists():
                 shutil.copytree(EXAMPLE, skill, ignore=shutil.ignore_patterns("refs", "run"))
             scheduler = Scheduler(options.concurrency, Budget(None))
-            engine = Engine(options, Backends(ChatRunner(model), model, model), scheduler, Silent())
-            calls = (await conduct(engine, read_subject(skill, options))).summary.calls
+            services = Services(options, Backends(ChatRunner(model), model, model), scheduler, Silent())
+            calls = (await audit_skill(services, load_skill(skill, options))).summary.calls
             kinds = ", ".join(f"{number} {purpose}" for purpose, number in calls.items())
             share = model.prefix_tokens / model.tokens
             print(

@@ -17,12 +17,12 @@ from typing import Any
 
 import anyio
 
-from agent_audit.api import open_engine
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import read_subject
-from agent_audit.audit.run import conduct
+from agent_audit.api import open_services
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import load_skill
+from agent_audit.audit.run import audit_skill
 from agent_audit.files import write_json
-from agent_audit.models.scheduler import Meter, Ticket
+from agent_audit.models.scheduler import CallSpec, Meter
 from agent_audit.models.structured import fields, many, string
 from agent_audit.records.call import Message, Request
 from agent_audit.records.options import Options
@@ -50,10 +50,10 @@ def read_edits(skill: Path) -> list[Edit]:
     return edits
 
 
-async def _audit(engine: Engine, folder: Path, text: str) -> Run:
+async def _audit(services: Services, folder: Path, text: str) -> Run:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "SKILL.md").write_text(text, encoding="utf-8")
-    return await conduct(engine, read_subject(folder, engine.options))
+    return await audit_skill(services, load_skill(folder, services.options))
 
 
 def _outputs(run: Run) -> dict[str, str]:
@@ -61,22 +61,22 @@ def _outputs(run: Run) -> dict[str, str]:
     return {name: trial.answer.output for name, trial in shown.items() if trial and trial.answer.output}
 
 
-async def _pick_phrases(engine: Engine, skill_text: str, output: str) -> list[str]:
-    model, schema = engine.backends.writer, fields(phrases=many(string(60), 3, 3))
+async def _pick_phrases(services: Services, skill_text: str, output: str) -> list[str]:
+    model, schema = services.backends.writer, fields(phrases=many(string(60), 3, 3))
     prompt = (Path(__file__).parent / "plain_method.md").read_text(encoding="utf-8") + output
     request = Request("phrases", skill_text, (Message("user", prompt),), 300, 0.0, schema)
-    ticket = Ticket("phrases", skill_text, None, model.profile.timeout_s, Meter())
-    reply, _ = await engine.scheduler.call(model, ticket, lambda: model.complete(request))
+    ticket = CallSpec("phrases", skill_text, None, model.profile.timeout_s, Meter())
+    reply, _ = await services.scheduler.call(model, ticket, lambda: model.complete(request))
     return [phrase for phrase in json.loads(reply.text)["phrases"] if has_phrase(output, phrase)]
 
 
-async def _measure_skill(engine: Engine, skill: Path, work: Path) -> list[Row]:
+async def _measure_skill(services: Services, skill: Path, work: Path) -> list[Row]:
     bare, saved = work / "bare" / skill.name, work / "plain.json"
     text = (skill / "SKILL.md").read_text(encoding="utf-8")
     if not saved.exists():
-        first = await _audit(engine, bare, text)
+        first = await _audit(services, bare, text)
         write_json(
-            saved, {name: await _pick_phrases(engine, text, out) for name, out in _outputs(first).items()}
+            saved, {name: await _pick_phrases(services, text, out) for name, out in _outputs(first).items()}
         )
     phrases, rows = json.loads(saved.read_text(encoding="utf-8")), []
     for edit in read_edits(skill):
@@ -84,7 +84,7 @@ async def _measure_skill(engine: Engine, skill: Path, work: Path) -> list[Row]:
         if not result.exists():
             if not folder.exists():
                 shutil.copytree(bare, folder)
-            run = await _audit(engine, folder, edit.text)
+            run = await _audit(services, folder, edit.text)
             plain = any(
                 not has_phrase(out, p) for name, out in _outputs(run).items() for p in phrases.get(name, ())
             )
@@ -101,8 +101,10 @@ async def _measure_skill(engine: Engine, skill: Path, work: Path) -> list[Row]:
 
 def measure(model: str, work: Path, names: Sequence[str]) -> list[Row]:
     async def run() -> list[Row]:
-        async with open_engine(Options(model=model, resume=True), [], Silent(), os.environ) as engine:
-            return [row for name in names for row in await _measure_skill(engine, SKILLS / name, work / name)]
+        async with open_services(Options(model=model, resume=True), [], Silent(), os.environ) as services:
+            return [
+                row for name in names for row in await _measure_skill(services, SKILLS / name, work / name)
+            ]
 
     return anyio.run(run)
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import read_subject
-from agent_audit.audit.run import conduct
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import load_skill
+from agent_audit.audit.run import audit_skill
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler
@@ -73,10 +73,10 @@ class World:
 
     def audit(self, skill: Path, options: Options) -> Summary:
         async def run() -> Summary:
-            engine = Engine(
+            services = Services(
                 options, Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
             )
-            return (await conduct(engine, read_subject(skill, options))).summary
+            return (await audit_skill(services, load_skill(skill, options))).summary
 
         return anyio.run(run)
 

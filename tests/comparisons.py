@@ -3,7 +3,7 @@
 import json
 import sys
 
-from agent_audit.grading.outcomes import decide, judge_case
+from agent_audit.grading.outcomes import decide, decide_case
 from agent_audit.records.call import Profile
 from agent_audit.records.comparison import Entry
 from agent_audit.records.result import AssertionResult, CaseResult, Grade
@@ -72,7 +72,7 @@ def result(name, marks, cost_usd=0.0, *, counted=True, **fields):
     outcome, _ = decide(grades, (), 1 if fields.get("protocol") else 4)
     graded = [AssertionResult(key=name, assertion=Assertion(text="Greets"), outcome=outcome, grades=grades)]
     return CaseResult(
-        case=Case(id=name, **fields), verdict=judge_case(graded)[0], assertions=graded, trials=trials
+        case=Case(id=name, **fields), verdict=decide_case(graded)[0], assertions=graded, trials=trials
     )
 
 

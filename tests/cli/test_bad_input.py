@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agent_audit.errors import AuditError
 from agent_audit.records.suite import Assertion, Case, Claim
-from agent_audit.store.paths import Home
+from agent_audit.store.paths import SkillPaths
 from agent_audit.store.suite import parse_suite, read_suite
 from agent_audit.store.suite_draft import edit_suite
 from harness import audit, cli, copy_ticket, via, wants, write_skill
@@ -150,7 +150,7 @@ def test_no_json_ends_in_a_traceback(raw):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
 @given(EXTRAS, EXTRAS, EXTRAS, EXTRAS)
 def test_saving_keeps_every_key_a_person_added(tmp_path, top, in_claim, in_case, in_assertion):
-    home = Home(tmp_path / "schemas.json", tmp_path / "run")
+    home = SkillPaths(tmp_path / "schemas.json", tmp_path / "run")
     claim, assertion = {"id": "a", "quote": "q", **in_claim}, {"text": "mine", **in_assertion}
     case = {"id": 1, "prompt": "hi", **in_case}
     home.suite.write_text(

@@ -6,9 +6,9 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import read_subject
-from agent_audit.audit.run import conduct
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import load_skill
+from agent_audit.audit.run import audit_skill
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler
@@ -45,10 +45,10 @@ class Small(MockModel):
         return Reply(self.reply, Usage()) if self.reply and request.purpose == "trial" else reply
 
     def audit(self, skill):
-        engine = Engine(
+        services = Services(
             Options(), Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
         )
-        return anyio.run(conduct, engine, read_subject(skill, Options())).summary
+        return anyio.run(audit_skill, services, load_skill(skill, Options())).summary
 
 
 def test_code_finds_the_claims_and_assertions_and_the_baseline_is_a_glimpse(tmp_path):

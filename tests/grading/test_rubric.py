@@ -10,7 +10,7 @@ from agent_audit.grading.rubric import score_trial
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Meter, Scheduler
-from agent_audit.models.structured import Asker
+from agent_audit.models.structured import StructuredModel
 from agent_audit.records.trial import Answer, Trial
 from agent_audit.skill.read import read_skill
 from agent_audit.store.cache import Cache
@@ -135,7 +135,7 @@ async def test_a_small_context_cuts_the_agent_but_never_the_work(tmp_path):
         trial = Trial(
             id="t", key="k", case_id=1, arm="skill", repeat=0, duration_ms=1, answer=Answer(output=reply)
         )
-        judge = Asker(Small(), Scheduler(1, Budget(None)), Meter())
+        judge = StructuredModel(Small(), Scheduler(1, Budget(None)), Meter())
         return await score_trial(trial, "Plan a bed", skill, read_rubric(None), judge, Cache(None))
 
     skill = read_skill(write_agent(tmp_path / "fig.md", more="## Report Deliverables\n" + "row\n" * 20_000))

@@ -8,7 +8,7 @@ import pytest
 from agent_audit.models.budget import Budget
 from agent_audit.models.local.model import LocalModel
 from agent_audit.models.scheduler import Meter, Scheduler
-from agent_audit.models.structured import Asker, Question, fields, many, one_of, string
+from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
 from harness import cli, load_suite, write_skill
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,7 +48,7 @@ async def test_it_knows_a_fact_and_keeps_to_a_schema():
         "json_only", "The capital of France is Paris.", {"schema": "the capital of France"}, schema
     )
     try:
-        answer = await Asker(model, Scheduler(1, Budget(None)), Meter()).ask(question)
+        answer = await StructuredModel(model, Scheduler(1, Budget(None)), Meter()).ask(question)
     finally:
         await model.close()
     assert (answer["city"], [len(note["t"]) <= 5 for note in answer["notes"]]) == ("Paris", [True, True])

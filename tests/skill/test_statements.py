@@ -8,14 +8,14 @@ from agent_audit.generate.claims import is_unconditional
 from agent_audit.generate.small.rule_ranking import pick_rules
 from agent_audit.records.suite import Claim
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import is_listed_as_wrong, locate_claims, split_passages
-from agent_audit.store.assertion_rules import HouseRules
+from agent_audit.skill.statements import is_listed_as_wrong, locate_claims, split_statements
+from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.variants.mutants import mutate
 from agent_trials import make_skill
 
 
 def statements(body):
-    return [place.words for place in split_passages(make_skill(body=body), "SKILL.md")]
+    return [place.words for place in split_statements(make_skill(body=body), "SKILL.md")]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_statements():
 )
 def test_every_statement_is_found_again_where_it_was(pieces):
     skill = make_skill(body="".join(pieces))
-    for place in split_passages(skill, "SKILL.md"):
+    for place in split_statements(skill, "SKILL.md"):
         assert skill.main.text[place.start : place.end] == place.words
         (anchor,) = locate_claims(skill, [Claim(id="a", quote=place.words, line=place.line)])
         assert (anchor.stale, anchor.places[0].line) == (False, place.line)
@@ -93,7 +93,7 @@ def test_every_statement_is_found_again_where_it_was(pieces):
 )
 def test_a_statements_surroundings(body, wrong, unconditional):
     skill = make_skill(body=body)
-    place = split_passages(skill, "SKILL.md")[-1]
+    place = split_statements(skill, "SKILL.md")[-1]
     assert (is_listed_as_wrong(skill, place), is_unconditional(skill, place)) == (wrong, unconditional)
 
 
@@ -145,5 +145,5 @@ def test_a_mutant_loses_every_whole_statement_of_its_claim():
     ],
 )
 def test_the_count_in_a_persons_rules(rule, counts):
-    rules = HouseRules.read({"rule": rule})
+    rules = AssertionRules.read({"rule": rule})
     assert (rules.least, rules.most, rules.changed) == (*counts, True)

@@ -1,1 +1,1 @@
-"""Plan, run and save one skill's audit."""
+"""RunSettings, run and save one skill's audit."""

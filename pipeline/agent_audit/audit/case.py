@@ -6,7 +6,7 @@ from agent_audit.audit.context import Session
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.grading.confirm import AGENT_REMEDY, grade_case, why_untestable
-from agent_audit.grading.outcomes import judge_case
+from agent_audit.grading.outcomes import decide_case
 from agent_audit.grading.rubric_result import score_case
 from agent_audit.records.call import CallError, Profile
 from agent_audit.records.record import digest
@@ -17,7 +17,7 @@ from agent_audit.trials.case_trials import Arms
 from agent_audit.trials.inputs import prepare_job
 
 
-async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> CaseResult:
+async def run_case(session: Session, case: Case, known: Sequence[Trial] = ()) -> CaseResult:
     """Given `known` trials, it grades those and runs none."""
     if reason := _find_obstacle(case, session.target):
         return CaseResult(case=case, verdict="untestable", reason=reason)
@@ -32,7 +32,7 @@ async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> 
         reason = fault.message if fault else "no reply"
         session.progress.say(f"⚠ eval-{case.id} returned no output — continuing. ({reason})")
         return CaseResult(case=case, verdict="errored", reason=reason, trials=arms.trials)
-    if not case.real_assertions and not session.subject.is_scored(case):
+    if not case.real_assertions and not session.loaded.is_scored(case):
         from agent_audit.generate.assertions import write_assertions
 
         try:
@@ -52,7 +52,7 @@ async def examine(session: Session, case: Case, known: Sequence[Trial] = ()) -> 
 
         results = await drop_brittle(session, case, arms, results)
     scored, cards = await score_case(session, case, arms)
-    verdict, why = judge_case([*results, *scored])
+    verdict, why = decide_case([*results, *scored])
     return CaseResult(
         case=case,
         verdict=verdict,

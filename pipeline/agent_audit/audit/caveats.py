@@ -50,7 +50,7 @@ def _of_settings(session: Session) -> Iterator[str]:
     if session.meter.unbilled_usd:
         yield f"Some calls ended without a bill, and may have cost up to ${session.meter.unbilled_usd:.2f} more."
     if session.options.mode == "comprehensive":
-        if 0 < len(session.subject.cases) < COMPREHENSIVE_CASES[0]:
+        if 0 < len(session.loaded.cases) < COMPREHENSIVE_CASES[0]:
             yield f"Lift is seldom decided with fewer than {COMPREHENSIVE_CASES[0]} cases. Add some with --extend."
         if session.meter.calls["judge"] and session.judge.asker.profile.model == target.model:
             yield "The judge is the model under test, and may favour its own replies. Name another with --judge."

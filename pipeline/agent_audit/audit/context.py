@@ -8,23 +8,23 @@ from functools import cached_property
 
 import anyio
 
-from agent_audit.audit.load import Subject
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.generate.skill_prompt import Briefing, brief
 from agent_audit.grading.judge import Judge
 from agent_audit.models.scheduler import Meter, Scheduler
-from agent_audit.models.structured import Asker
+from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import Image, Profile
-from agent_audit.records.last_results import Plan
+from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
 from agent_audit.records.record import digest
-from agent_audit.records.result import Anchor
+from agent_audit.records.result import LocatedClaim
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Picture
 from agent_audit.results.regressions import History, read_history
 from agent_audit.skill.needs import infer_needs
 from agent_audit.skill.statements import locate_claims
-from agent_audit.store.assertion_rules import HouseRules
+from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import RunFolder, open_run
 from agent_audit.store.suite_draft import Draft, edit_suite
@@ -33,7 +33,7 @@ from agent_audit.trials.runner import TrialRunner
 
 
 @dataclass(frozen=True)
-class Engine:
+class Services:
     """What every skill of one command shares: one limit, one budget, one set of models."""
 
     options: Options
@@ -46,12 +46,12 @@ class Engine:
 class Session:
     """`stopped` says why some step could not be carried out."""
 
-    engine: Engine
-    subject: Subject
+    services: Services
+    loaded: LoadedSkill
     folder: RunFolder
     meter: Meter
     trials: TrialRunner
-    writer: Asker
+    writer: StructuredModel
     judge: Judge
     history: History
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -65,15 +65,15 @@ class Session:
 
     @property
     def options(self) -> Options:
-        return self.engine.options
+        return self.services.options
 
     @property
     def progress(self) -> Progress:
-        return self.engine.progress
+        return self.services.progress
 
     @property
     def skill(self) -> Skill:
-        return self.subject.skill
+        return self.loaded.skill
 
     @property
     def target(self) -> Profile:
@@ -81,15 +81,15 @@ class Session:
 
     @property
     def may_write(self) -> bool:
-        return not self.options.frozen and not self.subject.foreign
+        return not self.options.frozen and not self.loaded.foreign
 
     @cached_property
     def briefing(self) -> Briefing:
         return brief(self.skill, self.writer.profile)
 
     @cached_property
-    def rules(self) -> HouseRules:
-        return HouseRules.read(self.subject.suite.assertions_doc)
+    def rules(self) -> AssertionRules:
+        return AssertionRules.read(self.loaded.suite.assertions_doc)
 
     @cached_property
     def setting(self) -> str:
@@ -103,8 +103,8 @@ class Session:
             f"{ability} ({why})" for ability, why in needs.items() if ability not in self.target.abilities
         ]
 
-    def locate_claims(self) -> list[Anchor]:
-        return locate_claims(self.skill, self.subject.suite.claims)
+    def locate_claims(self) -> list[LocatedClaim]:
+        return locate_claims(self.skill, self.loaded.suite.claims)
 
     def find_stale_claims(self) -> set[str]:
         return {anchor.claim.id for anchor in self.locate_claims() if anchor.stale}
@@ -115,35 +115,35 @@ class Session:
 
     @contextmanager
     def edit(self) -> Iterator[Draft]:
-        with edit_suite(self.subject.home, self.skill.name) as draft:
+        with edit_suite(self.loaded.paths, self.skill.name) as draft:
             yield draft
-        self.subject = self.subject.reread()
+        self.loaded = self.loaded.reread()
 
 
 @contextmanager
-def open_session(engine: Engine, subject: Subject) -> Iterator[Session]:
-    options, backends, target = engine.options, engine.backends, engine.backends.target.profile
-    plan = Plan(
-        skill_digest=subject.skill.digest, model=target.model, runner=target.runner, mode=options.mode
+def open_session(services: Services, loaded: LoadedSkill) -> Iterator[Session]:
+    options, backends, target = services.options, services.backends, services.backends.target.profile
+    plan = RunSettings(
+        skill_digest=loaded.skill.digest, model=target.model, runner=target.runner, mode=options.mode
     )
-    with open_run(subject.home, plan, resume=options.resume) as folder:
-        cache = Cache(subject.home.runs / ".cache.sqlite" if options.cache else None)
+    with open_run(loaded.paths, plan, resume=options.resume) as folder:
+        cache = Cache(loaded.paths.runs / ".cache.sqlite" if options.cache else None)
         meter = Meter()
         writer, judge = (
-            Asker(model, engine.scheduler, meter, options.timeout_s)
+            StructuredModel(model, services.scheduler, meter, options.timeout_s)
             for model in (backends.writer, backends.judge)
         )
         try:
             yield Session(
-                engine=engine,
-                subject=subject,
+                services=services,
+                loaded=loaded,
                 folder=folder,
                 meter=meter,
-                trials=TrialRunner(backends.target, engine.scheduler, meter, cache, folder, options.reuse),
+                trials=TrialRunner(backends.target, services.scheduler, meter, cache, folder, options.reuse),
                 writer=writer,
-                judge=Judge(judge, cache, HouseRules.read(subject.suite.assertions_doc).evidence_rule),
-                history=read_history(subject.home, subject.accepted, target, subject.skill, folder.path),
-                notes=list(subject.notes),
+                judge=Judge(judge, cache, AssertionRules.read(loaded.suite.assertions_doc).evidence_rule),
+                history=read_history(loaded.paths, loaded.accepted, target, loaded.skill, folder.path),
+                notes=list(loaded.notes),
             )
         finally:
             cache.close()

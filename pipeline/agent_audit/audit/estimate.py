@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import Subject, select_cases
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import LoadedSkill, select_cases
 from agent_audit.errors import AuditError
 from agent_audit.generate.cases import COMPREHENSIVE_CASES, FLASH_CASES
 from agent_audit.models.prices import cost_usd
@@ -46,18 +46,18 @@ class Estimate:
 
 
 def estimate_audit(
-    total: Estimate, subject: Subject, options: Options, backends: Backends, *, writes: bool = True
+    total: Estimate, loaded: LoadedSkill, options: Options, backends: Backends, *, writes: bool = True
 ) -> None:
     """Add one skill's audit to `total`. Without `writes`, the writer's calls are someone else's."""
     target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
     texts = [
-        subject.skill.body,
-        *(subject.skill.texts[p] for p in choose_excerpt(subject.skill, target).references),
+        loaded.skill.body,
+        *(loaded.skill.texts[p] for p in choose_excerpt(loaded.skill, target).references),
     ]
     skill = sum(map(estimate_tokens, texts))
-    cases = select_cases(subject.cases, options.cases)
-    new = _count_new_cases(subject, options)
-    if subject.scores_all:
+    cases = select_cases(loaded.cases, options.cases)
+    new = _count_new_cases(loaded, options)
+    if loaded.scores_all:
         total.add("tasks", writes and bool(new), writer, skill + _INSTRUCTION_TOKENS, _ANSWER_TOKENS)
     elif new and writes:
         total.add("claims", 1, writer, skill + _INSTRUCTION_TOKENS, 2 * _ANSWER_TOKENS)
@@ -65,7 +65,7 @@ def estimate_audit(
     overhead = _AGENT_TOKENS if target.runner == "agent" else 0
     judged_tokens = _REPLY_TOKENS + _INSTRUCTION_TOKENS
     for case in [*cases, *[Case(id=0)] * new]:
-        scored = subject.is_scored(case)
+        scored = loaded.is_scored(case)
         bare = not case.real_assertions and not scored
         trials = options.trials_per_arm + (bare and options.trials_per_arm > 1)
         baselines = trials if options.baseline and not case.protocol and (bare or case.real_assertions) else 0
@@ -78,21 +78,21 @@ def estimate_audit(
         total.add("assertions", bare and writes, writer, skill + 2 * judged_tokens, _ANSWER_TOKENS)
         if options.grade and (bare or any(one.judged for one in case.real_assertions)):
             total.add("judge", trials + baselines, judge, judged_tokens, _ANSWER_TOKENS)
-        if options.grade and scored and subject.rubric is not None:
+        if options.grade and scored and loaded.rubric is not None:
             total.add(
-                "scores", trials * subject.rubric.judge_runs, judge, skill + judged_tokens, _ANSWER_TOKENS
+                "scores", trials * loaded.rubric.judge_runs, judge, skill + judged_tokens, _ANSWER_TOKENS
             )
     if options.tries_mutants:
         from agent_audit.variants.mutants import LOOKS
 
-        claims = len(subject.suite.claims) or (_USUAL_CLAIMS if new else 0)
+        claims = len(loaded.suite.claims) or (_USUAL_CLAIMS if new else 0)
         total.add("trial", claims * LOOKS[-1], target, skill + overhead, _REPLY_TOKENS)
 
 
-def _count_new_cases(subject: Subject, options: Options) -> int:
-    if options.frozen or (subject.cases and not options.extend):
+def _count_new_cases(loaded: LoadedSkill, options: Options) -> int:
+    if options.frozen or (loaded.cases and not options.extend):
         return 0
-    if subject.scores_all:
+    if loaded.scores_all:
         return _USUAL_TASKS
     return FLASH_CASES[1] if options.mode == "flash" else COMPREHENSIVE_CASES[0]
 
@@ -105,17 +105,17 @@ def require_price(profile: Profile, remedy: str) -> None:
         )
 
 
-def hold_to_budget(engine: Engine, estimate: Callable[[], Estimate]) -> None:
+def hold_to_budget(services: Services, estimate: Callable[[], Estimate]) -> None:
     """If the audit is not expected to fit, ask for more; failing that, refuse it before anything is spent."""
-    budget = engine.scheduler.budget
+    budget = services.scheduler.budget
     # Most of a resumed or reused run is already paid for.
-    if budget.ceiling_usd is None or engine.options.resume or engine.options.reuse:
+    if budget.ceiling_usd is None or services.options.resume or services.options.reuse:
         return
     if (expected_usd := estimate().known_usd) <= budget.ceiling_usd:
         return
     excess = f"the estimate, ${expected_usd:.4g}, is above the ceiling of ${budget.ceiling_usd:g}"
     roomy_usd = round(expected_usd * _HEADROOM + 0.005, 2)
-    if engine.progress.confirm(f"{excess.capitalize()}. Raise the ceiling to ${roomy_usd:g}?"):
+    if services.progress.confirm(f"{excess.capitalize()}. Raise the ceiling to ${roomy_usd:g}?"):
         budget.ceiling_usd = roomy_usd
     else:
         budget.refusal = f"{excess}, so nothing was spent. Raise --budget."

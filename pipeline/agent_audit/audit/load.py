@@ -8,28 +8,28 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
 from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.options import Options
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
 from agent_audit.results.regressions import read_accepted
 from agent_audit.skill.read import read_skill
-from agent_audit.store.paths import Home, find_home, find_repository
+from agent_audit.store.paths import SkillPaths, find_paths, find_repository
 from agent_audit.store.suite import ReadSuite, is_real, read_suite
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import count_of, shorten
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedSkill:
     """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one."""
 
     skill: Skill
-    home: Home
+    paths: SkillPaths
     suite: Suite
     imported: tuple[Source, ...]
-    accepted: Standing | None
+    accepted: LastResults | None
     notes: tuple[str, ...]
     foreign: bool = False
     rubric: Rubric | None = None
@@ -61,7 +61,7 @@ class Subject:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        path = self.home.readable_suite
+        path = self.paths.readable_suite
         label = (
             path.relative_to(self.skill.root).as_posix()
             if path.is_relative_to(self.skill.root)
@@ -73,34 +73,38 @@ class Subject:
         ]
         return tuple(f"{name} ({count_of(number, 'case')})" for name, number in counts if number)
 
-    def reread(self) -> "Subject":
-        return replace(self, suite=read_suite(self.home.readable_suite).suite)
+    def reread(self) -> "LoadedSkill":
+        return replace(self, suite=read_suite(self.paths.readable_suite).suite)
 
 
-def read_subject(path: Path, options: Options, tests: Source | None = None) -> Subject:
+def load_skill(path: Path, options: Options, tests: Source | None = None) -> LoadedSkill:
     """Given `tests`, those are the only cases."""
     skill = read_skill(path)
-    home = find_home(skill, options)
+    paths = find_paths(skill, options)
     if options.suite or options.run_dir or options.image:
         ours = [
-            home.suite,
-            home.runs,
-            *map(home.beside_suite, ("accepted.json", "audit-images", "reviews.jsonl")),
+            paths.suite,
+            paths.runs,
+            *map(paths.beside_suite, ("accepted.json", "audit-images", "reviews.jsonl")),
         ]
         skill = read_skill(
             path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
         )
-    if tests is None and options.suite is not None and _is_foreign(home.suite):
-        tests = read_task_yaml(home.suite) if is_task_yaml(home.suite) else read_tests_file(home.suite, skill)
+    if tests is None and options.suite is not None and _is_foreign(paths.suite):
+        tests = (
+            read_task_yaml(paths.suite) if is_task_yaml(paths.suite) else read_tests_file(paths.suite, skill)
+        )
     if tests is not None and options.extend:
         raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop --extend.")
-    read = ReadSuite(Suite()) if tests is not None else read_suite(home.readable_suite)
+    read = ReadSuite(Suite()) if tests is not None else read_suite(paths.readable_suite)
     imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
     notes = (*read.notes, *(note for source in imported for note in source.notes))
-    subject = Subject(skill, home, read.suite, tuple(imported), read_accepted(home), notes, tests is not None)
-    if options.rubric or any(map(subject.is_scored, subject.cases)):
-        return replace(subject, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
-    return subject
+    loaded = LoadedSkill(
+        skill, paths, read.suite, tuple(imported), read_accepted(paths), notes, tests is not None
+    )
+    if options.rubric or any(map(loaded.is_scored, loaded.cases)):
+        return replace(loaded, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
+    return loaded
 
 
 def _find_tests(skill: Skill, options: Options) -> list[Source]:
@@ -113,9 +117,9 @@ def _choose_rubric(options: Options) -> Rubric:
     return rubric.model_copy(update={"judge_runs": options.judge_runs or rubric.judge_runs})
 
 
-def list_private(subjects: Sequence[Subject]) -> list[Path]:
+def list_private(skills: Sequence[LoadedSkill]) -> list[Path]:
     """What an agent's trials must not see."""
-    places = [(s.skill.root, s.home.suite, s.home.runs, find_repository(s.skill.root)) for s in subjects]
+    places = [(s.skill.root, s.paths.suite, s.paths.runs, find_repository(s.skill.root)) for s in skills]
     return list(dict.fromkeys(path for paths in places for path in paths if path is not None))
 
 
@@ -127,12 +131,12 @@ def select_cases(cases: Sequence[Case], wanted: Sequence[int | str]) -> list[Cas
     return [case for case in cases if not names or str(case.id) in names]
 
 
-def check_frozen(subject: Subject, cases: Sequence[Case]) -> None:
-    bare = [str(case.id) for case in cases if not case.real_assertions and not subject.is_scored(case)]
+def check_frozen(loaded: LoadedSkill, cases: Sequence[Case]) -> None:
+    bare = [str(case.id) for case in cases if not case.real_assertions and not loaded.is_scored(case)]
     if bare or not cases:
         lacks = f"case {shorten(', '.join(bare), 80)} has no assertions" if bare else "there are no cases"
         raise AuditError(
-            f"{subject.home.readable_suite}: {lacks}, and --frozen forbids writing them. "
+            f"{loaded.paths.readable_suite}: {lacks}, and --frozen forbids writing them. "
             "Run once without --frozen, and commit the suite."
         )
 

@@ -22,7 +22,7 @@ class CaseWriter:
     """Writes the suite's `planned` cases."""
 
     def __init__(self, session: Session, reading: Reading) -> None:
-        suite = session.subject.suite
+        suite = session.loaded.suite
         self._session = session
         self._commission = Commission(
             session.skill,
@@ -54,7 +54,7 @@ class CaseWriter:
 
     async def _ask(self, planned: Case, claim: Claim) -> Case | None:
         session = self._session
-        earlier = [case.prompt for case in session.subject.own_cases if case.claim == claim.id]
+        earlier = [case.prompt for case in session.loaded.own_cases if case.claim == claim.id]
         case = await write_case(self._commission, claim, self._numbers[planned.id], earlier, session.writer)
         if case is None:
             session.note(f"The writer gave no usable case for {claim.id}.")
@@ -68,7 +68,7 @@ class CaseWriter:
                     draft.remove_case(stored)
                 else:
                     draft.fill_case(stored, case)
-        return next((one for one in self._session.subject.own_cases if one.id == planned.id), None)
+        return next((one for one in self._session.loaded.own_cases if one.id == planned.id), None)
 
     def _count(self, written: bool) -> None:
         session = self._session
@@ -83,14 +83,14 @@ class CaseWriter:
 
 async def plan_cases(session: Session) -> CaseWriter | None:
     """Plan cases for a skill with no tests, in place of placeholders, or when asked to extend."""
-    subject = session.subject
-    blanks = [case for case in subject.suite.evals if not is_real(case) and not case.real_assertions]
-    if subject.scores_all:
+    loaded = session.loaded
+    blanks = [case for case in loaded.suite.evals if not is_real(case) and not case.real_assertions]
+    if loaded.scores_all:
         # A planned case is for a claim, so no task takes its place.
         blanks = [case for case in blanks if not case.planned]
-    if not session.may_write or (subject.cases and not session.options.extend and not blanks):
+    if not session.may_write or (loaded.cases and not session.options.extend and not blanks):
         return None
-    if subject.scores_all:
+    if loaded.scores_all:
         await _write_tasks(session)
         return None
     try:
@@ -101,20 +101,20 @@ async def plan_cases(session: Session) -> CaseWriter | None:
     if not reading.claims:
         session.questions = reading.questions
         return None
-    chosen = choose_claims(reading.claims, subject.own_cases, session.options.mode)
-    if subject.cases and not session.options.extend:
+    chosen = choose_claims(reading.claims, loaded.own_cases, session.options.mode)
+    if loaded.cases and not session.options.extend:
         chosen = chosen[: len(blanks)]
     with session.edit() as draft:
         stored = draft.suite.evals
         # An unfinished plan is finished first. It may be that of another audit, which is under way.
-        if sum(map(is_real, stored)) == len(subject.own_cases) and not any(case.planned for case in stored):
+        if sum(map(is_real, stored)) == len(loaded.own_cases) and not any(case.planned for case in stored):
             draft.add_claims(reading.claims)
             draft.add_cases([Case(id=0, claim=claim.id, prompt=PLANNED_PROMPT) for claim in chosen])
     return CaseWriter(session, reading)
 
 
 async def _write_tasks(session: Session) -> None:
-    existing = len(session.subject.own_cases)
+    existing = len(session.loaded.own_cases)
     try:
         tasks = await write_tasks(session.skill, session.writer)
     except CallError as error:
@@ -138,7 +138,7 @@ async def _read_claims(session: Session) -> Reading:
     claims = [anchor.claim for anchor in anchors if not anchor.stale]
     for claim in found.claims:
         if not any(p.words in claim.quote or claim.quote in p.words for p in known):
-            taken = [other.id for other in (*session.subject.suite.claims, *claims)]
+            taken = [other.id for other in (*session.loaded.suite.claims, *claims)]
             claims.append(claim.model_copy(update={"id": name_claim(claim.id, claim.quote, taken)}))
     session.progress.say(f"Found {count_of(len(claims), 'claim')}")
     if found.capped:

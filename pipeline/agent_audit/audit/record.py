@@ -7,9 +7,9 @@ from pathlib import Path
 from agent_audit.audit.caveats import list_caveats
 from agent_audit.audit.context import Session
 from agent_audit.files import write_atomically
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
-from agent_audit.records.result import Anchor, CaseResult, Probe
+from agent_audit.records.result import CaseResult, LocatedClaim, Probe
 from agent_audit.records.rubric import RubricSummary
 from agent_audit.records.run import Run, Snapshot
 from agent_audit.records.skill import Finding
@@ -19,18 +19,18 @@ from agent_audit.results.claims import rate_claims
 from agent_audit.results.lift import measure_lift, measure_reliability
 from agent_audit.results.regressions import find_unreached_edits
 from agent_audit.results.summary import conclude
-from agent_audit.store.evals_file import spell_evals
+from agent_audit.store.evals_file import dump_evals
 
 
 def assemble(
     session: Session,
     results: Sequence[CaseResult],
-    anchors: Sequence[Anchor],
+    anchors: Sequence[LocatedClaim],
     findings: Sequence[Finding],
     probes: Mapping[str, Probe],
     triggers: Triggers | None,
 ) -> Run:
-    skill, subject, meter = session.skill, session.subject, session.meter
+    skill, loaded, meter = session.skill, session.loaded, session.meter
     claims = rate_claims(anchors, results, probes)
     tested = {claim.id for claim in claims if claim.holds is not None}
     reached = [place for anchor in anchors if anchor.claim.id in tested for place in anchor.places]
@@ -58,10 +58,10 @@ def assemble(
         ),
         claims=claims,
         triggers=triggers,
-        rubric=subject.rubric and _summarise_scores(results),
+        rubric=loaded.rubric and _summarise_scores(results),
         questions=session.questions,
         changes=tuple(session.changes),
-        sources=subject.sources,
+        sources=loaded.sources,
         notes=tuple(dict.fromkeys([*session.notes, *list_caveats(session, results)])),
     )
     run = Run(
@@ -74,7 +74,7 @@ def assemble(
             main=skill.main.path,
             texts=skill.texts,
         ),
-        suite_path=str(subject.home.suite),
+        suite_path=str(loaded.paths.suite),
         suite_digest=digest([one.key for result in results for one in result.assertions]),
         target=session.target,
         findings=tuple(findings),
@@ -90,9 +90,9 @@ def _summarise_scores(results: Sequence[CaseResult]) -> RubricSummary | None:
     return summarise_scores([card for result in results for card in result.scorecards])
 
 
-def save_run(run: Run, folder: Path, standing: Standing | None) -> None:
+def save_run(run: Run, folder: Path, standing: LastResults | None) -> None:
     """The summary goes last: a folder that has one is a finished run."""
-    write_atomically(folder / f"evals-{run.number}.json", spell_evals(run.cases))
+    write_atomically(folder / f"evals-{run.number}.json", dump_evals(run.cases))
     write_atomically(folder / "run.json", _spell_run(run))
     if standing is not None:
         write_atomically(folder / "standing.json", standing.model_dump_json())

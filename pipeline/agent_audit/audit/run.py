@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from agent_audit.audit.all_cases import examine_all
-from agent_audit.audit.context import Engine, Session, open_session
-from agent_audit.audit.load import Subject
+from agent_audit.audit.all_cases import run_cases
+from agent_audit.audit.context import Services, Session, open_session
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.new_cases import plan_cases
 from agent_audit.audit.record import assemble, save_run
 from agent_audit.audit.triggers import NEEDS_AGENT, can_test_triggers, measure_triggers, read_queries
@@ -17,11 +17,11 @@ from agent_audit.results.regressions import advance
 from agent_audit.skill.excerpt import choose_excerpt
 
 
-async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> Run:
-    findings = lint_skill(subject.skill) if subject.linted else ()
-    comprehensive = engine.options.mode == "comprehensive" and engine.options.grade
-    queries = read_queries(subject) if comprehensive and can_test_triggers(engine, subject.skill) else ()
-    with open_session(engine, subject) as session:
+async def audit_skill(services: Services, loaded: LoadedSkill, *, accept: bool = False) -> Run:
+    findings = lint_skill(loaded.skill) if loaded.linted else ()
+    comprehensive = services.options.mode == "comprehensive" and services.options.grade
+    queries = read_queries(loaded) if comprehensive and can_test_triggers(services, loaded.skill) else ()
+    with open_session(services, loaded) as session:
         results: Sequence[CaseResult] = ()
         if not choose_excerpt(session.skill, session.target).fits and session.target.runner == "chat":
             session.stopped = (
@@ -31,9 +31,9 @@ async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> 
             from agent_audit.commands.accept import rewrite_stale
 
             await rewrite_stale(session)
-            results = await examine_all(session, None, accept=True)
+            results = await run_cases(session, None, accept=True)
         else:
-            results = await examine_all(session, await plan_cases(session), accept=False)
+            results = await run_cases(session, await plan_cases(session), accept=False)
         anchors = session.locate_claims()
         probes: dict[str, Probe] = {}
         if session.options.tries_mutants:
@@ -52,12 +52,12 @@ async def conduct(engine: Engine, subject: Subject, *, accept: bool = False) -> 
 
 
 async def _test_triggers(session: Session, queries: Sequence[TriggerQuery]) -> Triggers | None:
-    if not can_test_triggers(session.engine, session.skill):
+    if not can_test_triggers(session.services, session.skill):
         session.note(NEEDS_AGENT)
         return None
     try:
         return await measure_triggers(
-            session.engine, session.subject, queries, [session.skill], session.meter
+            session.services, session.loaded, queries, [session.skill], session.meter
         )
     except CallError as error:
         session.note(f"Triggers were not tested: {error}")

@@ -21,17 +21,17 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
     refs/accepted.json, to be committed. The model and the trials default to the last run's.
     """
     from agent_audit.api import prepare
-    from agent_audit.audit.run import conduct
+    from agent_audit.audit.run import audit_skill
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.last_run import as_last_run
     from agent_audit.errors import AuditError
 
     options = replace(read_options(flags, [path]), reuse=True, baseline=False)
-    subject = prepare(path, options)
-    if not subject.cases:
-        raise AuditError(f"{subject.home.suite}: there are no cases to accept. Run `agent-audit run` first.")
-    options = as_last_run(options, subject.home)
-    run = launch(options, [subject], lambda engine: conduct(engine, subject, accept=True))
+    loaded = prepare(path, options)
+    if not loaded.cases:
+        raise AuditError(f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run` first.")
+    options = as_last_run(options, loaded.paths)
+    run = launch(options, [loaded], lambda services: audit_skill(services, loaded, accept=True))
     print_run(run, as_json=as_json)
     raise click.exceptions.Exit(run.summary.exit_code)

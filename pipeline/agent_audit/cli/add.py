@@ -29,7 +29,7 @@ def command(
 
     The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
     """
-    from agent_audit.audit.load import read_subject
+    from agent_audit.audit.load import load_skill
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.add import find_saved_case, keep_case
     from agent_audit.commands.last_run import reopen
@@ -37,16 +37,16 @@ def command(
 
     options = read_options(flags, [path])
     if case_id is not None and prompt is None:
-        _, run, subject = reopen(path, options, own_suite=True)
+        _, run, loaded = reopen(path, options, own_suite=True)
         case = find_saved_case(run, case_id)
     elif prompt is not None and case_id is None:
-        subject = read_subject(path, options)
+        loaded = load_skill(path, options)
         case = Case(id=0, prompt=(sys.stdin.read() if prompt == "-" else prompt).strip())
     else:
         raise click.UsageError("Give either --prompt or --case.")
-    kept = keep_case(subject, case, claim, expect)
+    kept = keep_case(loaded, case, claim, expect)
     click.echo(
         printable(
-            f"Case {kept.id} is in {subject.home.suite}. Try it with: agent-audit run PATH --case {kept.id}"
+            f"Case {kept.id} is in {loaded.paths.suite}. Try it with: agent-audit run PATH --case {kept.id}"
         )
     )

@@ -9,10 +9,10 @@ from pathlib import Path
 import anyio
 import click
 
-from agent_audit.api import audit_all, estimate_all, is_contest, prepare
-from agent_audit.audit.context import Engine
+from agent_audit.api import audit_all, estimate_all, is_comparison, prepare
+from agent_audit.audit.context import Services
 from agent_audit.audit.estimate import Estimate
-from agent_audit.audit.load import Subject
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain
 from agent_audit.cli.progress import open_progress
@@ -48,23 +48,23 @@ class Order:
 
 
 def carry_out(order: Order, options: Options) -> int:
-    if any(is_contest(path, options) for path in order.paths):
+    if any(is_comparison(path, options) for path in order.paths):
         return _compare(order, options)
     found = _find_all(order.paths)
     several = len(found) > 1
     if several and options.suite is not None and Path(options.suite).suffix == ".json":
         raise AuditError(f"--suite holds one skill's tests, but {len(found)} skills were found. Name one.")
-    subjects, errors = [], []
+    skills, errors = [], []
     for main in _pick(list(found), order, options):
         try:
-            subjects.append(prepare(main, options, apart=several, tests=found[main]))
+            skills.append(prepare(main, options, apart=several, tests=found[main]))
         except AuditError as error:
             errors.append(error)
             complain(error)
-    if order.dry_run and subjects:
-        launch(options, subjects, lambda engine: _foresee(order, engine, subjects), downloads=False)
+    if order.dry_run and skills:
+        launch(options, skills, lambda services: _foresee(order, services, skills), downloads=False)
         return BAD_INPUT if errors else PASSED
-    outcomes = launch(options, subjects, lambda engine: audit_all(engine, subjects)) if subjects else []
+    outcomes = launch(options, skills, lambda services: audit_all(services, skills)) if skills else []
     runs = sorted((outcome for outcome in outcomes if isinstance(outcome, Run)), key=_severity)
     for outcome in outcomes:
         if isinstance(outcome, AuditError):
@@ -135,12 +135,12 @@ def _sum_up(
         click.echo("\n" + render_collection(collection))
 
 
-async def _foresee(order: Order, engine: Engine, subjects: Sequence[Subject]) -> None:
-    _print_estimate(order, engine, estimate_all(engine, subjects))
+async def _foresee(order: Order, services: Services, skills: Sequence[LoadedSkill]) -> None:
+    _print_estimate(order, services, estimate_all(services, skills))
 
 
-def _print_estimate(order: Order, engine: Engine, estimate: Estimate) -> None:
-    ceiling_usd = engine.scheduler.budget.ceiling_usd
+def _print_estimate(order: Order, services: Services, estimate: Estimate) -> None:
+    ceiling_usd = services.scheduler.budget.ceiling_usd
     if order.as_json:
         click.echo(
             json.dumps({"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd})
@@ -153,7 +153,7 @@ def _print_estimate(order: Order, engine: Engine, estimate: Estimate) -> None:
 
 
 def _compare(order: Order, options: Options) -> int:
-    from agent_audit.commands.compare.setup import open_contest
+    from agent_audit.commands.compare.setup import open_comparison
     from agent_audit.records.comparison import Comparison
     from agent_audit.report.comparison import render_comparison
 
@@ -162,10 +162,10 @@ def _compare(order: Order, options: Options) -> int:
 
     async def hold() -> Summary | None:
         with open_progress() as progress:
-            async with open_contest(order.paths[0], options, progress, os.environ) as contest:
+            async with open_comparison(order.paths[0], options, progress, os.environ) as contest:
                 if not order.dry_run:
                     return await contest.hold()
-        _print_estimate(order, contest.engine, contest.estimate())
+        _print_estimate(order, contest.services, contest.estimate())
         return None
 
     if (summary := anyio.run(hold)) is None:

@@ -38,7 +38,7 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
     if options.model is not None and options.judge in (None, options.model):
         click.echo("warning: the judge is the model under test, and may favour its own replies.", err=True)
     options = replace(options, model=options.judge or options.model, writer=None, runner="chat")
-    found = launch(options, [], lambda engine: calibrate(engine, rows))
+    found = launch(options, [], lambda services: calibrate(services, rows))
     click.echo(
         found.model_dump_json(ensure_ascii=True) if as_json else printable("\n".join(_describe(found)))
     )

@@ -31,12 +31,12 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
     from agent_audit.commands.last_run import as_in, reopen
 
     options = read_options(flags, [path])
-    _, saved, subject = reopen(path, options)
-    if needs_judge(subject, saved):
+    _, saved, loaded = reopen(path, options)
+    if needs_judge(loaded, saved):
         options = options if options.judge else as_in(options, saved)
         options = replace(options, model=options.judge, writer=None, runner="chat")
-        run = launch(options, [subject], lambda engine: regrade(engine, subject, saved))
+        run = launch(options, [loaded], lambda services: regrade(services, loaded, saved))
     else:
-        run = anyio.run(regrade_in_code, options, subject, saved)
+        run = anyio.run(regrade_in_code, options, loaded, saved)
     print_run(run, as_json=as_json)
     raise click.exceptions.Exit(run.summary.exit_code)

@@ -1,4 +1,4 @@
-"""What the commands that call models do first: settle the model, and start the engine."""
+"""What the commands that call models do first: settle the model, and start the services."""
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,9 +8,9 @@ from typing import TypeVar
 import anyio
 import click
 
-from agent_audit.api import open_engine
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import Subject
+from agent_audit.api import open_services
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.cli.progress import is_interactive, open_progress
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
@@ -21,8 +21,8 @@ Result = TypeVar("Result")
 
 def launch(
     options: Options,
-    subjects: Sequence[Subject],
-    work: Callable[[Engine], Awaitable[Result]],
+    skills: Sequence[LoadedSkill],
+    work: Callable[[Services], Awaitable[Result]],
     *,
     downloads: bool = True,
 ) -> Result:
@@ -32,8 +32,8 @@ def launch(
 
     async def start() -> Result:
         with open_progress() as progress:
-            async with open_engine(options, subjects, progress, os.environ) as engine:
-                return await work(engine)
+            async with open_services(options, skills, progress, os.environ) as services:
+                return await work(services)
 
     return anyio.run(start)
 

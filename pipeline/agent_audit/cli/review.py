@@ -27,7 +27,7 @@ def command(path: Path, judged: bool, **flags: Any) -> None:
     from agent_audit.commands.review import list_doubts, record_verdict
     from agent_audit.prompts.transcript import assistant_side
 
-    folder, run, subject = reopen(path, read_options(flags, [path]))
+    folder, run, loaded = reopen(path, read_options(flags, [path]))
     doubts, shown = list(list_doubts(run, judged=judged)), None
     if not doubts:
         click.echo("Nothing waits for a person." + ("" if judged else " --all shows what the judge passed."))
@@ -46,7 +46,7 @@ def command(path: Path, judged: bool, **flags: Any) -> None:
         if (answer := _ask()) in ("q", "quit"):
             break
         if answer in _ANSWERS:
-            run = record_verdict(run, folder, subject.home, one.key, passed=_ANSWERS[answer])
+            run = record_verdict(run, folder, loaded.paths, one.key, passed=_ANSWERS[answer])
     print_run(run, as_json=False)
     raise click.exceptions.Exit(run.summary.exit_code)
 

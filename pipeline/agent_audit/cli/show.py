@@ -11,7 +11,7 @@ from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
-    from agent_audit.audit.load import Subject
+    from agent_audit.audit.load import LoadedSkill
 
 
 @click.command("show")
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @suite_flag
 def command(path: Path, as_json: bool, suite: Path | None) -> None:
     """Say what is read from a skill. Calls no model."""
-    from agent_audit.audit.load import read_subject
+    from agent_audit.audit.load import load_skill
     from agent_audit.cli.main import complain
     from agent_audit.exit_codes import BAD_INPUT, PASSED
     from agent_audit.records.options import Options
@@ -29,7 +29,7 @@ def command(path: Path, as_json: bool, suite: Path | None) -> None:
     code = PASSED
     for main in find_skills(path):
         try:
-            facts = _describe(read_subject(main, Options(suite=suite)))
+            facts = _describe(load_skill(main, Options(suite=suite)))
         except AuditError as error:
             complain(error)
             code = BAD_INPUT
@@ -38,8 +38,8 @@ def command(path: Path, as_json: bool, suite: Path | None) -> None:
     raise click.exceptions.Exit(code)
 
 
-def _describe(subject: "Subject") -> dict[str, Any]:
-    skill, cases = subject.skill, subject.cases
+def _describe(loaded: "LoadedSkill") -> dict[str, Any]:
+    skill, cases = loaded.skill, loaded.cases
     return {
         "name": skill.name,
         "description": skill.description,
@@ -47,13 +47,13 @@ def _describe(subject: "Subject") -> dict[str, Any]:
         "path": str(skill.path),
         "allowed_tools": list(skill.allowed_tools),
         "files": [file.path for file in skill.files],
-        "claims": len(subject.suite.claims),
+        "claims": len(loaded.suite.claims),
         "cases": len(cases),
         "assertions": sum(len(case.real_assertions) for case in cases),
-        "sources": list(subject.sources),
-        "suite": str(subject.home.readable_suite),
-        "runs": str(subject.home.runs),
-        "notes": list(subject.notes),
+        "sources": list(loaded.sources),
+        "suite": str(loaded.paths.readable_suite),
+        "runs": str(loaded.paths.runs),
+        "notes": list(loaded.notes),
     }
 
 

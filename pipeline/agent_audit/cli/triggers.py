@@ -13,7 +13,7 @@ from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
-    from agent_audit.audit.context import Engine
+    from agent_audit.audit.context import Services
     from agent_audit.records.summary import Triggers
 
 
@@ -38,21 +38,21 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
     from agent_audit.skill.discovery import find_skills
 
     options = read_options(flags, [path])
-    subjects = [s for main in find_skills(path) if (s := prepare(main, options)).skill.kind == "skill"]
-    if not subjects or not (options.model or "anthropic:").startswith("anthropic:"):
+    skills = [s for main in find_skills(path) if (s := prepare(main, options)).skill.kind == "skill"]
+    if not skills or not (options.model or "anthropic:").startswith("anthropic:"):
         raise AuditError(f"{path}: {NEEDS_AGENT}")
-    if queries is not None and len(subjects) > 1:
-        raise AuditError(f"--queries is about one skill, but {path} holds {len(subjects)}. Name one.")
-    stored = [read_queries(subject, queries) for subject in subjects]
+    if queries is not None and len(skills) > 1:
+        raise AuditError(f"--queries is about one skill, but {path} holds {len(skills)}. Name one.")
+    stored = [read_queries(loaded, queries) for loaded in skills]
 
-    async def measure(engine: "Engine") -> list[int]:
+    async def measure(services: "Services") -> list[int]:
         codes = []
-        for subject, known in zip(subjects, stored, strict=True):
-            meter, name = Meter(), subject.skill.name
+        for loaded, known in zip(skills, stored, strict=True):
+            meter, name = Meter(), loaded.skill.name
             try:
-                found = await measure_triggers(engine, subject, known, [s.skill for s in subjects], meter)
+                found = await measure_triggers(services, loaded, known, [s.skill for s in skills], meter)
             except CallError as error:
-                engine.progress.say(f"{name}: no queries could be written: {error}")
+                services.progress.say(f"{name}: no queries could be written: {error}")
                 codes.append(INCOMPLETE)
                 continue
             facts = {"skill": name, "cost_usd": meter.usage.cost_usd, **found.model_dump(mode="json")}
@@ -62,7 +62,7 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
         return codes
 
     lines: list[str] = []
-    codes = launch(options, subjects, measure)
+    codes = launch(options, skills, measure)
     for line in lines:
         click.echo(line)
     raise click.exceptions.Exit(pick_worst(codes))

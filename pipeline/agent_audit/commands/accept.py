@@ -11,12 +11,12 @@ from agent_audit.generate.assertions import gather_evidence, select_assertions, 
 from agent_audit.generate.claims import is_unconditional
 from agent_audit.generate.proposals import propose_in_code, restate
 from agent_audit.records.call import CallError
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
-from agent_audit.records.result import Anchor, CaseResult
+from agent_audit.records.result import CaseResult, LocatedClaim
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.results.regressions import digest_lines
-from agent_audit.store.suite_draft import spell
+from agent_audit.store.suite_draft import to_json
 from agent_audit.text.phrases import shorten
 from agent_audit.trials.case_trials import Arms
 from agent_audit.trials.inputs import prepare_job
@@ -39,10 +39,10 @@ async def rewrite_stale(session: Session) -> None:
             if successor is None:
                 draft.remove_claim(claim.id)
             else:
-                draft.set_claim(claim.id, {"also": None, "always": None} | spell(successor))
+                draft.set_claim(claim.id, {"also": None, "always": None} | to_json(successor))
 
 
-def _successor(session: Session, anchor: Anchor) -> Claim | None:
+def _successor(session: Session, anchor: LocatedClaim) -> Claim | None:
     if not anchor.places:
         return None
     place, claim = anchor.places[0], anchor.claim
@@ -63,7 +63,7 @@ async def _rewrite_cases(session: Session, claim: Claim, successor: Claim | None
         if case.claim == claim.id:
             _rewrite_case(session, case, claim, successor)
 
-    await map_ordered(rewrite, session.subject.own_cases)
+    await map_ordered(rewrite, session.loaded.own_cases)
 
 
 async def _rewrite_assertions(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
@@ -112,15 +112,15 @@ def _carry_edit(expected: str, before: str, after: str) -> str:
     return expected
 
 
-def save_accepted(session: Session, standing: Standing, results: Sequence[CaseResult]) -> Standing:
+def save_accepted(session: Session, standing: LastResults, results: Sequence[CaseResult]) -> LastResults:
     """Write the accepted file, and return the standing that has taken it in."""
     current = {one.key for result in results for one in result.assertions}
     unfinished = {result.case.id for result in results if not result.assertions}
     kept = {key: one for key, one in standing.results.items() if key in current or one.case in unfinished}
-    accepted = Standing(
+    accepted = LastResults(
         model=standing.model, runner=standing.runner, results=kept, lines=digest_lines(session.skill)
     )
-    path = session.subject.home.beside_suite("accepted.json")
-    write_json(path, {"format": accepted.format, **spell(accepted)}, durable=True)
+    path = session.loaded.paths.beside_suite("accepted.json")
+    write_json(path, {"format": accepted.format, **to_json(accepted)}, durable=True)
     session.changes.append(f"Saved {path}. Commit it with the suite.")
     return accepted.model_copy(update={"accepted": digest(accepted)})

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
-from agent_audit.audit.context import Engine
+from agent_audit.audit.context import Services
 from agent_audit.concurrency import map_ordered
-from agent_audit.grading.judge import Judge, Scene
+from agent_audit.grading.judge import Judge, JudgeInput
 from agent_audit.models.scheduler import Meter
-from agent_audit.models.structured import Asker
+from agent_audit.models.structured import StructuredModel
 from agent_audit.records.record import Record
 from agent_audit.records.summary import Rate
 from agent_audit.results.statistics import kappa, kappa_interval, rate
@@ -33,16 +33,21 @@ class Calibration(Record):
     cost_usd: float | None
 
 
-async def calibrate(engine: Engine, rows: Sequence[Labelled]) -> Calibration:
+async def calibrate(services: Services, rows: Sequence[Labelled]) -> Calibration:
     """Verdicts are cached, so an interrupted measurement goes on where it stopped."""
     meter, done = Meter(), Counter[str]()
-    with closing(Cache(find_user_cache() / "calibration.sqlite" if engine.options.cache else None)) as cache:
-        judge = Judge(Asker(engine.backends.judge, engine.scheduler, meter, engine.options.timeout_s), cache)
+    with closing(
+        Cache(find_user_cache() / "calibration.sqlite" if services.options.cache else None)
+    ) as cache:
+        judge = Judge(
+            StructuredModel(services.backends.judge, services.scheduler, meter, services.options.timeout_s),
+            cache,
+        )
 
         async def decide(row: Labelled) -> bool | None:
-            (decision,) = await judge.decide([row.assertion], Scene(row.prompt), row.output)
+            (decision,) = await judge.decide([row.assertion], JudgeInput(row.prompt), row.output)
             done["" if decision.passed is not None else decision.evidence] += 1
-            engine.progress.show("Judging", done.total(), len(rows))
+            services.progress.show("Judging", done.total(), len(rows))
             return decision.passed
 
         verdicts = await map_ordered(decide, rows, 1 if judge.asker.profile.serial else 64)

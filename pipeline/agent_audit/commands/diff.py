@@ -5,15 +5,15 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.records.diff import Diff
-from agent_audit.records.last_results import Plan, Standing
+from agent_audit.records.last_results import LastResults, RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
-from agent_audit.results.diff import Earlier, compare, earlier_from_run, earlier_from_standing
+from agent_audit.results.diff import EarlierVersion, compare, earlier_from_run, earlier_from_standing
 from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill
-from agent_audit.store.paths import Home, find_home
+from agent_audit.store.paths import SkillPaths, find_paths
 from agent_audit.store.runs import parse_record, peek_record
 from agent_audit.store.saved_runs import find_run_folders, load_one_run, load_run
 
@@ -43,9 +43,11 @@ def diff_latest(path: Path, ref: str | None, options: Options) -> Diff:
     return compare(earlier_from_run(load_run(older[0]), older[0].name), run, latest.name, warnings)
 
 
-def _find_earlier(commit: Commit, skill: Skill, run: Run, older: list[Path]) -> tuple[Earlier, list[str]]:
+def _find_earlier(
+    commit: Commit, skill: Skill, run: Run, older: list[Path]
+) -> tuple[EarlierVersion, list[str]]:
     then = read_skill_at(commit, skill)
-    plans = {folder: peek_record(folder / "plan.json", Plan) for folder in older}
+    plans = {folder: peek_record(folder / "plan.json", RunSettings) for folder in older}
     same_target = {
         folder: (plan.model, plan.runner) == (run.target.model, run.target.runner)
         for folder, plan in plans.items()
@@ -56,7 +58,7 @@ def _find_earlier(commit: Commit, skill: Skill, run: Run, older: list[Path]) -> 
         return earlier_from_run(load_run(folder), f"{folder.name} ({commit.ref})"), []
     accepted = _read_accepted_at(commit, skill, run)
     if accepted is None:
-        return Earlier(commit.ref, then.texts), [
+        return EarlierVersion(commit.ref, then.texts), [
             f"No saved run is of the skill at {commit.ref}, and no accepted.json is committed there, so only "
             "the edits are shown. Audit that version, or commit the file that `agent-audit accept` writes."
         ]
@@ -68,11 +70,11 @@ def _find_earlier(commit: Commit, skill: Skill, run: Run, older: list[Path]) -> 
     ]
 
 
-def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> Standing | None:
-    home = find_home(skill, Options())
+def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> LastResults | None:
+    paths = find_paths(skill, Options())
     if Path(run.suite_path).is_relative_to(commit.root):
-        home = Home(Path(run.suite_path), home.runs, home.seed)
-    path = home.find_beside_suite("accepted.json")
+        paths = SkillPaths(Path(run.suite_path), paths.runs, paths.seed)
+    path = paths.find_beside_suite("accepted.json")
     if (data := read_file_at(commit, path)) is None:
         return None
     place, remedy = Path(f"{commit.ref}:{path.relative_to(commit.root)}"), "Name another --ref."
@@ -80,4 +82,4 @@ def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> Standing | None
         raw = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise AuditError(f"{place}: {error}. {remedy}") from error
-    return parse_record(raw, Standing, place, remedy)
+    return parse_record(raw, LastResults, place, remedy)

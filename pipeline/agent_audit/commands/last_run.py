@@ -3,19 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from agent_audit.audit.load import Subject, read_subject
+from agent_audit.audit.load import LoadedSkill, load_skill
 from agent_audit.errors import AuditError
 from agent_audit.models.endpoint import is_loopback
 from agent_audit.models.openai import OPENAI_URL
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
-from agent_audit.store.paths import Home
+from agent_audit.store.paths import SkillPaths
 from agent_audit.store.runs import list_finished, load_record
 from agent_audit.store.saved_runs import load_one_run
 
 
-def as_last_run(options: Options, home: Home) -> Options:
-    folder = next(iter(list_finished(home.runs)), None)
+def as_last_run(options: Options, paths: SkillPaths) -> Options:
+    folder = next(iter(list_finished(paths.runs)), None)
     return options if folder is None else as_in(options, load_record(folder / "run.json", Run))
 
 
@@ -43,7 +43,7 @@ def as_in(options: Options, run: Run) -> Options:
     )
 
 
-def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Path, Run, Subject]:
+def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Path, Run, LoadedSkill]:
     """A saved run's folder and record, and its skill as it is today.
 
     A run that used another suite is tied to it again, unless `own_suite` asks for the skill's own.
@@ -57,7 +57,7 @@ def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Pa
         main = folder.parent.parent
     moved = main.resolve() not in (Path(run.summary.path), Path(run.summary.path).parent)
     options = replace(options, run_dir=folder.parent, rubric=options.rubric or run.summary.rubric is not None)
-    subject = read_subject(main, options)
-    if not (own_suite or moved or options.suite) and Path(run.suite_path) != subject.home.suite:
-        subject = read_subject(main, replace(options, suite=run.suite_path))
-    return folder, run, subject
+    loaded = load_skill(main, options)
+    if not (own_suite or moved or options.suite) and Path(run.suite_path) != loaded.paths.suite:
+        loaded = load_skill(main, replace(options, suite=run.suite_path))
+    return folder, run, loaded

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_audit.audit.record import save_run
-from agent_audit.grading.outcomes import judge_case
+from agent_audit.grading.outcomes import decide_case
 from agent_audit.prompts.transcript import assistant_side
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import AssertionResult, CaseResult, Grade
 from agent_audit.records.run import Run
 from agent_audit.results.claims import rerate
 from agent_audit.results.lift import measure_lift
 from agent_audit.results.regressions import History, advance
 from agent_audit.results.summary import conclude
-from agent_audit.store.paths import Home
+from agent_audit.store.paths import SkillPaths
 from agent_audit.store.reviews import Labelled, add_labelled
 from agent_audit.store.runs import peek_record
 
@@ -31,7 +31,7 @@ def list_doubts(run: Run, *, judged: bool) -> Iterator[tuple[CaseResult, Asserti
                 yield result, one
 
 
-def record_verdict(run: Run, folder: Path, home: Home, key: str, *, passed: bool) -> Run:
+def record_verdict(run: Run, folder: Path, paths: SkillPaths, key: str, *, passed: bool) -> Run:
     """Decide one assertion on its case's shown reply, and save the run at once."""
     results = list(run.cases)
     for index, result in enumerate(results):
@@ -42,7 +42,7 @@ def record_verdict(run: Run, folder: Path, home: Home, key: str, *, passed: bool
             trial_id=trial.id, arm="skill", passed=passed, evidence="decided by a person", by="person"
         )
         assertions = tuple(_overrule(one, grade) if one.key == key else one for one in result.assertions)
-        verdict, reason = judge_case(assertions)
+        verdict, reason = decide_case(assertions)
         results[index] = result.model_copy(
             update={"assertions": assertions, "verdict": verdict, "reason": reason}
         )
@@ -50,7 +50,7 @@ def record_verdict(run: Run, folder: Path, home: Home, key: str, *, passed: bool
         row = Labelled(
             output=assistant_side(trial.answer), assertion=text, passed=passed, prompt=result.case.prompt
         )
-        add_labelled(home.beside_suite("reviews.jsonl"), row)
+        add_labelled(paths.beside_suite("reviews.jsonl"), row)
     claims = rerate(run.summary.claims, results)
     coverage = run.summary.coverage.model_copy(
         update={"claims_tested": sum(c.holds is not None for c in claims)}
@@ -59,7 +59,7 @@ def record_verdict(run: Run, folder: Path, home: Home, key: str, *, passed: bool
         update={"claims": claims, "coverage": coverage, "lift": measure_lift(results)}
     )
     run = run.model_copy(update={"cases": tuple(results), "summary": conclude(summary, results)})
-    standing = peek_record(folder / "standing.json", Standing)
+    standing = peek_record(folder / "standing.json", LastResults)
     save_run(run, folder, standing and advance(History(standing), results))
     return run
 

@@ -22,7 +22,7 @@ def gather_evidence(session: Session, case: Case, arms: Arms, claims: Sequence[C
     return Evidence(
         case=case,
         message=arms.scene.message,
-        claims=tuple(claim for claim in claims if may_apply(claim, case, session.subject.suite.claims)),
+        claims=tuple(claim for claim in claims if may_apply(claim, case, session.loaded.suite.claims)),
         answer=arms.answered("skill")[0].answer,
         baseline=baselines[0] if baselines else None,
         main_file=session.skill.main.path,
@@ -89,7 +89,7 @@ def store_assertions(
         "selected_on": list(dict.fromkeys([*case.selected_on, *selecting])),
         "selected_with": session.setting,
     }
-    if not session.subject.foreign:
+    if not session.loaded.foreign:
         with session.edit() as draft:
             if stored := draft.case(case):
                 if stored.real_assertions != case.real_assertions:

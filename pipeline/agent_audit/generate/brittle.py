@@ -35,7 +35,7 @@ async def drop_brittle(
 
 
 async def _find_reason(session: Session, case: Case, arms: Arms, result: AssertionResult) -> str | None:
-    assertion, claims = result.assertion, session.subject.suite.claims
+    assertion, claims = result.assertion, session.loaded.suite.claims
     if (
         result.outcome not in ("failed", "flaky")
         or not assertion.untouched

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
 
-from agent_audit.models.structured import Asker, Question, Schema, fields, many, string
+from agent_audit.models.structured import Question, Schema, StructuredModel, fields, many, string
 from agent_audit.records.call import Profile
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
-from agent_audit.store.assertion_rules import HouseRules
+from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.text.phrases import has_phrase, is_negative, key_words, shorten, split_condition
 
 FLASH_CASES = (3, 5)
@@ -42,7 +42,7 @@ class Commission:
 
     skill: Skill
     system: str
-    rules: HouseRules
+    rules: AssertionRules
     target: Profile
     material: str
     asks_first: bool
@@ -61,7 +61,7 @@ def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) 
 
 
 async def write_case(
-    commission: Commission, claim: Claim, number: int, earlier: Sequence[str], writer: Asker
+    commission: Commission, claim: Claim, number: int, earlier: Sequence[str], writer: StructuredModel
 ) -> Case | None:
     """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat."""
     style = _STYLES[(number - 1) % len(_STYLES)]

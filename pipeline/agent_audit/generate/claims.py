@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_audit.generate.skill_prompt import MOST_PICKED, Briefing
 from agent_audit.generate.small.rule_ranking import says_something
-from agent_audit.models.structured import Asker, Question, fields, many, one_of, string
+from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
@@ -42,7 +42,9 @@ class Reading:
     capped: bool = False
 
 
-async def find_claims(skill: Skill, briefing: Briefing, writer: Asker, *, has_tools: bool) -> Reading:
+async def find_claims(
+    skill: Skill, briefing: Briefing, writer: StructuredModel, *, has_tools: bool
+) -> Reading:
     passages, small = briefing.passages, writer.profile.small
     if not any(map(says_something, passages)):
         return Reading((), questions=_FALLBACK_QUESTIONS)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_audit.checks.decide import describe_check, find_flaw, run_check
-from agent_audit.models.structured import Asker, Question, fields, many, one_of, string
+from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.suite import Assertion, Case, Check, Claim
 from agent_audit.records.trial import Answer
 from agent_audit.skill.literals import Literal, find_literals
-from agent_audit.store.assertion_rules import HouseRules
+from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.text.phrases import has_phrase, is_negative, key_words, shorten, split_condition
 
 _PHRASE_KINDS = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
@@ -117,7 +117,11 @@ def _baseline_passes(check: Check, evidence: Evidence) -> bool:
 
 
 async def propose_by_writer(
-    evidence: Evidence, present: Sequence[Assertion], rules: HouseRules, system: str, writer: Asker
+    evidence: Evidence,
+    present: Sequence[Assertion],
+    rules: AssertionRules,
+    system: str,
+    writer: StructuredModel,
 ) -> list[Assertion]:
     """Ask for what `present` lacks. Whatever is not grounded in a claim or the expected output is left out."""
     small = writer.profile.small

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from agent_audit.models.structured import Asker, Question, fields, many, string
+from agent_audit.models.structured import Question, StructuredModel, fields, many, string
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.results.statistics import rate
 
 QUERIES_OF_EACH_KIND = 8
 
 
-async def write_queries(name: str, system: str, writer: Asker) -> tuple[TriggerQuery, ...]:
+async def write_queries(name: str, system: str, writer: StructuredModel) -> tuple[TriggerQuery, ...]:
     messages = many(string(400), QUERIES_OF_EACH_KIND, QUERIES_OF_EACH_KIND)
     facts = {"name": name, "count": QUERIES_OF_EACH_KIND}
     answer = await writer.ask(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_audit.generate.proposals import Evidence, is_spelt_out
-from agent_audit.models.structured import Asker, Question, fields
+from agent_audit.models.structured import Question, StructuredModel, fields
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Claim
 from agent_audit.text.phrases import key_words, split_condition
@@ -37,7 +37,9 @@ def _same(one: Assertion, other: Assertion) -> bool:
     return key_words(one.text) == key_words(other.text)
 
 
-async def find_unfairness(assertion: Assertion, evidence: Evidence, system: str, writer: Asker) -> str | None:
+async def find_unfairness(
+    assertion: Assertion, evidence: Evidence, system: str, writer: StructuredModel
+) -> str | None:
     """Say why a failure of this assertion should not be held against the skill, or None if it should."""
     claim = next((claim for claim in evidence.claims if claim.id == assertion.claim), None)
     if claim is not None and claim is not evidence.own and not claim.always:

@@ -9,7 +9,7 @@ from agent_audit.records.call import Profile
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.skill.excerpt import choose_excerpt
-from agent_audit.skill.statements import heading_over, prose_files, split_passages
+from agent_audit.skill.statements import heading_over, prose_files, split_statements
 from agent_audit.text.phrases import shorten
 
 MOST_PICKED = 8
@@ -36,7 +36,7 @@ def brief(skill: Skill, writer: Profile) -> Briefing:
         passages = []
         for file in prose_files(skill):
             if file not in left_out:
-                places = split_passages(skill, file)
+                places = split_statements(skill, file)
                 files[file] = _number(skill, file, places, len(passages) + 1)
                 passages += places
     system = render("writer", name=skill.name, description=skill.description, files=files)
@@ -59,7 +59,7 @@ def _abridge(skill: Skill, rules: Sequence[Place]) -> dict[str, str]:
         own = sorted((place for place in rules if place.file == file), key=lambda place: place.start)
         if not own:
             continue
-        opening = split_passages(skill, file)[0]
+        opening = split_statements(skill, file)[0]
         lines = [] if opening in own else [shorten(opening.words, 200)]
         for place in own:
             if (heading := heading_over(skill, place)) and f"## {heading}" not in lines:

@@ -1,6 +1,6 @@
 """Write tasks for an agent that has none, to be scored by a rubric."""
 
-from agent_audit.models.structured import Asker, Question, fields, string
+from agent_audit.models.structured import Question, StructuredModel, fields, string
 from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError
 from agent_audit.records.skill import Skill
@@ -10,7 +10,7 @@ from agent_audit.records.suite import Case, is_blank
 _SMALL_BYTES, _LARGE_BYTES = 3000, 12_000
 
 
-async def write_tasks(skill: Skill, writer: Asker, count: int = 2) -> list[Case]:
+async def write_tasks(skill: Skill, writer: StructuredModel, count: int = 2) -> list[Case]:
     """Up to `count` different tasks from one call. Raises `CallError` if the writer gives none."""
     profile = writer.profile
     whole = f"{skill.name}: {skill.description}\n\n{skill.body.strip()}".encode()

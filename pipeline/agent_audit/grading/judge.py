@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from agent_audit.checks.decide import Decision, run_check
-from agent_audit.models.structured import Asker, Question, fields, many, string
+from agent_audit.models.structured import Question, StructuredModel, fields, many, string
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.call import CallError, Image
@@ -37,7 +37,7 @@ class _Stored(Record):
 
 
 @dataclass(frozen=True)
-class Scene:
+class JudgeInput:
     """What the user gave the assistant. Each `repeat` is judged afresh, even if its reply is the same."""
 
     message: str
@@ -47,7 +47,7 @@ class Scene:
 
 @dataclass
 class Judge:
-    asker: Asker
+    asker: StructuredModel
     cache: Cache
     evidence_rule: str | None = None
     _known: dict[str, Decision] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Judge:
     def _system(self) -> str:
         return render("judge_system", small=self.asker.profile.small, evidence_rule=self.evidence_rule)
 
-    async def decide(self, statements: Sequence[str], scene: Scene, work: str) -> list[Decision]:
+    async def decide(self, statements: Sequence[str], scene: JudgeInput, work: str) -> list[Decision]:
         """One decision per statement. Whatever the judge leaves unproven is undecided, never a pass or a fail."""
         profile = self.asker.profile
         context = digest(profile.model, profile.endpoint, self._system, scene.message, work, scene.repeat)
@@ -85,7 +85,9 @@ class Judge:
             return Decision(stored.passed, stored.evidence, stored.quote)
         return self._known.get(key)
 
-    async def _ask(self, statements: Sequence[str], scene: Scene, work: str, again: bool) -> list[Decision]:
+    async def _ask(
+        self, statements: Sequence[str], scene: JudgeInput, work: str, again: bool
+    ) -> list[Decision]:
         profile = self.asker.profile
         if estimate_tokens(scene.message + work) > profile.context_tokens * _SHARE_OF_CONTEXT:
             raise CallError(
@@ -147,7 +149,7 @@ def _weigh(statement: str, verdicts: list[dict[str, Any]], work: str) -> Decisio
 
 
 async def grade_trial(
-    trial: Trial, assertions: Sequence[Assertion], scene: Scene, judge: Judge | None
+    trial: Trial, assertions: Sequence[Assertion], scene: JudgeInput, judge: Judge | None
 ) -> list[Grade | None]:
     """A grade for each assertion, or None where it is a person's to give or there is no judge."""
     judged = [a.text for a in assertions if a.judged]

@@ -32,7 +32,7 @@ def decide(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> 
     return "failed", failures[0].evidence + (f" ({tally})" if len(failures) > 1 else "")
 
 
-def judge_case(results: Sequence[AssertionResult]) -> tuple[Verdict, str | None]:
+def decide_case(results: Sequence[AssertionResult]) -> tuple[Verdict, str | None]:
     """The case's verdict, with the reason for one that is no result."""
     first = {result.outcome: result for result in reversed(results)}
     if "failed" in first:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.formats.rubric import fill_placeholders
-from agent_audit.models.structured import Asker, Question, fields, one_of, string
+from agent_audit.models.structured import Question, StructuredModel, fields, one_of, string
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.call import CallError, Profile
@@ -46,7 +46,7 @@ class _Verdict(Record):
 
 
 async def score_trial(
-    trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: Asker, cache: Cache
+    trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: StructuredModel, cache: Cache
 ) -> Scorecard:
     """Unless every judge run scores every criterion, the card holds a fault and no score."""
     blank = Scorecard(
@@ -161,7 +161,7 @@ def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
     return fitted
 
 
-async def _ask(question: Question, run: int, judge: Asker, cache: Cache) -> _Verdict | Fault:
+async def _ask(question: Question, run: int, judge: StructuredModel, cache: Cache) -> _Verdict | Fault:
     profile, prompt = judge.profile, render(question.purpose, **question.facts)
     key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run)
     if (known := cache.get(key, _Verdict)) is not None:

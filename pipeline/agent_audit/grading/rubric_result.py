@@ -15,8 +15,8 @@ from agent_audit.trials.case_trials import Arms
 async def score_case(
     session: Session, case: Case, arms: Arms
 ) -> tuple[list[AssertionResult], tuple[Scorecard, ...]]:
-    rubric, judge = session.subject.rubric, session.judge
-    if rubric is None or not session.subject.is_scored(case):
+    rubric, judge = session.loaded.rubric, session.judge
+    if rubric is None or not session.loaded.is_scored(case):
         return [], ()
 
     from agent_audit.grading.rubric import score_trial

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 
-class Lane:
+class Limiter:
     def __init__(self, width: int) -> None:
         self._full_width = self.width = width
         self._active = 0

@@ -8,7 +8,7 @@ from typing import Any
 from agent_audit.records.call import FREE, Job, Profile, Reply, Request
 from agent_audit.records.trial import Usage
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import split_passages
+from agent_audit.skill.statements import split_statements
 from agent_audit.text.phrases import is_negative, key_words, split_condition
 
 _ORDER = re.compile(r"(?i)\b(?:must|always|never|do not|don't|should|only|use|write|give|list|keep|ask)\b")
@@ -40,7 +40,7 @@ def _answer(job: Job) -> str:
         return lines[0]
     first: list[str] = []
     last: list[str] = []
-    for place in split_passages(job.skill, job.skill.main.path):
+    for place in split_statements(job.skill, job.skill.main.path):
         for literal in find_literals(place.words):
             check = literal.checks[0]
             words = "\n".join(check.value) if isinstance(check.value, tuple) else check.value

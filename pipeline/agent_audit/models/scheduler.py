@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 
 from agent_audit.models.budget import Budget
-from agent_audit.models.limiter import Lane
+from agent_audit.models.limiter import Limiter
 from agent_audit.records.call import Backend, CallError, Reply
 from agent_audit.records.trial import TRANSIENT_FAULTS, Answer, Fault, Usage
 
@@ -33,7 +33,7 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Ticket:
+class CallSpec:
     """One call's terms. `prefix` is the text it shares with others, which a local model keeps cached."""
 
     purpose: str
@@ -57,8 +57,8 @@ class Scheduler:
         self.concurrency = concurrency
         self.budget = budget
         self._first_wait_s = first_wait_s
-        self._shared = Lane(concurrency)
-        self._serial = Lane(1)
+        self._shared = Limiter(concurrency)
+        self._serial = Limiter(1)
         self._health: dict[int, _Health] = {}
 
     def within(self, ceiling_usd: float | None) -> "Scheduler":
@@ -68,29 +68,29 @@ class Scheduler:
         return inner
 
     async def call(
-        self, backend: Backend, ticket: Ticket, work: Callable[[], Awaitable[Result]]
+        self, backend: Backend, spec: CallSpec, work: Callable[[], Awaitable[Result]]
     ) -> tuple[Result, int]:
         """Return the result and the milliseconds of the attempt that gave it, or raise `CallError`."""
         health = await self._prepare(backend)
         serial = backend.profile.serial
-        lane = self._serial if serial else self._shared
+        limiter = self._serial if serial else self._shared
         attempt = 0
         while True:
             attempt += 1
             try:
-                async with lane.enter(ticket.prefix if serial else None):
+                async with limiter.enter(spec.prefix if serial else None):
                     while (pause_s := health.paused_until - time.monotonic()) > 0:
                         await anyio.sleep(pause_s)
                     if health.fatal is not None:
                         raise _Stopped(health.fatal.kind, health.fatal.message)
-                    result = await self._attempt(ticket, work)
+                    result = await self._attempt(spec, work)
             except _Stopped:
                 raise
             except CallError as error:
-                await anyio.sleep(self._plan_retry(error, attempt, health, lane))
+                await anyio.sleep(self._plan_retry(error, attempt, health, limiter))
             else:
                 health.failed_in_a_row = 0
-                lane.widen()
+                limiter.widen()
                 return result
 
     async def _prepare(self, backend: Backend) -> _Health:
@@ -104,32 +104,32 @@ class Scheduler:
                     health.started = True
         return health
 
-    async def _attempt(self, ticket: Ticket, work: Callable[[], Awaitable[Result]]) -> tuple[Result, int]:
-        bound_usd = ticket.bound_usd or 0.0
+    async def _attempt(self, spec: CallSpec, work: Callable[[], Awaitable[Result]]) -> tuple[Result, int]:
+        bound_usd = spec.bound_usd or 0.0
         await self.budget.reserve(bound_usd)
-        ticket.meter.calls[ticket.purpose] += 1
+        spec.meter.calls[spec.purpose] += 1
         usage: Usage | None = None
         began = time.monotonic()
         try:
-            with anyio.fail_after(ticket.timeout_s):
+            with anyio.fail_after(spec.timeout_s):
                 result = await work()
             usage = result.usage
             return result, round((time.monotonic() - began) * 1000)
         except TimeoutError:
-            raise CallError("timeout", f"no reply within {ticket.timeout_s:g} s. Raise --timeout.") from None
+            raise CallError("timeout", f"no reply within {spec.timeout_s:g} s. Raise --timeout.") from None
         except CallError as error:
             usage = error.usage
             raise
         finally:
             self.budget.settle(bound_usd, None if usage is None else usage.cost_usd)
             if usage is not None:
-                ticket.meter.usage += usage
-            elif ticket.bound_usd is None:
-                ticket.meter.usage += Usage(cost_usd=None)
+                spec.meter.usage += usage
+            elif spec.bound_usd is None:
+                spec.meter.usage += Usage(cost_usd=None)
             else:
-                ticket.meter.unbilled_usd += bound_usd
+                spec.meter.unbilled_usd += bound_usd
 
-    def _plan_retry(self, error: CallError, attempt: int, health: _Health, lane: Lane) -> float:
+    def _plan_retry(self, error: CallError, attempt: int, health: _Health, limiter: Limiter) -> float:
         """Return how long to wait, or raise the error if another try is no use."""
         kind = error.fault.kind
         if kind in _FATAL:
@@ -145,7 +145,7 @@ class Scheduler:
             raise error
         if kind == "rate_limit":
             if time.monotonic() >= health.paused_until:
-                lane.narrow()
+                limiter.narrow()
             health.paused_until = max(health.paused_until, time.monotonic() + (error.retry_after_s or 0.0))
         return wait_s
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from agent_audit.models.prices import bound_usd
-from agent_audit.models.scheduler import Meter, Scheduler, Ticket
+from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError, Image, Message, Model, Profile, Request
 
@@ -50,7 +50,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Asker:
+class StructuredModel:
     model: Model
     scheduler: Scheduler
     meter: Meter
@@ -84,10 +84,10 @@ class Asker:
 
     async def _send(self, request: Request) -> tuple[str, bool]:
         timeout_s = self.timeout_s or self.profile.timeout_s
-        ticket = Ticket(
+        spec = CallSpec(
             request.purpose, request.system, bound_usd(self.profile.price, request), timeout_s, self.meter
         )
-        reply, _ = await self.scheduler.call(self.model, ticket, lambda: self.model.complete(request))
+        reply, _ = await self.scheduler.call(self.model, spec, lambda: self.model.complete(request))
         return reply.text, reply.truncated
 
 

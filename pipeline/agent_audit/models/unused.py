@@ -7,7 +7,7 @@ from agent_audit.records.trial import Answer, Usage
 
 
 @dataclass(frozen=True)
-class Absent:
+class Unused:
     """A `Target` and a `Model` that has a profile, and refuses every call."""
 
     profile: Profile

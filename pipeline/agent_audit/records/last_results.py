@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from agent_audit.records.record import Record
 from agent_audit.records.suite import CaseId
 
@@ -24,12 +26,14 @@ class Decided:
     flaky: bool = False
 
 
-class Standing(Record):
+class LastResults(Record):
     """`refs/accepted.json`, and `standing.json` in each run folder.
 
     `lines` holds a digest of each line of the skill as first audited or last accepted. `accepted` is the
     digest of the accepted file that these results already take in.
     """
+
+    model_config = ConfigDict(title="Standing")
 
     format: Literal[1] = 1
     model: str
@@ -39,7 +43,7 @@ class Standing(Record):
     accepted: str | None = None
 
 
-class Plan(Record):
+class RunSettings(Record):
     """`plan.json`, saved before the first call. Only a run with the same plan can resume it."""
 
     format: Literal[1] = 1

@@ -72,7 +72,7 @@ class Place(Record):
     words: str
 
 
-class Anchor(Record):
+class LocatedClaim(Record):
     """A claim, located. A stale one's words are gone, and `places` holds what replaced them, if anything."""
 
     claim: Claim

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent_audit.records.result import (
-    Anchor,
     AssertionResult,
     CaseResult,
     ClaimResult,
     ClaimStatus,
+    LocatedClaim,
     Outcome,
     Probe,
 )
@@ -70,7 +70,7 @@ def group_by_claim(
 
 
 def rate_claims(
-    anchors: Sequence[Anchor], results: Sequence[CaseResult], probes: Mapping[str, Probe]
+    anchors: Sequence[LocatedClaim], results: Sequence[CaseResult], probes: Mapping[str, Probe]
 ) -> tuple[ClaimResult, ...]:
     tallies = _tally_claims(results if anchors else ())
     return tuple(_rate(anchor, tallies[anchor.claim.id], probes.get(anchor.claim.id)) for anchor in anchors)
@@ -90,7 +90,7 @@ def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tupl
     return tuple(map(update, claims))
 
 
-def _rate(anchor: Anchor, tally: _Tally, probe: Probe | None) -> ClaimResult:
+def _rate(anchor: LocatedClaim, tally: _Tally, probe: Probe | None) -> ClaimResult:
     holds = tally.holds
     status: ClaimStatus = (
         "broken" if holds is False else "undecided" if tally.cases or tally.named else "untested"

@@ -7,7 +7,7 @@ from typing import get_args
 
 from agent_audit.exit_codes import choose_code
 from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult, Outcome
 from agent_audit.records.run import Run
 from agent_audit.records.suite import CaseId
@@ -18,7 +18,7 @@ _DECIDED = ("passed", "failed", "flaky")
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierVersion:
     """A version of the skill, with what is known of its results. `outcomes` is keyed as assertions are."""
 
     label: str
@@ -29,8 +29,8 @@ class Earlier:
     facts: Mapping[str, str] = field(default_factory=dict)
 
 
-def earlier_from_run(run: Run, label: str) -> Earlier:
-    return Earlier(
+def earlier_from_run(run: Run, label: str) -> EarlierVersion:
+    return EarlierVersion(
         label,
         run.skill.texts,
         {one.key: one.outcome for result in run.cases for one in result.assertions},
@@ -40,15 +40,15 @@ def earlier_from_run(run: Run, label: str) -> Earlier:
     )
 
 
-def earlier_from_standing(standing: Standing, texts: Mapping[str, str], label: str) -> Earlier:
+def earlier_from_standing(standing: LastResults, texts: Mapping[str, str], label: str) -> EarlierVersion:
     outcomes: dict[str, Outcome] = {
         key: "failed" if one.state != "passed" else "flaky" if one.flaky else "passed"
         for key, one in standing.results.items()
     }
-    return Earlier(label, texts, outcomes, facts={"model": standing.model, "runner": standing.runner})
+    return EarlierVersion(label, texts, outcomes, facts={"model": standing.model, "runner": standing.runner})
 
 
-def compare(earlier: Earlier, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
+def compare(earlier: EarlierVersion, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
     """Exit code 1 is a regression; 3 means that errors or missing results could hide one."""
     edits = list(_find_edits(earlier, run))
     cases = run.cases if earlier.facts else ()
@@ -77,7 +77,7 @@ def _facts(run: Run) -> dict[str, str]:
     return facts | ({"judge": summary.judge} if judged else {})
 
 
-def _warn(earlier: Earlier, run: Run) -> Iterator[str]:
+def _warn(earlier: EarlierVersion, run: Run) -> Iterator[str]:
     for name, now in _facts(run).items():
         if (then := earlier.facts.get(name, now)) != now:
             yield f"The {name} differs: {then}, then {now}. That alone can change a result."
@@ -90,7 +90,7 @@ def _warn(earlier: Earlier, run: Run) -> Iterator[str]:
         )
 
 
-def _is_compared(earlier: Earlier, result: CaseResult) -> bool:
+def _is_compared(earlier: EarlierVersion, result: CaseResult) -> bool:
     if result.verdict == "errored" or result.case.id in earlier.errored:
         return False
     return any(
@@ -98,7 +98,7 @@ def _is_compared(earlier: Earlier, result: CaseResult) -> bool:
     )
 
 
-def _compare_case(earlier: Earlier, result: CaseResult, edits: Sequence[Edit]) -> CaseChange | None:
+def _compare_case(earlier: EarlierVersion, result: CaseResult, edits: Sequence[Edit]) -> CaseChange | None:
     case, reason = result.case, None
     kinds = [(_kind(earlier.outcomes.get(one.key), one), one) for one in result.assertions]
     if result.verdict == "failed":
@@ -150,7 +150,7 @@ def _kind(before: Outcome | None, one: AssertionResult) -> ChangeKind | None:
     return "stale" if one.stale else None
 
 
-def _find_edits(earlier: Earlier, run: Run) -> Iterator[Edit]:
+def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[Edit]:
     for file in dict.fromkeys([*run.skill.texts, *earlier.texts]):
         before, after = earlier.texts.get(file, ""), run.skill.texts.get(file, "")
         if before == after:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.records.call import Profile
-from agent_audit.records.last_results import Decided, Standing, State
+from agent_audit.records.last_results import Decided, LastResults, State
 from agent_audit.records.record import digest
 from agent_audit.records.result import AssertionResult, CaseResult, Place
 from agent_audit.records.skill import Skill
-from agent_audit.store.paths import Home
+from agent_audit.store.paths import SkillPaths
 from agent_audit.store.runs import list_runs, parse_record, peek_record
 from agent_audit.text.data import load_json
 
@@ -18,7 +18,7 @@ from agent_audit.text.data import load_json
 class History:
     """`other_model` names whose results exist but cannot be compared with this target's."""
 
-    standing: Standing
+    standing: LastResults
     other_model: str | None = None
 
     def passed_before(self, key: str) -> bool:
@@ -26,20 +26,20 @@ class History:
         return decided is not None and decided.state in ("passed", "regressed")
 
 
-def read_accepted(home: Home) -> Standing | None:
-    path = home.find_beside_suite("accepted.json")
+def read_accepted(paths: SkillPaths) -> LastResults | None:
+    path = paths.find_beside_suite("accepted.json")
     remedy = "Restore it from version control, or delete it and run `agent-audit accept`."
-    return parse_record(load_json(path), Standing, path, remedy) if path.exists() else None
+    return parse_record(load_json(path), LastResults, path, remedy) if path.exists() else None
 
 
 def read_history(
-    home: Home, accepted: Standing | None, target: Profile, skill: Skill, current: Path
+    paths: SkillPaths, accepted: LastResults | None, target: Profile, skill: Skill, current: Path
 ) -> History:
     """`current` is this run's folder, which holds a standing of its own when it is resumed."""
-    standing = Standing(model=target.model, runner=target.runner, lines=digest_lines(skill))
+    standing = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill))
     other = None
-    for folder in list_runs(home.runs):
-        if folder == current or (earlier := peek_record(folder / "standing.json", Standing)) is None:
+    for folder in list_runs(paths.runs):
+        if folder == current or (earlier := peek_record(folder / "standing.json", LastResults)) is None:
             continue
         if _comparable(earlier, target):
             standing, other = earlier, None
@@ -61,7 +61,7 @@ def read_history(
     return History(standing, f"{other.model} ({other.runner} runner)" if other else None)
 
 
-def _comparable(standing: Standing, target: Profile) -> bool:
+def _comparable(standing: LastResults, target: Profile) -> bool:
     return (standing.model, standing.runner) == (target.model, target.runner)
 
 
@@ -86,7 +86,7 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str], *
     return result.model_copy(update={"assertions": tuple(map(mark, result.assertions))})
 
 
-def advance(history: History, results: Sequence[CaseResult]) -> Standing:
+def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
     """The standing after this run. Flaky and errored assertions keep their last decided result."""
     decided = dict(history.standing.results)
     for result in results:

@@ -32,7 +32,7 @@ class SetupError(Exception):
     """The trial's folder could not be made as its case asks."""
 
 
-async def furnish(folder: TrialFolder, job: Job, sandbox: Sandbox | None, search_path: str) -> None:
+async def prepare_workspace(folder: TrialFolder, job: Job, sandbox: Sandbox | None, search_path: str) -> None:
     """The set-up script runs last: it can leave links, which a later write of ours would follow."""
     case = job.case
     if sandbox is None and (case.setup or case.commands):

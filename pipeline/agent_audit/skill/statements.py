@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from unicodedata import normalize
 
-from agent_audit.records.result import Anchor, Place
+from agent_audit.records.result import LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
 from agent_audit.text.phrases import is_negative, without_quotations
@@ -32,7 +32,7 @@ def prose_files(skill: Skill) -> list[str]:
     return list(dict.fromkeys([skill.main.path, *others]))
 
 
-def split_passages(skill: Skill, file: str) -> list[Place]:
+def split_statements(skill: Skill, file: str) -> list[Place]:
     """Sentences, table rows and code blocks, in order. A block stays with the sentence that introduces it."""
     text = skill.texts[file]
     spans: list[tuple[int, int]] = []
@@ -127,7 +127,7 @@ def _place(file: str, text: str, start: int, end: int) -> Place:
     return Place(file=file, line=line, end_line=line + words.count("\n"), start=start, end=end, words=words)
 
 
-def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[Anchor]:
+def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[LocatedClaim]:
     """Find every statement of each claim. A claim whose words are gone is tied to what most resembles them."""
     found = [_find_words(skill, claim, claim.quote) for claim in claims]
     taken = [place for places in found for place in places]
@@ -135,10 +135,10 @@ def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[Anchor]:
     for claim, places in zip(claims, found, strict=True):
         repeats = [place for words in claim.also for place in _find_words(skill, claim, words)]
         if places:
-            anchors.append(Anchor(claim=claim, places=(*places, *repeats)))
+            anchors.append(LocatedClaim(claim=claim, places=(*places, *repeats)))
         else:
             successor = _find_successor(skill, claim, taken)
-            anchors.append(Anchor(claim=claim, places=(successor,) if successor else (), stale=True))
+            anchors.append(LocatedClaim(claim=claim, places=(successor,) if successor else (), stale=True))
     return anchors
 
 
@@ -173,7 +173,7 @@ def _find_successor(skill: Skill, claim: Claim, taken: Sequence[Place]) -> Place
 
     free = [
         place
-        for place in split_passages(skill, file)
+        for place in split_statements(skill, file)
         if not any(t.file == file and t.start <= place.start + 2 and place.end - 2 <= t.end for t in taken)
     ]
     best = max(free, key=likeness, default=None)

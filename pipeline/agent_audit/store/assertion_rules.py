@@ -20,7 +20,7 @@ def default_assertions_doc() -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class HouseRules:
+class AssertionRules:
     """`changed` is true when a person's rules differ from ours, and so outrank what code would propose."""
 
     text: str
@@ -30,7 +30,7 @@ class HouseRules:
     evidence_rule: str | None
 
     @classmethod
-    def read(cls, doc: object) -> "HouseRules":
+    def read(cls, doc: object) -> "AssertionRules":
         default = default_assertions_doc()
         doc = doc or default
         entries = doc if isinstance(doc, dict) else {"rule": doc}

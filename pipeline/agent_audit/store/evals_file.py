@@ -45,7 +45,7 @@ class EvalEntry(Record):
     files_written: dict[str, str | None]
 
 
-def spell_evals(results: Sequence[CaseResult]) -> Iterator[str]:
+def dump_evals(results: Sequence[CaseResult]) -> Iterator[str]:
     yield "["
     for index, result in enumerate(results):
         yield (

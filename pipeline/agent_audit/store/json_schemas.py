@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from agent_audit.files import write_json
 from agent_audit.records.collection import Collection
 from agent_audit.records.diff import Diff
-from agent_audit.records.last_results import Standing
+from agent_audit.records.last_results import LastResults
 from agent_audit.records.run import Run
 from agent_audit.records.suite import Suite
 from agent_audit.records.summary import Summary
@@ -20,7 +20,7 @@ _FILES: dict[str, Any] = {
     "evals": list[EvalEntry],
     "summary": Summary,
     "run": Run,
-    "accepted": Standing,
+    "accepted": LastResults,
     "collection": Collection,
     "diff": Diff,
 }

@@ -14,7 +14,7 @@ RUN_NAME = re.compile(r"run-([0-9]+)")
 
 
 @dataclass(frozen=True)
-class Home:
+class SkillPaths:
     """`seed` is a read-only skill's own suite, read until `suite` exists. `run` is a run folder asked for."""
 
     suite: Path
@@ -35,7 +35,7 @@ class Home:
         return self.seed.with_name(name) if self.seed is not None and not path.exists() else path
 
 
-def find_home(skill: Skill, options: Options) -> Home:
+def find_paths(skill: Skill, options: Options) -> SkillPaths:
     own = skill.root / "refs" / "schemas.json"
     if skill.kind == "skill" and _writable(skill.root):
         suite, runs, seed = own, skill.root / "run", None
@@ -43,26 +43,26 @@ def find_home(skill: Skill, options: Options) -> Home:
         subject = skill.root if skill.kind == "skill" else skill.path
         root = find_repository(subject)
         root = root if root is not None and _writable(root) else Path.cwd()
-        key = name_home(subject, root)
+        key = name_folder(subject, root)
         suite, runs = root / ".agent-audit" / key / "schemas.json", root / "runs" / key
         seed = own if skill.kind == "skill" and own.exists() else None
     if options.suite is not None:
         suite, seed = Path(options.suite).absolute(), None
     if options.run_dir is None:
-        return Home(suite, runs, seed)
+        return SkillPaths(suite, runs, seed)
     folder = Path(os.path.normpath(Path(options.run_dir).absolute()))
     if skill.root.is_relative_to(folder) and skill.kind == "skill":
         raise AuditError(
             f"--run-dir {options.run_dir} holds the skill itself. Name a folder of its own for runs."
         )
     return (
-        Home(suite, folder.parent, seed, folder)
+        SkillPaths(suite, folder.parent, seed, folder)
         if RUN_NAME.fullmatch(folder.name)
-        else Home(suite, folder, seed)
+        else SkillPaths(suite, folder, seed)
     )
 
 
-def name_home(path: Path, root: Path) -> Path:
+def name_folder(path: Path, root: Path) -> Path:
     """A folder name for the skill or agent file at `path`. Display names repeat, so it is keyed by path."""
     if path.is_relative_to(root) and path != root and ".." not in path.parts:
         return path.relative_to(root)

@@ -15,7 +15,7 @@ from agent_audit.records.result import CaseResult
 MOST_IN_MEMORY = 2000
 
 
-class Shelf(Sequence[CaseResult]):
+class ResultLog(Sequence[CaseResult]):
     """Results in the order of their positions. A reader should keep only those that it needs."""
 
     def __init__(self, size: int) -> None:

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from agent_audit.errors import AuditError
 from agent_audit.files import write_atomically, writing
-from agent_audit.records.last_results import Plan
+from agent_audit.records.last_results import RunSettings
 from agent_audit.records.record import Record
 from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
-from agent_audit.store.paths import RUN_NAME, Home
+from agent_audit.store.paths import RUN_NAME, SkillPaths
 
 Saved = TypeVar("Saved", bound=Record)
 
@@ -103,13 +103,13 @@ class RunFolder:
 
 
 @contextmanager
-def open_run(home: Home, plan: Plan, *, resume: bool) -> Iterator[RunFolder]:
+def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[RunFolder]:
     """Claim a run folder for as long as the block lasts: the next number, or the run to resume."""
     from filelock import FileLock, Timeout
 
-    with writing(home.runs):
-        _make_runs_folder(home.runs)
-        path = (_find_resumable(home, plan) if resume else None) or _make_run_folder(home)
+    with writing(paths.runs):
+        _make_runs_folder(paths.runs)
+        path = (_find_resumable(paths, plan) if resume else None) or _make_run_folder(paths)
     lock = FileLock(path / ".lock")
     with writing(path), suppress(Timeout):
         lock.acquire(blocking=False)
@@ -130,24 +130,24 @@ def _make_runs_folder(runs: Path) -> None:
         write_atomically(runs / ".gitignore", "*\n")
 
 
-def _make_run_folder(home: Home) -> Path:
-    if home.run is not None:
-        if any((home.run / name).exists() for name in ("plan.json", f"evals-{run_number(home.run)}.json")):
-            raise AuditError(f"{home.run} already holds a run. Name another --run-dir, or add --resume.")
-        home.run.mkdir(exist_ok=True)
-        return home.run
-    return make_numbered(home.runs, "run", max(map(run_number, list_runs(home.runs)), default=0))[1]
+def _make_run_folder(paths: SkillPaths) -> Path:
+    if paths.run is not None:
+        if any((paths.run / name).exists() for name in ("plan.json", f"evals-{run_number(paths.run)}.json")):
+            raise AuditError(f"{paths.run} already holds a run. Name another --run-dir, or add --resume.")
+        paths.run.mkdir(exist_ok=True)
+        return paths.run
+    return make_numbered(paths.runs, "run", max(map(run_number, list_runs(paths.runs)), default=0))[1]
 
 
-def _find_resumable(home: Home, plan: Plan) -> Path | None:
+def _find_resumable(paths: SkillPaths, plan: RunSettings) -> Path | None:
     """The newest run, if it did not finish. With none, `--resume` starts afresh."""
-    path = home.run or next(iter(list_runs(home.runs)), None)
+    path = paths.run or next(iter(list_runs(paths.runs)), None)
     if path is None or not path.is_dir():
         return None
     if not (path / "plan.json").exists():
         return None if any(path.glob("*.json")) else path
     summary = peek_record(path / "summary.json", Summary)
-    earlier = load_record(path / "plan.json", Plan)
+    earlier = load_record(path / "plan.json", RunSettings)
     if earlier == plan:
         return path
     if summary is not None and "incomplete" not in summary.labels:

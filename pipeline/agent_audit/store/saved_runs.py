@@ -10,7 +10,7 @@ from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.skill.discovery import find_skills
 from agent_audit.skill.read import read_skill
-from agent_audit.store.paths import RUN_NAME, find_home, name_home
+from agent_audit.store.paths import RUN_NAME, find_paths, name_folder
 from agent_audit.store.runs import list_finished, load_record, peek_record
 
 
@@ -66,13 +66,13 @@ def find_run_folders(main: Path, options: Options, *, alone: bool = True) -> lis
     skill = read_skill(main)
     choices = [options] * (alone or options.run_dir is None)
     if options.run_dir is not None:
-        own = Path(options.run_dir) / name_home(skill.path, Path.cwd())
+        own = Path(options.run_dir) / name_folder(skill.path, Path.cwd())
         choices.insert(0, replace(options, run_dir=own))
     for choice in choices:
-        home = find_home(skill, choice)
-        if folders := [folder for folder in list_finished(home.runs) if home.run in (None, folder)]:
+        paths = find_paths(skill, choice)
+        if folders := [folder for folder in list_finished(paths.runs) if paths.run in (None, folder)]:
             return folders
     raise AuditError(
-        f"{skill.path}: no finished run in {home.run or home.runs}. Run `agent-audit run` first, "
+        f"{skill.path}: no finished run in {paths.run or paths.runs}. Run `agent-audit run` first, "
         "or give the --run-dir that it used."
     )

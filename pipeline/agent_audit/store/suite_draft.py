@@ -13,28 +13,28 @@ from agent_audit.files import lock_for, write_json
 from agent_audit.records.record import Record
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped, Suite
 from agent_audit.store.assertion_rules import default_assertions_doc
-from agent_audit.store.paths import Home
+from agent_audit.store.paths import SkillPaths
 from agent_audit.store.suite import is_real, parse_suite
 from agent_audit.text.data import load_json
 
 _ABOUT = "The test suite that agent-audit runs for this skill. Edit it and commit it: your changes are kept."
 
 
-def spell(record: Record) -> dict[str, Any]:
+def to_json(record: Record) -> dict[str, Any]:
     return record.model_dump(mode="json", exclude_defaults=True)
 
 
-def spell_assertion(assertion: Assertion) -> dict[str, Any]:
+def assertion_to_json(assertion: Assertion) -> dict[str, Any]:
     return {
         "text": assertion.text,
         "passed": None,
         "evidence": None,
         "human_review": False,
-        **spell(assertion),
+        **to_json(assertion),
     }
 
 
-def spell_case(case: Case) -> dict[str, Any]:
+def case_to_json(case: Case) -> dict[str, Any]:
     """The protocol's keys are always written; ours only when they say something."""
     named = {key: value for key in ("claim", "style") if (value := getattr(case, key))}
     protocol: dict[str, Any] = {
@@ -44,8 +44,8 @@ def spell_case(case: Case) -> dict[str, Any]:
         "assertions": [],
         "verdict": None,
     }
-    entry = {"id": case.id, **named, **protocol, "timing": None, **spell(case)}
-    return entry | {"assertions": [spell_assertion(assertion) for assertion in case.assertions]}
+    entry = {"id": case.id, **named, **protocol, "timing": None, **to_json(case)}
+    return entry | {"assertions": [assertion_to_json(assertion) for assertion in case.assertions]}
 
 
 class Draft:
@@ -66,7 +66,7 @@ class Draft:
 
     def add_claims(self, claims: Sequence[Claim]) -> None:
         known = {claim.id for claim in self.suite.claims}
-        if new := [spell(claim) for claim in claims if claim.id not in known]:
+        if new := [to_json(claim) for claim in claims if claim.id not in known]:
             self._list("claims").extend(new)
 
     def add_cases(self, cases: Sequence[Case]) -> None:
@@ -83,11 +83,11 @@ class Draft:
                 number, entry = max(numbers, default=0) + 1, {}
                 self._list("evals").append(entry)
             numbers.append(int(number))
-            entry.update(spell_case(case.model_copy(update={"id": number})))
+            entry.update(case_to_json(case.model_copy(update={"id": number})))
 
     def fill_case(self, planned: Case, case: Case) -> None:
         entry = self._cases[str(planned.id)][1]
-        spelt = spell_case(case.model_copy(update={"id": planned.id}))
+        spelt = case_to_json(case.model_copy(update={"id": planned.id}))
         spelt |= {key: value for key, value in entry.items() if key not in spelt}
         entry.clear()
         entry.update(spelt)
@@ -101,7 +101,7 @@ class Draft:
         stored, entry = self._cases[str(case.id)]
         entries = entry.get("assertions") or []
         entry["assertions"] = [
-            entries[stored.assertions.index(one)] if one in stored.assertions else spell_assertion(one)
+            entries[stored.assertions.index(one)] if one in stored.assertions else assertion_to_json(one)
             for one in assertions
         ]
 
@@ -118,7 +118,7 @@ class Draft:
         self._raw["evals"] = [other for other in self._list("evals") if other is not entry]
 
     def note_dropped(self, dropped: Sequence[Dropped]) -> None:
-        if new := [spell(entry) for entry in dropped if entry not in self.suite.dropped]:
+        if new := [to_json(entry) for entry in dropped if entry not in self.suite.dropped]:
             self._list("dropped").extend(new)
 
     def _list(self, key: str) -> list[Any]:
@@ -135,20 +135,20 @@ def _update(entry: dict[str, Any], values: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def edit_suite(home: Home, skill_name: str) -> Iterator[Draft]:
+def edit_suite(paths: SkillPaths, skill_name: str) -> Iterator[Draft]:
     """Yield the suite as it is on disk, and save it if it changed. The block must not await."""
-    with lock_for(home.suite):
-        if home.readable_suite.exists():
-            raw = load_json(home.readable_suite)
+    with lock_for(paths.suite):
+        if paths.readable_suite.exists():
+            raw = load_json(paths.readable_suite)
         else:
             raw = {"$schema_doc": _ABOUT, "$assertions_doc": default_assertions_doc(), "format": 1}
             raw |= {"skill_name": skill_name, "claims": [], "evals": []}
         before = deepcopy(raw)
-        suite = parse_suite(raw, home.readable_suite).suite
+        suite = parse_suite(raw, paths.readable_suite).suite
         yield Draft(raw, suite)
         if raw != before:
             raw.setdefault("$assertions_doc", default_assertions_doc())
             raw.setdefault("format", 1)
             if not suite.skill_name or suite.skill_name.startswith("<"):
                 raw["skill_name"] = skill_name
-            write_json(home.suite.resolve(), raw, durable=True)
+            write_json(paths.suite.resolve(), raw, durable=True)

@@ -9,7 +9,7 @@ import anyio
 
 from agent_audit.audit.context import Session
 from agent_audit.concurrency import map_ordered
-from agent_audit.grading.judge import Scene, grade_trial
+from agent_audit.grading.judge import JudgeInput, grade_trial
 from agent_audit.prompts.transcript import user_side
 from agent_audit.records.call import Job
 from agent_audit.records.result import Grade
@@ -38,13 +38,13 @@ class Arms:
         self._trials = {(trial.arm, trial.repeat): trial for trial in known}
         self._growing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._glimpse = wants_only_a_glimpse(session, job.case)
-        scored_only = session.subject.is_scored(job.case) and not job.case.real_assertions
+        scored_only = session.loaded.is_scored(job.case) and not job.case.real_assertions
         pointless = job.case.protocol or scored_only or (self._glimpse and job.case.real_assertions)
         self.names = ("skill", "baseline") if session.options.baseline and not pointless else ("skill",)
 
     @cached_property
-    def scene(self) -> Scene:
-        return Scene(user_side(self._job.case, self._job.inputs), self._job.images)
+    def scene(self) -> JudgeInput:
+        return JudgeInput(user_side(self._job.case, self._job.inputs), self._job.images)
 
     @property
     def trials(self) -> tuple[Trial, ...]:

@@ -10,7 +10,7 @@ from agent_audit.limits import MAX_SKILL_BYTES
 from agent_audit.records.call import Image, Job
 from agent_audit.records.record import digest
 from agent_audit.records.suite import Case, Picture
-from agent_audit.store.suite_draft import spell
+from agent_audit.store.suite_draft import to_json
 from agent_audit.trials.images import ImageError, download_image, find_image, read_image, suffix_for
 
 
@@ -30,7 +30,7 @@ async def fetch_image(session: Session, case: Case) -> Case:
                 found[picture] = None
     if (hit := found[picture]) is not None:
         _keep(session, case, *hit)
-    return next((stored for stored in session.subject.own_cases if stored.id == case.id), case)
+    return next((stored for stored in session.loaded.own_cases if stored.id == case.id), case)
 
 
 async def _obtain(picture: Picture, given: Path | str | None) -> tuple[str | None, Image]:
@@ -42,16 +42,16 @@ async def _obtain(picture: Picture, given: Path | str | None) -> tuple[str | Non
 
 
 def _keep(session: Session, case: Case, url: str | None, image: Image) -> None:
-    home = session.subject.home
-    path = home.beside_suite("audit-images") / f"{digest(image.data)[:12]}{suffix_for(image)}"
+    paths = session.loaded.paths
+    path = paths.beside_suite("audit-images") / f"{digest(image.data)[:12]}{suffix_for(image)}"
     write_atomically(path, image.data, durable=True)
     with session.edit() as draft:
         if (stored := draft.case(case)) is None or stored.image is None:
             return
         picture = Picture(
-            file=path.relative_to(home.suite.parent).as_posix(), url=url, query=stored.image.query
+            file=path.relative_to(paths.suite.parent).as_posix(), url=url, query=stored.image.query
         )
-        draft.set_fields(stored, {"image": spell(picture)})
+        draft.set_fields(stored, {"image": to_json(picture)})
         if url and url not in stored.prompt and stored.untouched:
             linked = stored.model_copy(update={"prompt": f"{stored.prompt}\n\n{url}"})
             draft.set_fields(stored, {"prompt": linked.prompt, "generated": linked.fingerprint})
@@ -77,8 +77,10 @@ def _load_image(session: Session, picture: Picture) -> Image:
         return read_image(Path(session.options.image))
     if picture.file is None:
         raise AuditError("it needs an image, and none could be fetched. Pass --image FILE.")
-    home = session.subject.home
-    folder = home.suite.parent if (home.suite.parent / picture.file).exists() else home.readable_suite.parent
+    paths = session.loaded.paths
+    folder = (
+        paths.suite.parent if (paths.suite.parent / picture.file).exists() else paths.readable_suite.parent
+    )
     return read_image(_inside(folder / picture.file, [folder, session.skill.root]))
 
 

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 
-from agent_audit.models.scheduler import Meter, Scheduler, Ticket
+from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Trial, Usage
@@ -53,9 +53,9 @@ class TrialRunner:
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
         grace_s = AGENT_GRACE_S if self.target.profile.runner == "agent" else 0
         prefix = "" if job.skill is None else job.skill.digest
-        ticket = Ticket("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
+        spec = CallSpec("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
         try:
-            answer, duration_ms = await self.scheduler.call(self.target, ticket, lambda: self.target.run(job))
+            answer, duration_ms = await self.scheduler.call(self.target, spec, lambda: self.target.run(job))
         except CallError as error:
             answer, duration_ms = Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
         return Trial(

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_audit.models.structured import Asker, Question, fields, string
+from agent_audit.models.structured import Question, StructuredModel, fields, string
 from agent_audit.prompts.transcript import show_diff
-from agent_audit.records.result import Anchor
+from agent_audit.records.result import LocatedClaim
 from agent_audit.records.skill import Skill
 from agent_audit.results.statistics import fisher_drop
-from agent_audit.skill.statements import prose_files, split_passages
+from agent_audit.skill.statements import prose_files, split_statements
 from agent_audit.text.phrases import is_negative
 
 # Trials an arm at each look. The first can only end in "not noticed": three trials never show a kill.
@@ -38,7 +38,7 @@ class Look:
     evidence: str
 
 
-def mutate(skill: Skill, anchor: Anchor, replacement: str = "") -> tuple[Skill, str]:
+def mutate(skill: Skill, anchor: LocatedClaim, replacement: str = "") -> tuple[Skill, str]:
     """Replace every statement of the claim, or with no replacement delete it. Also returns the diff."""
     texts = {}
     for file in dict.fromkeys(place.file for place in anchor.places):
@@ -53,9 +53,9 @@ def mutate(skill: Skill, anchor: Anchor, replacement: str = "") -> tuple[Skill, 
     return skill.with_texts(texts), diff
 
 
-def _whole_statements(skill: Skill, anchor: Anchor, file: str) -> list[tuple[int, int]]:
+def _whole_statements(skill: Skill, anchor: LocatedClaim, file: str) -> list[tuple[int, int]]:
     """A quote may be part of a sentence, and half a rule would still say something."""
-    passages = split_passages(skill, file) if file in prose_files(skill) else []
+    passages = split_statements(skill, file) if file in prose_files(skill) else []
     spans: list[tuple[int, int]] = []
     for place in sorted(
         (place for place in anchor.places if place.file == file), key=lambda place: place.start
@@ -68,7 +68,7 @@ def _whole_statements(skill: Skill, anchor: Anchor, file: str) -> list[tuple[int
     return spans
 
 
-async def reverse_words(quote: str, system: str, writer: Asker) -> str:
+async def reverse_words(quote: str, system: str, writer: StructuredModel) -> str:
     if _FORBIDS.match(quote):
         return _FORBIDS.sub(r"\1Always", quote)
     answer = await writer.ask(Question("reverse", system, {"rule": quote}, fields(opposite=string(600))))

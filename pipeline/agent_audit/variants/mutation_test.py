@@ -11,7 +11,7 @@ from agent_audit.generate.assertions import gather_evidence, store_assertions
 from agent_audit.generate.proposals import propose_by_writer, restate
 from agent_audit.generate.selection import distinct, sign
 from agent_audit.records.call import CallError
-from agent_audit.records.result import Anchor, AssertionResult, CaseResult, Mutant, Probe
+from agent_audit.records.result import AssertionResult, CaseResult, LocatedClaim, Mutant, Probe
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 from agent_audit.report.wording import describe_dollars
@@ -46,7 +46,7 @@ class _Site:
 
 
 async def probe_claims(
-    session: Session, anchors: Sequence[Anchor], results: Sequence[CaseResult]
+    session: Session, anchors: Sequence[LocatedClaim], results: Sequence[CaseResult]
 ) -> tuple[dict[str, Probe], Sequence[CaseResult]]:
     """Each probed claim's finding, and the results with the trials that were added."""
     groups = group_by_claim(results, lambda one: one.outcome in ("passed", "flaky") and one.dropped is None)
@@ -63,7 +63,7 @@ async def probe_claims(
     _announce(session, len(chosen), results)
     probes: dict[str, Probe] = {}
 
-    async def probe_one(entry: tuple[Anchor, list[_Site]]) -> None:
+    async def probe_one(entry: tuple[LocatedClaim, list[_Site]]) -> None:
         session.progress.show("Trying mutants", len(probes), len(chosen))
         try:
             probes[entry[0].claim.id] = await _probe(session, *entry)
@@ -79,7 +79,9 @@ async def probe_claims(
     return probes, fuller
 
 
-def _choose_sites(session: Session, anchor: Anchor, tests: Tests, arms: dict[CaseId, Arms]) -> list[_Site]:
+def _choose_sites(
+    session: Session, anchor: LocatedClaim, tests: Tests, arms: dict[CaseId, Arms]
+) -> list[_Site]:
     """The cases where the baseline does worst. The skill's own trials play no part: they are the control."""
     usable: dict[CaseId, tuple[CaseResult, list[AssertionResult]]] = {}
     for result, one in tests:
@@ -119,7 +121,7 @@ def _announce(session: Session, claims: int, results: Sequence[CaseResult]) -> N
     )
 
 
-async def _probe(session: Session, anchor: Anchor, sites: list[_Site], *, again: bool = False) -> Probe:
+async def _probe(session: Session, anchor: LocatedClaim, sites: list[_Site], *, again: bool = False) -> Probe:
     deleted = await _try(session, anchor, sites, "delete", "")
     if deleted.noticed:
         return Probe(status="guarded", mutants=(deleted,))
@@ -142,7 +144,7 @@ async def _probe(session: Session, anchor: Anchor, sites: list[_Site], *, again:
 
 
 async def _test_redundancy(
-    session: Session, anchor: Anchor, sites: list[_Site], mutants: tuple[Mutant, Mutant]
+    session: Session, anchor: LocatedClaim, sites: list[_Site], mutants: tuple[Mutant, Mutant]
 ) -> Probe:
     deleted, reversed_ = mutants
     if deleted.passes == deleted.trials and all(site.baseline_share == 1 for site in sites):
@@ -168,7 +170,7 @@ async def _test_redundancy(
 
 
 async def _try(
-    session: Session, anchor: Anchor, sites: list[_Site], kind: Literal["delete", "reverse"], words: str
+    session: Session, anchor: LocatedClaim, sites: list[_Site], kind: Literal["delete", "reverse"], words: str
 ) -> Mutant:
     skill, diff = mutate(session.skill, anchor, words)
     arms = {"skill": None, f"{kind}:{anchor.claim.id}": skill}
@@ -212,7 +214,7 @@ async def _sample(sites: Sequence[_Site], arm: str, trials: int, skill: Skill | 
     return tally
 
 
-async def _strengthen(session: Session, anchor: Anchor, site: _Site) -> _Site | None:
+async def _strengthen(session: Session, anchor: LocatedClaim, site: _Site) -> _Site | None:
     """Add an assertion that the skill's reply passes and the reversed skill's fails, if one can be written."""
     claim, arms = anchor.claim, site.arms
     ours = (
@@ -231,7 +233,7 @@ async def _strengthen(session: Session, anchor: Anchor, site: _Site) -> _Site | 
     kept, broken = await arms.grade_each(pair, proposed)
     for assertion, good, bad in zip(proposed, kept, broken, strict=True):
         if good and good.passed and bad and bad.passed is False:
-            case = next(case for case in session.subject.own_cases if case.id == site.case.id)
+            case = next(case for case in session.loaded.own_cases if case.id == site.case.id)
             store_assertions(session, case, arms, [*case.assertions, sign(assertion)], ())
             session.note(
                 f"Added to case {case.id}, since reversing {claim.id} went unnoticed: {assertion.text}"

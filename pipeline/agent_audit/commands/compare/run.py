@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from agent_audit.audit.context import Engine
-from agent_audit.audit.load import Subject
-from agent_audit.audit.run import conduct
+from agent_audit.audit.context import Services
+from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.run import audit_skill
 from agent_audit.commands.compare.measure import compare
 from agent_audit.concurrency import map_ordered
 from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED, verdict_of
@@ -22,7 +22,7 @@ from agent_audit.formats.afb.task import Task, read_task
 from agent_audit.formats.source import Source
 from agent_audit.records.call import Target
 from agent_audit.records.comparison import Comparison, Entry
-from agent_audit.records.last_results import Plan
+from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Named
 from agent_audit.records.record import digest
@@ -33,8 +33,8 @@ from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Usage
 from agent_audit.report.afb import write_taskfit_report
 from agent_audit.report.comparison_page import write_comparison_page
-from agent_audit.store.evals_file import spell_evals
-from agent_audit.store.paths import find_home
+from agent_audit.store.evals_file import dump_evals
+from agent_audit.store.paths import find_paths
 from agent_audit.store.runs import open_run
 
 _BLIND_RUNNERS = ("command", "fixture")
@@ -47,18 +47,18 @@ class Contender:
     timeout_s: float | None = None
 
 
-def read_task_subject(path: Path, options: Options) -> tuple[Subject, Task]:
+def load_task(path: Path, options: Options) -> tuple[LoadedSkill, Task]:
     """A task has no prompt of its own to audit, so it stands as an agent with an empty one."""
     task, file = read_task(path), path.absolute()
     skill = Skill("agent", file, task.id, "", (SkillFile(file.name, b"", ""),))
     source = Source(file.name, task.cases, ())
-    return Subject(
-        skill, find_home(skill, options), Suite(), (source,), None, (), foreign=True, linted=False
+    return LoadedSkill(
+        skill, find_paths(skill, options), Suite(), (source,), None, (), foreign=True, linted=False
     ), task
 
 
-def lacks_tests(subject: Subject) -> bool:
-    return not subject.cases or any(not (c.real_assertions or subject.is_scored(c)) for c in subject.cases)
+def lacks_tests(loaded: LoadedSkill) -> bool:
+    return not loaded.cases or any(not (c.real_assertions or loaded.is_scored(c)) for c in loaded.cases)
 
 
 def options_for(contender: Contender, options: Options, task: Task | None) -> Options:
@@ -76,34 +76,34 @@ def options_for(contender: Contender, options: Options, task: Task | None) -> Op
 
 
 async def compare_targets(
-    engine: Engine, subject: Subject, contenders: Sequence[Contender], task: Task | None
+    services: Services, loaded: LoadedSkill, contenders: Sequence[Contender], task: Task | None
 ) -> Summary:
     started_at, preparations = datetime.now(UTC), []
-    if lacks_tests(subject) or engine.options.extend:
+    if lacks_tests(loaded) or services.options.extend:
         # Written on --model's replies, so that no target is graded on the trials that chose its assertions.
         preparations.append(
-            await conduct(replace(engine, options=replace(engine.options, grade=False)), subject)
+            await audit_skill(replace(services, options=replace(services.options, grade=False)), loaded)
         )
-        subject = subject.reread()
-        if not subject.cases:
+        loaded = loaded.reread()
+        if not loaded.cases:
             return preparations[0].summary
 
     async def enter(contender: Contender) -> Run:
-        own = Engine(
-            options_for(contender, engine.options, task),
-            replace(engine.backends, target=contender.target),
-            engine.scheduler.within(task.budget_usd if task else None),
-            Named(contender.id, engine.progress),
+        own = Services(
+            options_for(contender, services.options, task),
+            replace(services.backends, target=contender.target),
+            services.scheduler.within(task.budget_usd if task else None),
+            Named(contender.id, services.progress),
         )
-        home = replace(
-            subject.home, runs=subject.home.runs / "targets" / _folder_name(contender.id), run=None
+        paths = replace(
+            loaded.paths, runs=loaded.paths.runs / "targets" / _folder_name(contender.id), run=None
         )
-        return await conduct(own, replace(subject, home=home))
+        return await audit_skill(own, replace(loaded, paths=paths))
 
-    plan = Plan(
-        skill_digest=subject.skill.digest, model="targets", runner="several", mode=engine.options.mode
+    plan = RunSettings(
+        skill_digest=loaded.skill.digest, model="targets", runner="several", mode=services.options.mode
     )
-    with open_run(subject.home, plan, resume=engine.options.resume) as folder:
+    with open_run(loaded.paths, plan, resume=services.options.resume) as folder:
         runs = dict(zip((one.id for one in contenders), await map_ordered(enter, contenders), strict=True))
         ceiling_usd = task.budget_usd if task else None
         entries = [Entry(name, run.target, run.cases, ceiling_usd) for name, run in runs.items()]
@@ -117,9 +117,9 @@ async def compare_targets(
         )
         if task is not None:
             write_taskfit_report(task, entries, started_at, datetime.now(UTC), folder.path)
-        write_atomically(folder.path / f"evals-{folder.number}.json", spell_evals(leader.cases))
+        write_atomically(folder.path / f"evals-{folder.number}.json", dump_evals(leader.cases))
         write_comparison_page(
-            task.title if task else summary.skill, comparison, _link(runs, subject), folder.path
+            task.title if task else summary.skill, comparison, _link(runs, loaded), folder.path
         )
         write_atomically(folder.path / "summary.json", summary.model_dump_json(indent=2) + "\n")
         return summary
@@ -134,8 +134,8 @@ def _folder_name(target_id: str) -> str:
     )
 
 
-def _link(runs: Mapping[str, Run], subject: Subject) -> dict[str, str]:
-    folders = {name: Path(run.summary.run_dir).relative_to(subject.home.runs) for name, run in runs.items()}
+def _link(runs: Mapping[str, Run], loaded: LoadedSkill) -> dict[str, str]:
+    folders = {name: Path(run.summary.run_dir).relative_to(loaded.paths.runs) for name, run in runs.items()}
     return {name: f"../{folder.as_posix()}/report.html" for name, folder in folders.items()}
 
 

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.api import open_engine, prepare
-from agent_audit.audit.context import Engine
+from agent_audit.api import open_services, prepare
+from agent_audit.audit.context import Services
 from agent_audit.audit.estimate import Estimate, estimate_audit, hold_to_budget, require_price
-from agent_audit.audit.load import Subject, list_private, select_cases
+from agent_audit.audit.load import LoadedSkill, list_private, select_cases
 from agent_audit.commands.compare.run import (
     Contender,
     compare_targets,
     lacks_tests,
+    load_task,
     options_for,
-    read_task_subject,
 )
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import read_targets
 from agent_audit.formats.afb.task import Task, is_task_file
-from agent_audit.models.unused import Absent
+from agent_audit.models.unused import Unused
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
@@ -34,41 +34,41 @@ _ANY_JOB = Job(Case(id=0), None, 1)
 
 
 @dataclass(frozen=True)
-class Contest:
-    engine: Engine
-    subject: Subject
+class ComparisonSetup:
+    services: Services
+    loaded: LoadedSkill
     contenders: Sequence[Contender]
     task: Task | None
 
     def estimate(self) -> Estimate:
         total = Estimate()
-        if lacks_tests(self.subject):
+        if lacks_tests(self.loaded):
             estimate_audit(
-                total, self.subject, replace(self.engine.options, grade=False), self.engine.backends
+                total, self.loaded, replace(self.services.options, grade=False), self.services.backends
             )
         for contender in self.contenders:
-            options = replace(options_for(contender, self.engine.options, self.task), frozen=False)
-            backends = replace(self.engine.backends, target=contender.target)
-            estimate_audit(total, self.subject, options, backends, writes=False)
+            options = replace(options_for(contender, self.services.options, self.task), frozen=False)
+            backends = replace(self.services.backends, target=contender.target)
+            estimate_audit(total, self.loaded, options, backends, writes=False)
         return total
 
     async def hold(self) -> Summary:
         # A task sets a ceiling for each target, and its own rule is to refuse the trials beyond it.
         if self.task is None:
-            hold_to_budget(self.engine, self.estimate)
-        return await compare_targets(self.engine, self.subject, self.contenders, self.task)
+            hold_to_budget(self.services, self.estimate)
+        return await compare_targets(self.services, self.loaded, self.contenders, self.task)
 
 
 @asynccontextmanager
-async def open_contest(
+async def open_comparison(
     path: Path, options: Options, progress: Progress, environ: Mapping[str, str]
-) -> AsyncIterator[Contest]:
+) -> AsyncIterator[ComparisonSetup]:
     if not options.grade:
         raise AuditError("Targets are compared by their grades. Drop --no-grade.")
-    subject, task = read_task_subject(path, options) if is_task_file(path) else (prepare(path, options), None)
-    select_cases(subject.cases, options.cases)
-    hidden = list_private([subject])
-    backends = _choose_helpers(subject, options, environ, hidden)
+    loaded, task = load_task(path, options) if is_task_file(path) else (prepare(path, options), None)
+    select_cases(loaded.cases, options.cases)
+    hidden = list_private([loaded])
+    backends = _choose_helpers(loaded, options, environ, hidden)
     contenders = [Contender(backends.target.profile.model, backends.target)]
     if options.targets is not None:
         specs = read_targets(Path(options.targets))
@@ -83,11 +83,11 @@ async def open_contest(
                 else "--price INPUT OUTPUT"
             )
             require_price(contender.target.profile, remedy)
-    async with open_engine(options, [subject], progress, environ, backends) as engine:
+    async with open_services(options, [loaded], progress, environ, backends) as services:
         if task is not None and options.budget_usd is None:
-            engine.scheduler.budget.ceiling_usd = None
+            services.scheduler.budget.ceiling_usd = None
         try:
-            yield Contest(engine, subject, contenders, task)
+            yield ComparisonSetup(services, loaded, contenders, task)
         finally:
             with anyio.CancelScope(shield=True):
                 for contender in contenders:
@@ -95,13 +95,13 @@ async def open_contest(
 
 
 def _choose_helpers(
-    subject: Subject, options: Options, environ: Mapping[str, str], hidden: list[Path]
+    loaded: LoadedSkill, options: Options, environ: Mapping[str, str], hidden: list[Path]
 ) -> Backends:
     """With a stored suite that code can grade, no model is needed beside the targets."""
-    judged = any(one.judged for case in subject.cases for one in case.real_assertions)
-    if options.targets is None or options.extend or lacks_tests(subject):
+    judged = any(one.judged for case in loaded.cases for one in case.real_assertions)
+    if options.targets is None or options.extend or lacks_tests(loaded):
         return choose_backends(options, environ, hidden)
-    if judged or subject.rubric is not None:
+    if judged or loaded.rubric is not None:
         return choose_backends(replace(options, model=options.judge or options.model, runner="chat"), environ)
-    nobody = Absent(Profile(model="none", price=FREE))
+    nobody = Unused(Profile(model="none", price=FREE))
     return Backends(nobody, nobody, nobody)

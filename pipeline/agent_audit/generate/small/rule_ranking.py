@@ -10,7 +10,7 @@ from collections import Counter
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import heading_over, prose_files, split_passages
+from agent_audit.skill.statements import heading_over, prose_files, split_statements
 from agent_audit.text.phrases import key_words, split_condition
 
 _VERBS = (
@@ -55,7 +55,7 @@ def pick_rules(skill: Skill, most: int, left_out: tuple[str, ...] = ()) -> list[
         place: score
         for file in prose_files(skill)
         if file not in left_out
-        for place in split_passages(skill, file)
+        for place in split_statements(skill, file)
         if says_something(place) and (score := _score(skill, place)) >= _LEAST_SCORE
     }
     picked: list[Place] = []

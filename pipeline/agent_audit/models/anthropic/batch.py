@@ -16,7 +16,7 @@ import anyio
 
 from agent_audit.files import writing
 from agent_audit.models.anthropic.chat import ERROR_STATUSES, AnthropicModel
-from agent_audit.models.anthropic.saved_batches import Entry, Ledger
+from agent_audit.models.anthropic.saved_batches import Ledger, SavedBatch
 from agent_audit.records.call import CallError, Price
 from agent_audit.records.record import digest
 from agent_audit.records.trial import TRANSIENT_FAULTS, Usage
@@ -38,7 +38,7 @@ _FAILED_POLLS = 8
 class _Batch:
     """`results` is keyed by `custom_id`. After an `error`, later callers start again from `entry`."""
 
-    entry: Entry
+    entry: SavedBatch
     polling: anyio.Lock = field(default_factory=anyio.Lock)
     results: dict[str, Any] | None = None
     error: CallError | None = None
@@ -48,7 +48,7 @@ class _Batch:
 class _Waiter:
     key: str
     body: dict[str, Any]
-    seat: tuple[Entry, int] | None = None
+    seat: tuple[SavedBatch, int] | None = None
     error: CallError | None = None
 
 
@@ -73,7 +73,7 @@ class BatchModel(AnthropicModel):
         self._pause_s = pause_s
         self._submitting = anyio.Lock()
         self._waiting: list[_Waiter] = []
-        self._paid_for: dict[str, list[tuple[Entry, int]]] = {}
+        self._paid_for: dict[str, list[tuple[SavedBatch, int]]] = {}
         self._batches: dict[str, _Batch] = {}
 
     async def start(self) -> None:
@@ -110,7 +110,7 @@ class BatchModel(AnthropicModel):
             if self._ledger.take(entry, index) or not attached:
                 return self._read_result(results.pop(str(index), None))
 
-    async def _enqueue(self, waiter: _Waiter) -> tuple[Entry, int]:
+    async def _enqueue(self, waiter: _Waiter) -> tuple[SavedBatch, int]:
         self._waiting.append(waiter)
         try:
             async with self._submitting:
@@ -151,7 +151,7 @@ class BatchModel(AnthropicModel):
         try:
             with self._translating() as client:
                 made = await client.messages.batches.create(requests=requests, timeout=_REQUEST_TIMEOUT_S)
-                entry = Entry(id=made.id, submitted_at=time.time(), keys=tuple(one.key for one in group))
+                entry = SavedBatch(id=made.id, submitted_at=time.time(), keys=tuple(one.key for one in group))
         except CallError as error:
             for waiter in group:
                 waiter.error = error
@@ -160,7 +160,7 @@ class BatchModel(AnthropicModel):
         for index, waiter in enumerate(group):
             waiter.seat = (entry, index)
 
-    async def _await_results(self, entry: Entry) -> dict[str, Any]:
+    async def _await_results(self, entry: SavedBatch) -> dict[str, Any]:
         if entry.id not in self._batches or self._batches[entry.id].error is not None:
             self._batches[entry.id] = _Batch(entry)
         batch = self._batches[entry.id]

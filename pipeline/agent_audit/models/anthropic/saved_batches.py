@@ -14,7 +14,7 @@ from agent_audit.store.runs import peek_record
 _KEPT_S = 28 * 24 * 3600
 
 
-class Entry(Record):
+class SavedBatch(Record):
     """`keys` holds the digest of each request; its position is its `custom_id`. No prompt is saved."""
 
     format: Literal[1] = 1
@@ -29,9 +29,9 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def list_untaken(self) -> Iterator[tuple[Entry, int]]:
+    def list_untaken(self) -> Iterator[tuple[SavedBatch, int]]:
         for file in sorted(self._folder.glob("*/batch.json")):
-            if (entry := peek_record(file, Entry)) is None:
+            if (entry := peek_record(file, SavedBatch)) is None:
                 continue
             if time.time() - entry.submitted_at > _KEPT_S:
                 self.forget(entry)
@@ -39,10 +39,10 @@ class Ledger:
             taken = {marker.stem for marker in file.parent.glob("*.taken")}
             yield from ((entry, index) for index in range(len(entry.keys)) if str(index) not in taken)
 
-    def save(self, entry: Entry) -> None:
+    def save(self, entry: SavedBatch) -> None:
         write_atomically(self._place(entry) / "batch.json", entry.model_dump_json(), durable=True)
 
-    def take(self, entry: Entry, index: int) -> bool:
+    def take(self, entry: SavedBatch, index: int) -> bool:
         """True for the one caller, in any process, that may use this result."""
         place = self._place(entry)
         try:
@@ -51,14 +51,14 @@ class Ledger:
             return False
         return (place / "batch.json").exists()
 
-    def forget_if_spent(self, entry: Entry) -> None:
+    def forget_if_spent(self, entry: SavedBatch) -> None:
         if len(list(self._place(entry).glob("*.taken"))) >= len(entry.keys):
             self.forget(entry)
 
-    def forget(self, entry: Entry) -> None:
+    def forget(self, entry: SavedBatch) -> None:
         # The entry goes before its markers, or its results would look untaken for a moment.
         (self._place(entry) / "batch.json").unlink(missing_ok=True)
         shutil.rmtree(self._place(entry), ignore_errors=True)
 
-    def _place(self, entry: Entry) -> Path:
+    def _place(self, entry: SavedBatch) -> Path:
         return self._folder / digest(entry.id)

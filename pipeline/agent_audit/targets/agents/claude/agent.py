@@ -18,7 +18,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault
 from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.workspace import SetupError, collect_files, furnish, stamp_files
+from agent_audit.sandbox.workspace import SetupError, collect_files, prepare_workspace, stamp_files
 from agent_audit.targets.agents.claude.plugin import install, list_uses
 from agent_audit.targets.agents.claude.transcript import Transcript
 from agent_audit.text.markdown import INLINE_SHELL
@@ -128,7 +128,7 @@ class ClaudeAgent:
 
         `tool_calls` names the skills used. A miss has none and no fault. It raises and costs as `run` does.
         """
-        from agent_audit.targets.agents.claude.conversation import Session
+        from agent_audit.targets.agents.claude.conversation import Conversation
         from agent_audit.targets.agents.claude.options import Role
 
         deadline = anyio.current_time() + timeout_s
@@ -145,7 +145,7 @@ class ClaudeAgent:
                 return answered and bool(list_uses(transcript, installed))
 
             role = Role(plugin=plugin, installed=tuple(installed))
-            session = Session(self._ready(), role, transcript, self._scale(self._budget_usd), has_loaded)
+            session = Conversation(self._ready(), role, transcript, self._scale(self._budget_usd), has_loaded)
             await session.converse([encode_content([query], ())], deadline, lambda: True)
             uses = list_uses(transcript, installed)
             if session.fault and not uses:
@@ -158,7 +158,7 @@ class ClaudeAgent:
         self, job: Job, deadline: float, budget_usd: float, *, inline: bool
     ) -> tuple[Answer, bool]:
         """The answer, and whether the model had the skill's text before it."""
-        from agent_audit.targets.agents.claude.conversation import Session
+        from agent_audit.targets.agents.claude.conversation import Conversation
         from agent_audit.targets.agents.claude.options import Role
 
         agent = job.skill if job.skill and job.skill.kind == "agent" else None
@@ -174,7 +174,7 @@ class ClaudeAgent:
             turns = [encode_content(opening, job.images), *(encode_content([t], ()) for t in job.case.turns)]
             transcript = Transcript(folder, skill, skill_read=skill is None or inline)
             role = Role(system=agent.body if agent else None, mcp=job.case.mcp)
-            session = Session(self._ready(), role, transcript, self._scale(budget_usd))
+            session = Conversation(self._ready(), role, transcript, self._scale(budget_usd))
             await session.converse(turns, deadline, lambda: transcript.skill_read)
 
             *earlier, reply = [self._access.clean(text) for text in transcript.replies or [""]]
@@ -197,7 +197,7 @@ class ClaudeAgent:
     async def _furnish(self, folder: TrialFolder, job: Job, deadline: float) -> Fault | None:
         with anyio.CancelScope(deadline=deadline):
             try:
-                await furnish(folder, job, self._sandbox, self._environ.get("PATH", os.defpath))
+                await prepare_workspace(folder, job, self._sandbox, self._environ.get("PATH", os.defpath))
             except SetupError as error:
                 return Fault(kind="setup", message=self._access.excerpt(folder.shorten(str(error))))
             return None

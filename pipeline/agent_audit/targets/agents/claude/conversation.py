@@ -19,7 +19,7 @@ _INTERRUPT_GRACE_S = 5
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
 
 
-class Session:
+class Conversation:
     """`enough` is asked after each message, and ends the conversation early, without a fault."""
 
     def __init__(
