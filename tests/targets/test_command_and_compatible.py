@@ -16,6 +16,7 @@ from agent_audit.formats.afb.targets import read_targets
 from agent_audit.records.call import CallError, Job
 from agent_audit.records.comparison import ending_of
 from agent_audit.records.suite import Assertion, Case, Check
+from agent_audit.records.trial import Answer, Fault
 from agent_audit.targets.from_specs import build_target
 from comparisons import endpoint, program, save, save_targets, task
 from loopback import Server, error, text
@@ -112,6 +113,12 @@ def test_a_broken_cost_bound_is_recognised_and_stops_the_spending(tmp_path):
     first, second = ask(target), ask(target)
     assert (ending_of(first), first.partial, first.usage.cost_usd) == ("over_bound", "hi", 0.25)
     assert (ending_of(second), second.partial, second.usage.cost_usd) == ("over_bound", None, 0)
+
+
+def test_a_broken_cost_bound_is_known_by_its_kind_or_as_older_files_store_it():
+    assert ending_of(Answer(fault=Fault(kind="over_bound", message="reworded"))) == "over_bound"
+    saved = '{"fault": {"kind": "limit", "message": "cost bound broken: the call cost $0.25"}}'
+    assert ending_of(Answer.model_validate_json(saved)) == "over_bound"
 
 
 def test_a_command_is_stopped_at_the_timeout(tmp_path):

@@ -14,9 +14,6 @@ from agent_audit.records.trial import Answer
 Gate = Literal["critical_failure", "budget_exceeded", "provider_error", "cost_bound_violation", "untested"]
 Ending = Literal["completed", "errored", "refused", "over_bound"]
 
-# Opens the message of a `limit` fault when a target cost more than the bound it gave.
-OVER_BOUND = "cost bound broken"
-
 
 class TargetResult(Record):
     """One target's skill-arm trials. `completed`, `errored`, `refused` and `over_bound` add up to `trials`."""
@@ -72,6 +69,6 @@ class Entry:
 def ending_of(answer: Answer) -> Ending:
     if answer.fault is None:
         return "completed"
-    if answer.fault.kind == "limit" and answer.fault.message.startswith(OVER_BOUND):
+    if answer.fault.kind == "over_bound":
         return "over_bound"
     return "refused" if answer.fault.kind == "budget" else "errored"

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from agent_audit.records.record import Record
 from agent_audit.records.suite import CaseId
 
@@ -17,11 +19,12 @@ FaultKind = Literal[
     "empty",
     "limit",
     "budget",
+    "over_bound",
     "request",
     "unreadable",
     "setup",
 ]
-# Another try may succeed.
+# After one of these, another try may succeed.
 TRANSIENT_FAULTS = ("rate_limit", "server", "connection")
 
 
@@ -30,6 +33,15 @@ class Fault(Record):
 
     kind: FaultKind
     message: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade_kind(cls, saved: Any) -> Any:
+        """Older files store `over_bound` as a `limit`, and only this fixed wording tells the two apart."""
+        is_limit = isinstance(saved, dict) and saved.get("kind") == "limit"
+        if is_limit and str(saved.get("message")).startswith("cost bound broken"):
+            return {**saved, "kind": "over_bound"}
+        return saved
 
 
 class Usage(Record):
