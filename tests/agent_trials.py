@@ -12,7 +12,8 @@ import pytest
 from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.records.suite import Case
-from agent_audit.targets.agents.claude.agent import ClaudeAgent
+from agent_audit.targets.agents.claude.driver import ClaudeDriver
+from agent_audit.targets.agents.runner import AgentRunner
 from loopback import Body, Response, Server, text, tool
 
 KEY = "sk-ant-loopback-canary-key"
@@ -41,9 +42,11 @@ def make_job(skill=None, *, prompt="Write a note.", timeout_s=60, given=None, im
     return Job(Case(id=1, prompt=prompt, **case), skill, timeout_s, inputs=given or {}, images=images)
 
 
-async def start_agent(server: Server, *, model=MODEL, environ=None, **options) -> ClaudeAgent:
+async def start_agent(server: Server, *, model=MODEL, environ=None, price=None, **options) -> AgentRunner:
     environ = {**os.environ, "ANTHROPIC_API_KEY": KEY, **(environ or {})}
-    agent = ClaudeAgent(model, base_url=server.url, environ=environ, **options)
+    agent = AgentRunner(
+        ClaudeDriver(model, base_url=server.url, environ=environ, price=price), environ, **options
+    )
     await agent.start()
     return agent
 

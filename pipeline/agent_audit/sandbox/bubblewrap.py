@@ -1,7 +1,7 @@
 """The bubblewrap sandbox in which a trial's commands run.
 
-Claude Code's own sandbox shows the whole disk but for a list of paths, and nobody can list every copy of a
-skill. This one starts empty and is given the system's programs and the trial's folders.
+It starts empty and is given the system's programs and the trial's folders. Showing the whole disk but for a
+list of paths would not do, since nobody can list every copy of a skill.
 """
 
 import os
@@ -9,9 +9,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import anyio
 
 from agent_audit.sandbox.trial_folder import TrialFolder
 
@@ -26,7 +29,7 @@ _SYSTEM = (
 _RUN_SCRIPT = (
     'cd "$(command -p cat /tmp/.cwd 2>/dev/null)" 2>/dev/null; trap "pwd >| /tmp/.cwd" EXIT; eval "shift; $1"'
 )
-_BROKEN = re.compile(r"(?:Exit code \d+\n)?((?:bwrap|tether): .*)")
+_BWRAP_ERROR = re.compile(r"bwrap: .*")
 
 
 class SandboxError(Exception):
@@ -35,46 +38,58 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class Sandbox:
+    """`skill_variable` names the environment variable that holds the skill's folder."""
+
     program: str
     mounts: tuple[str, ...]
+    skill_variable: str
 
-    def wrap(self, folder: TrialFolder) -> list[str]:
-        """The command that runs a bash script, to be added as its last argument, in this trial's sandbox."""
+    async def run(self, folder: TrialFolder, arguments: Sequence[str], tail_bytes: int) -> tuple[int, str]:
+        """Run a program in a fresh sandbox, from the work folder. Returns its exit code and last output."""
+        folder.clear_mount_points()
+        command = self.confine(folder, arguments)
+        with tempfile.TemporaryFile(dir=folder.private) as log:
+            done = await anyio.run_process(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False, start_new_session=True
+            )
+            log.seek(max(0, log.seek(0, os.SEEK_END) - tail_bytes))
+            return done.returncode, log.read().decode(errors="replace")
+
+    def shell(self, folder: TrialFolder) -> list[str]:
+        """The command that runs a bash script, added as its last argument, from where the last one ended."""
+        return self.confine(folder, ["/bin/bash", "-c", _RUN_SCRIPT, "bash"])
+
+    def confine(self, folder: TrialFolder, arguments: Sequence[str]) -> list[str]:
+        """The command that runs a program in the sandbox. Clear the folder's mount points before each use."""
         command = [self.program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         command += [*self.mounts, "--proc", "/proc", "--dev", "/dev", "--bind", str(folder.scratch), "/tmp"]
-        for flag, paths in (
-            ("--bind", (folder.work, folder.home)),
-            ("--ro-bind", (folder.skill, folder.commands)),
-        ):
-            for path in paths:
-                command += [flag, str(path), str(path)]
+        for path in map(str, (folder.work, folder.home)):
+            command += ["--bind", path, path]
+        for path in map(str, (folder.skill, folder.commands)):
+            command += ["--ro-bind", path, path]
         variables = {
             "PATH": f"{folder.commands}:{SYSTEM_PATH}",
             "HOME": str(folder.home),
             "LANG": "C.UTF-8",
-            "CLAUDE_SKILL_DIR": str(folder.skill),
+            self.skill_variable: str(folder.skill),
             "GIT_EDITOR": "true",
         }
         for name, value in variables.items():
             command += ["--setenv", name, value]
-        command += ["--remount-ro", "/", "--chdir", str(folder.work), "/bin/bash", "-c", _RUN_SCRIPT, "bash"]
-        return folder.tether(command, "group")
+        command += ["--remount-ro", "/", "--chdir", str(folder.work), *arguments]
+        return folder.supervise(command, "group")
 
 
-def find_sandbox(environ: Mapping[str, str], hidden: Sequence[Path]) -> Sandbox:
+def find_sandbox(environ: Mapping[str, str], hidden: Sequence[Path], skill_variable: str) -> Sandbox:
     """A sandbox that has just been seen to work. `hidden` paths stay out even of the system's folders."""
     program = shutil.which("bwrap", path=environ.get("PATH", os.defpath))
     if sys.platform != "linux" or program is None:
         raise SandboxError("bubblewrap, which runs on Linux only, is not installed")
-    sandbox = Sandbox(str(Path(program).absolute()), _plan_mounts(hidden))
+    sandbox = Sandbox(str(Path(program).absolute()), _plan_mounts(hidden), skill_variable)
     with TrialFolder() as folder:
         try:
-            probe = subprocess.run(
-                [*sandbox.wrap(folder), "echo works > probe"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=30,
-            )
+            command = [*sandbox.shell(folder), "echo works > probe"]
+            probe = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise SandboxError(f"bubblewrap could not be run ({type(error).__name__})") from error
         if not (folder.work / "probe").exists():
@@ -83,10 +98,10 @@ def find_sandbox(environ: Mapping[str, str], hidden: Sequence[Path]) -> Sandbox:
     return sandbox
 
 
-def find_breakage(output: str) -> str | None:
-    """The sandbox's own complaint, if a failed command never got to run."""
-    found = _BROKEN.match(output)
-    return found[1] if found else None
+def find_start_error(folder: TrialFolder, output: str) -> str | None:
+    """Given the output of a failed command, the cause if its sandbox never started."""
+    found = _BWRAP_ERROR.match(output)
+    return found[0] if found else folder.read_start_error()
 
 
 def _plan_mounts(hidden: Sequence[Path]) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """Run a program with only the named variables, and end it when the trial ends.
 
-    python -I -S supervisor.py LIFELINE session|group NAME,NAME,... PROGRAM ARGUMENT...
+    python -I -S supervisor.py PIPE session|group NAME,NAME,... PROGRAM ARGUMENT...
 
-LIFELINE is a FIFO that the audit holds open. The kernel closes it however the audit dies, SIGKILL included.
+PIPE is a FIFO that the audit holds open. The kernel closes it however the audit dies, SIGKILL included, and
+the program is then killed. If the program cannot be started, the cause is left in the file PIPE.error.
 This file runs as a script, once per agent and per command, so it imports only what is built in.
 """
 
@@ -21,21 +22,21 @@ def _kill_group(pid: int) -> None:
         pass
 
 
-def _watch(lifeline: int, pid: int) -> None:
-    os.set_blocking(lifeline, True)
-    os.read(lifeline, 1)
+def _kill_when_closed(pipe: int, pid: int) -> None:
+    os.set_blocking(pipe, True)
+    os.read(pipe, 1)
     _kill_group(pid)
 
 
 def _run(path: str, scope: str, names: str, *command: str) -> int:
     if scope == "session":
-        # A signal for the audit's process group must not take the watcher and leave the program.
+        # In the audit's process group, Ctrl-C would kill this supervisor and leave the program running.
         os.setsid()
-    lifeline = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    pipe = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     kept = {name: os.environ[name] for name in names.split(",") if name in os.environ}
     # Python ignores SIGPIPE, and a pipeline that inherited that would print errors that it never does in use.
     pid = os.posix_spawn(command[0], command, kept, setpgroup=0, setsigdef=[_SIGPIPE])
-    _thread.start_new_thread(_watch, (lifeline, pid))
+    _thread.start_new_thread(_kill_when_closed, (pipe, pid))
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     _kill_group(pid)
     return code if code >= 0 else 128 - code
@@ -45,4 +46,6 @@ if __name__ == "__main__":
     try:
         os._exit(_run(*sys.argv[1:]))
     except OSError as error:
-        sys.exit(f"tether: {error}")
+        with open(f"{sys.argv[1]}.error", "w") as file:  # noqa: PTH123 - pathlib is slow to import
+            file.write(str(error))
+        sys.exit(f"supervisor: {error}")

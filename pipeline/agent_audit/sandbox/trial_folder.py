@@ -1,4 +1,4 @@
-"""One trial's temporary folder, and the lifeline that its processes hang on."""
+"""One trial's temporary folder, and the supervision that ends its processes."""
 
 import os
 import shlex
@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
-_TETHER = Path(__file__).with_name("supervisor.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class TrialFolder:
-    """A context manager. Leaving it ends every tethered process and removes the folder.
+    """A context manager. Leaving it ends every supervised process and removes the folder.
 
     Commands can write in `work`, `home` and `scratch`, and read `skill` and `commands`. They never see
     `private`, which holds all that runs or is trusted outside the sandbox.
@@ -29,19 +29,10 @@ class TrialFolder:
         self.skill = self.root / "skill"
         self.commands = self.root / "bin"
         self.private = self.root / "private"
-        self.config = self.private / "config"
-        for folder in (
-            self.work,
-            self.home,
-            self.scratch,
-            self.skill,
-            self.commands,
-            self.private,
-            self.config,
-        ):
+        for folder in (self.work, self.home, self.scratch, self.skill, self.commands, self.private):
             folder.mkdir()
-        os.mkfifo(self.private / "lifeline")
-        self._lifeline: int | None = os.open(self.private / "lifeline", os.O_RDWR)
+        self._pipe = self.private / "supervisor"
+        self._pipe_fd: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -50,13 +41,14 @@ class TrialFolder:
         self.end_processes()
         shutil.rmtree(self.root, ignore_errors=True)
         if self.root.exists():
-            _unlock(self.root)
+            _restore_permissions(self.root)
             shutil.rmtree(self.root, ignore_errors=True)
 
     def end_processes(self) -> None:
-        if self._lifeline is not None:
-            os.close(self._lifeline)
-            self._lifeline = None
+        """End all that was supervised so far. New commands can be supervised afterwards."""
+        if self._pipe_fd is not None:
+            os.close(self._pipe_fd)
+            self._pipe_fd = None
 
     def clear_mount_points(self) -> None:
         """Call between commands. The sandbox's /tmp is `scratch`, so it may hold the way to our own folders.
@@ -67,12 +59,30 @@ class TrialFolder:
             with suppress(FileNotFoundError):
                 (self.scratch / self.root.parts[2]).rename(self.private / f"used-{uuid.uuid4().hex}")
 
-    def tether(
+    def supervise(
         self, command: Sequence[str], scope: Literal["session", "group"], keep: Iterable[str] = ()
     ) -> list[str]:
         """The command, made to end with the trial and to inherit only the variables in `keep`."""
-        lifeline = str(self.private / "lifeline")
-        return [sys.executable, "-I", "-S", str(_TETHER), lifeline, scope, ",".join(keep), *command]
+        if self._pipe_fd is None:
+            # A new name each time, since reopening a pipe could save a process that was told to end.
+            self._pipe = self.private / f"supervisor-{uuid.uuid4().hex}"
+            os.mkfifo(self._pipe)
+            self._pipe_fd = os.open(self._pipe, os.O_RDWR)
+        return [
+            sys.executable,
+            "-I",
+            "-S",
+            str(_SUPERVISOR),
+            str(self._pipe),
+            scope,
+            ",".join(keep),
+            *command,
+        ]
+
+    def read_start_error(self) -> str | None:
+        """The cause, if a supervised program could not be started."""
+        path = self._pipe.with_suffix(".error")
+        return path.read_text(errors="replace") if path.exists() else None
 
     def write_launcher(self, name: str, command: Sequence[str]) -> Path:
         """A program that runs the command with its own arguments added."""
@@ -95,7 +105,7 @@ class TrialFolder:
         return text.replace(self.root.name, "<trial>")
 
 
-def _unlock(root: Path) -> None:
+def _restore_permissions(root: Path) -> None:
     """Give back the permissions that a command took from its folders."""
     for parent, names, _ in os.walk(root):
         for path in (Path(parent, name) for name in names):

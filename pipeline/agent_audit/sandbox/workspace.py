@@ -4,12 +4,12 @@ import os
 import shlex
 import shutil
 import stat
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import anyio
+import anyio.to_thread
 
 from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill
@@ -22,18 +22,20 @@ MAX_FILES = 500
 MAX_FILE_BYTES = 2**20
 MAX_TOTAL_BYTES = 8 * 2**20
 _MAX_ENTRIES = 50_000
-_LITTER = (".git", "__pycache__")
+_IGNORED = (".git", "__pycache__")
 _IDENTITY = "[user]\n\tname = Sam Example\n\temail = sam@example.com\n"
 
-Stamps = dict[str, tuple[int, ...]]
+Snapshot = dict[str, tuple[int, ...]]
 
 
 class SetupError(Exception):
     """The trial's folder could not be made as its case asks."""
 
 
-async def prepare_workspace(folder: TrialFolder, job: Job, sandbox: Sandbox | None, search_path: str) -> None:
-    """The set-up script runs last: it can leave links, which a later write of ours would follow."""
+async def prepare_workspace(
+    folder: TrialFolder, job: Job, sandbox: Sandbox | None, search_path: str
+) -> Snapshot:
+    """Returns the state of the work folder, for `collect_files`. Raises `SetupError`."""
     case = job.case
     if sandbox is None and (case.setup or case.commands):
         raise SetupError(
@@ -48,8 +50,10 @@ async def prepare_workspace(folder: TrialFolder, job: Job, sandbox: Sandbox | No
         _write(folder.work, name, data)
     for name, answers in case.commands.items():
         _write(folder.commands, name, _script_stand_in(name, answers).encode(), executable=True)
+    # The script runs last, since it can leave links that a later write of ours would follow.
     if case.setup and sandbox is not None:
         await _run_setup(folder, case.setup, sandbox)
+    return await anyio.to_thread.run_sync(_take_snapshot, folder.work)
 
 
 def write_skill(skill: Skill, target: Path) -> None:
@@ -60,7 +64,7 @@ def write_skill(skill: Skill, target: Path) -> None:
         _write(target, file.path, data, executable=file.executable)
 
 
-def stamp_files(work: Path) -> Stamps:
+def _take_snapshot(work: Path) -> Snapshot:
     """What identifies the present state of each file."""
     return {
         name: (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ino)
@@ -68,9 +72,9 @@ def stamp_files(work: Path) -> Stamps:
     }
 
 
-def collect_files(work: Path, before: Stamps) -> tuple[dict[str, str | None], list[str]]:
+def collect_files(work: Path, before: Snapshot) -> tuple[dict[str, str | None], list[str]]:
     """The files written since `before`, and notes on what was not kept. No trial process may be running."""
-    after = stamp_files(work)
+    after = _take_snapshot(work)
     written = sorted((n for n in after if after[n] != before.get(n)), key=lambda n: (n.count("/"), n))
     files: dict[str, str | None] = {}
     unread = []
@@ -107,7 +111,7 @@ def _walk(work: Path) -> Iterator[tuple[str, os.stat_result]]:
                 for entry in entries:
                     if (seen := seen + 1) > _MAX_ENTRIES:
                         return
-                    if entry.name in _LITTER:
+                    if entry.name in _IGNORED:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(Path(entry.path))
@@ -184,15 +188,8 @@ def _script_stand_in(name: str, answers: Sequence[StandIn]) -> str:
 
 async def _run_setup(folder: TrialFolder, script: str, sandbox: Sandbox) -> None:
     _write(folder.scratch, ".setup", script.encode(errors="replace"))
-    # In a child shell, so that the agent starts in the work folder wherever the script ends.
-    command = [*sandbox.wrap(folder), "/bin/bash -e /tmp/.setup"]
-    with (folder.private / "setup.log").open("w+b") as log:
-        done = await anyio.run_process(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False, start_new_session=True
-        )
-        log.seek(max(0, log.seek(0, os.SEEK_END) - 200))
-        ending = log.read().decode(errors="replace")
+    code, output = await sandbox.run(folder, ["/bin/bash", "-e", "/tmp/.setup"], tail_bytes=200)
     with suppress(OSError):
         (folder.scratch / ".setup").unlink()
-    if done.returncode:
-        raise SetupError(f"the case's set-up script exited with {done.returncode}: {ending}")
+    if code:
+        raise SetupError(f"the case's set-up script exited with {code}: {output}")

@@ -111,8 +111,8 @@ class CommandTarget:
     async def _execute(self, line: bytes, timeout_s: float) -> _Capture:
         capture = _Capture()
         with TrialFolder() as folder:
-            words = folder.tether([self._program, *self._command.args], "group", self._variables)
-            # A cancelled start would kill the tether, and leave the program with nobody to end it.
+            words = folder.supervise([self._program, *self._command.args], "group", self._variables)
+            # A cancelled start would kill the supervisor, and leave the program with nobody to end it.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     words, cwd=self._command.folder, env=self._variables, start_new_session=True

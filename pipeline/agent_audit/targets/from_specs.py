@@ -71,19 +71,21 @@ def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
         output_tokens=spec.max_output_tokens,
         timeout_s=spec.timeout_s,
     )
-    model = _Prompted(OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes), spec.system_prompt)
-    return _Listed(spec.id, ChatRunner(model), len(spec.system_prompt.encode()) + _SERVER_TOKENS)
+    model = _WithSystemPrompt(
+        OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes), spec.system_prompt
+    )
+    return _NamedTarget(spec.id, ChatRunner(model), len(spec.system_prompt.encode()) + _SERVER_TOKENS)
 
 
 def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
     sent, received = spec.input_usd_per_million, spec.output_usd_per_million
     price = None if sent is None or received is None else (sent, received)
     options = Options(model=spec.model, runner=spec.runner, base_url=spec.base_url, price=price)
-    return _Listed(spec.id, choose_backends(options, environ, hidden).target)
+    return _NamedTarget(spec.id, choose_backends(options, environ, hidden).target)
 
 
 @dataclass(frozen=True)
-class _Prompted:
+class _WithSystemPrompt:
     """A model whose system prompt always opens with the same text."""
 
     model: Model
@@ -105,7 +107,7 @@ class _Prompted:
 
 
 @dataclass(frozen=True)
-class _Listed:
+class _NamedTarget:
     """A model under its id, since one model may be listed twice. Each turn sends `unseen_tokens` more."""
 
     id: str

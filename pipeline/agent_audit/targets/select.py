@@ -56,11 +56,11 @@ def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequen
     if (options.runner or ("agent" if vendor == "anthropic" else "chat")) == "agent":
         if vendor != "anthropic":
             raise AuditError(f"The agent runner needs an anthropic: model, not {spec}. Use --runner chat.")
-        from agent_audit.targets.agents.claude.agent import ClaudeAgent
+        from agent_audit.targets.agents.claude.driver import ClaudeDriver
+        from agent_audit.targets.agents.runner import AgentRunner
 
-        target = ClaudeAgent(
-            name, base_url=urls.get("anthropic"), environ=environ, hidden=hidden, price=price
-        )
+        driver = ClaudeDriver(name, base_url=urls.get("anthropic"), environ=environ, price=price)
+        target = AgentRunner(driver, environ, hidden)
     return Backends(target, models[specs[1]], models[specs[2]])
 
 

@@ -10,7 +10,7 @@ import pytest
 from agent_audit.errors import AuditError
 from agent_audit.records.call import CallError, Image, Price
 from agent_audit.sandbox.workspace import MAX_FILE_BYTES, MAX_FILES
-from agent_audit.targets.agents.claude.agent import ClaudeAgent
+from agent_audit.targets.agents.claude.driver import ClaudeDriver
 from agent_trials import (
     KEY,
     MODEL,
@@ -269,7 +269,7 @@ async def test_an_unknown_model_has_a_cost_only_if_given_a_price(price, cost_usd
 
 def test_a_missing_key_names_the_remedy():
     with pytest.raises(AuditError, match="Set ANTHROPIC_API_KEY"):
-        ClaudeAgent(MODEL, base_url=None, environ={})
+        ClaudeDriver(MODEL, base_url=None, environ={})
 
 
 async def watch(respond, skills, timeout_s=60, **options):

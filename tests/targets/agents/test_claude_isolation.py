@@ -352,10 +352,11 @@ AUDIT = """
 import os, sys, anyio
 from agent_audit.records.call import Job
 from agent_audit.records.suite import Case
-from agent_audit.targets.agents.claude.agent import ClaudeAgent
+from agent_audit.targets.agents.claude.driver import ClaudeDriver
+from agent_audit.targets.agents.runner import AgentRunner
 
 async def main():
-    agent = ClaudeAgent("claude-sonnet-5-6", base_url=sys.argv[1], environ=os.environ)
+    agent = AgentRunner(ClaudeDriver("claude-sonnet-5-6", base_url=sys.argv[1], environ=os.environ), os.environ)
     await agent.start()
     await agent.run(Job(Case(id=1, prompt="Wait."), None, 60))
 

@@ -17,10 +17,10 @@ from agent_audit.text.phrases import count_of
 def compare(entries: Sequence[Entry], *, max_latency_ms: int | None = None) -> Comparison:
     """A trial slower than `max_latency_ms` fails. One that ended in an error neither passes nor fails."""
     graded = {one.key for entry in entries for case in entry.cases for one in case.assertions if one.grades}
-    contenders = [_measure(entry, graded, max_latency_ms or math.inf) for entry in entries]
-    choice, reason = choose(contenders)
+    candidates = [_measure(entry, graded, max_latency_ms or math.inf) for entry in entries]
+    choice, reason = choose(candidates)
     results = sorted(
-        (one.result for one in contenders),
+        (one.result for one in candidates),
         key=lambda one: (
             one.target_id != choice,
             not one.eligible,

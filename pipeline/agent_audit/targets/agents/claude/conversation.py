@@ -1,40 +1,36 @@
 """One conversation with one Claude Code process. Importing this module loads the SDK."""
 
+import re
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
 import anyio
 import claude_agent_sdk as sdk
 
-from agent_audit.models.anthropic.access import measure
+from agent_audit.models.anthropic.access import encode_content, measure
 from agent_audit.records.call import CallError
 from agent_audit.records.trial import Fault, FaultKind, Usage
-from agent_audit.sandbox.bubblewrap import find_breakage
-from agent_audit.targets.agents.claude.options import Role, Setting, build_options
-from agent_audit.targets.agents.claude.transcript import Transcript
+from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
+from agent_audit.targets.agents.claude.options import Settings, build_options
+from agent_audit.targets.agents.driver import AgentTask
+from agent_audit.targets.agents.transcript import Transcript
 
 _INTERRUPT_GRACE_S = 5
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
+_EXIT_CODE_LINE = re.compile(r"\AExit code \d+\n")
 
 
 class Conversation:
-    """`enough` is asked after each message, and ends the conversation early, without a fault."""
-
     def __init__(
-        self,
-        setting: Setting,
-        role: Role,
-        transcript: Transcript,
-        budget_usd: float | None,
-        enough: Callable[[], bool] = lambda: False,
+        self, settings: Settings, task: AgentTask, transcript: Transcript, sandbox: Sandbox | None
     ) -> None:
-        self._setting = setting
+        self._settings = settings
+        self._task = task
         self._transcript = transcript
-        self._enough = enough
         self._stderr: deque[str] = deque(maxlen=3)
-        options = build_options(setting, role, transcript.folder, budget_usd)
+        options = build_options(settings, task, transcript.folder, sandbox)
         options.stderr = self._stderr.append
         self._client = sdk.ClaudeSDKClient(options)
         self._result: sdk.ResultMessage | None = None
@@ -42,14 +38,14 @@ class Conversation:
         self._answered = False
         self._api_error: str | None = None
         self._retry: dict[str, Any] | None = None
-        self.fault: Fault | None = None
+        self._fault: Fault | None = None
 
     @property
     def usage(self) -> Usage:
-        """Claude Code's running totals. The cost is unknown if a turn ended without its account."""
+        """Claude Code's running totals. The cost is unknown if a turn ended without reporting them."""
         models = list((self._result.model_usage or {}).values()) if self._result else []
         usage = measure(
-            self._setting.price,
+            self._settings.profile.price,
             fresh=sum(model["inputTokens"] for model in models),
             output=sum(model["outputTokens"] for model in models),
             read=sum(model["cacheReadInputTokens"] for model in models),
@@ -59,18 +55,17 @@ class Conversation:
         listed = all(dict(model).get("costBasis") == "list" for model in models)
         if self._in_turn:
             return usage.model_copy(update={"cost_usd": None})
-        if listed and not self._setting.own_price:
+        if listed and self._settings.profile.price == self._settings.list_price:
             return usage.model_copy(update={"cost_usd": sum(model["costUSD"] for model in models)})
         return usage
 
-    async def converse(self, turns: Sequence[list[Any]], deadline: float, go_on: Callable[[], bool]) -> None:
-        """Send each turn while `go_on` allows. Raises `CallError` if the API failed, else may set `fault`."""
+    async def run(self) -> tuple[Usage, Fault | None]:
         try:
-            with anyio.CancelScope(deadline=deadline) as timer:
+            with anyio.CancelScope(deadline=self._task.deadline) as timer:
                 await self._client.connect()
-                for content in turns:
-                    await self._take_turn(content)
-                    if self._must_stop() or not go_on():
+                for texts, images in self._task.turns:
+                    await self._take_turn(encode_content(texts, images))
+                    if self._must_stop():
                         break
             if timer.cancelled_caught:
                 self._fail("timeout", "the agent did not finish in time. Raise --timeout.")
@@ -85,20 +80,18 @@ class Conversation:
             self._transcript.folder.end_processes()
             with anyio.CancelScope(shield=True):
                 await self._client.disconnect()
-        if self.fault is None:
+        if self._fault is None:
             self._raise_api_failure()
+        return self.usage, self._fault
 
     def _must_stop(self) -> bool:
         failed = self._result is not None and self._result.is_error
-        return failed or self.fault is not None or self._retry is not None or self._enough()
+        return failed or self._fault is not None or self._retry is not None or self._task.is_done()
 
     async def _take_turn(self, content: list[Any]) -> None:
         async def prompt() -> AsyncIterator[dict[str, Any]]:
-            yield {
-                "type": "user",
-                "message": {"role": "user", "content": content},
-                "parent_tool_use_id": None,
-            }
+            message = {"role": "user", "content": content}
+            yield {"type": "user", "message": message, "parent_tool_use_id": None}
 
         self._transcript.begin_turn()
         self._in_turn = True
@@ -106,13 +99,13 @@ class Conversation:
         async for message in self._client.receive_messages():
             self._observe(message)
             if isinstance(message, sdk.ResultMessage):
-                return self._judge_ending(message)
+                return self._check_result(message)
             if self._must_stop():
                 return None
         return self._fail("setup", f"Claude Code ended in mid-turn. {' '.join(self._stderr)}")
 
     async def _interrupt(self) -> None:
-        """Unlike a kill, this brings back what was spent."""
+        """An interrupted agent reports what it spent, and a killed one does not."""
         with anyio.move_on_after(_INTERRUPT_GRACE_S), suppress(Exception):
             await self._client.interrupt()
             async for message in self._client.receive_messages():
@@ -142,12 +135,16 @@ class Conversation:
                     self._observe_result(block)
 
     def _observe_result(self, block: sdk.ToolResultBlock) -> None:
-        self._transcript.add_result(block.tool_use_id, block.content, bool(block.is_error))
+        text = block.content or ""
+        if isinstance(text, list):
+            text = "\n".join(part.get("text", f"[{part.get('type')}]") for part in text)
+        self._transcript.add_result(block.tool_use_id, text, bool(block.is_error))
         call = self._transcript.calls.get(block.tool_use_id)
-        if call and call.name == "Bash" and call.failed and (cause := find_breakage(call.result or "")):
+        failed = call and call.name == "Bash" and call.failed
+        if failed and (cause := find_start_error(self._transcript.folder, _EXIT_CODE_LINE.sub("", text))):
             self._fail("setup", f"the sandbox did not start: {cause}")
 
-    def _judge_ending(self, result: sdk.ResultMessage) -> None:
+    def _check_result(self, result: sdk.ResultMessage) -> None:
         if result.subtype in _LIMITS:
             self._fail("limit", f"the agent reached the cap on one trial's {_LIMITS[result.subtype]}")
         elif result.stop_reason == "refusal":
@@ -164,7 +161,7 @@ class Conversation:
             self._fail("empty", "the agent ended its turn without a reply")
 
     def _raise_api_failure(self) -> None:
-        explain, result = self._setting.access.explain, self._result
+        explain, result = self._settings.access.explain, self._result
         if self._retry is not None:
             status, delay_ms = self._retry.get("error_status"), self._retry.get("retry_delay_ms")
             detail = str(self._retry.get("error")).replace("_", " ") if status else "the connection failed"
@@ -173,9 +170,9 @@ class Conversation:
         if result is None or result.terminal_reason != "api_error":
             return
         if result.api_error_status is None and self._api_error != "server_error":
-            raise CallError("request", self._setting.access.excerpt(result.result or ""), usage=self.usage)
+            raise CallError("request", self._settings.access.excerpt(result.result or ""), usage=self.usage)
         raise explain(result.api_error_status, result.result or "", usage=self.usage)
 
     def _fail(self, kind: FaultKind, message: str) -> None:
-        message = self._setting.access.excerpt(self._transcript.folder.shorten(message))
-        self.fault = self.fault or Fault(kind=kind, message=message)
+        message = self._settings.access.excerpt(self._transcript.folder.shorten(message))
+        self._fault = self._fault or Fault(kind=kind, message=message)

@@ -11,10 +11,12 @@ import claude_agent_sdk as sdk
 from agent_audit.errors import AuditError
 from agent_audit.models.endpoint import Access, is_loopback
 from agent_audit.prompts.render import render
-from agent_audit.records.call import Price
+from agent_audit.records.call import Price, Profile
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.targets.agents.claude.permissions import FILE_TOOLS, DeniedError, Gate
+from agent_audit.targets.agents.claude.permissions import CONFIG_FOLDER, FILE_TOOLS, DeniedError, Gate
+from agent_audit.targets.agents.claude.plugin import PLUGIN_FOLDER
+from agent_audit.targets.agents.driver import AgentTask
 
 _SWITCHED_OFF = (
     "1M_CONTEXT",
@@ -27,34 +29,31 @@ _SWITCHED_OFF = (
     "REFUSAL_FALLBACK",
     "REFUSAL_RETRY",
 )
-# The user's route to the API. Claude Code gets these; the agent's commands do not.
-_ROUTE = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
+# The user's proxy and certificates. Claude Code gets these; the agent's commands do not.
+_NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 _SET_BY_SDK = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_AGENT_SDK_VERSION", "CLAUDE_CODE_SDK_READS_SESSION_STATE")
+# What Claude Code charges against its spending cap for a model that it does not know.
+_GUESSED_PRICE = Price(input_usd=4, output_usd=20)
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What all the agents of one target have in common. `own_price` overrides Claude Code's figures."""
+class Settings:
+    """What all the trials of one target share. Claude Code counts at `list_price`, and we at the profile's."""
 
     model: str
-    price: Price | None
+    profile: Profile
+    list_price: Price | None
     access: Access
     environ: Mapping[str, str] = field(repr=False)
-    sandbox: Sandbox | None
     binary: Path
-    max_turns: int
-    output_tokens: int
-    own_price: bool
 
-
-@dataclass(frozen=True)
-class Role:
-    """What sets one agent apart. `system` replaces Claude Code's prompt; `installed` names plugin skills."""
-
-    system: str | None = None
-    mcp: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    plugin: Path | None = None
-    installed: tuple[str, ...] = ()
+    def convert_budget(self, budget_usd: float) -> float | None:
+        """A cap at our price, in the dollars in which Claude Code counts. A free model needs none."""
+        ours, theirs = self.profile.price, self.list_price or _GUESSED_PRICE
+        if ours is None:
+            return budget_usd
+        ratio = max(ours.input_usd / theirs.input_usd, ours.output_usd / theirs.output_usd)
+        return budget_usd / ratio if ratio else None
 
 
 def find_binary() -> Path:
@@ -66,9 +65,10 @@ def find_binary() -> Path:
 
 
 def build_options(
-    setting: Setting, role: Role, folder: TrialFolder, budget_usd: float | None
+    settings: Settings, task: AgentTask, folder: TrialFolder, sandbox: Sandbox | None
 ) -> sdk.ClaudeAgentOptions:
-    shell = folder.write_launcher("shell", setting.sandbox.wrap(folder)) if setting.sandbox else None
+    (folder.private / CONFIG_FOLDER).mkdir()
+    shell = folder.write_launcher("shell", sandbox.shell(folder)) if sandbox else None
     gate = Gate(folder, shell)
 
     async def decide(tool: str, given: dict[str, Any], _: object) -> sdk.PermissionResult:
@@ -77,11 +77,11 @@ def build_options(
         except DeniedError as error:
             return sdk.PermissionResultDeny(message=str(error))
 
-    variables = _choose_variables(setting, folder)
-    command = folder.tether([str(setting.binary)], "session", [*variables, *_SET_BY_SDK])
+    variables = _choose_variables(settings, folder)
+    command = folder.supervise([str(settings.binary)], "session", [*variables, *_SET_BY_SDK])
     # An "ask" rule outranks every grant, a skill's own included, and a failed callback is a denial.
     # A PreToolUse hook would not do: when it fails, the call goes ahead.
-    settings = {
+    rules = {
         "permissions": {"ask": [*FILE_TOOLS, "Bash"]},
         "attribution": {"commit": "", "pr": ""},
         "disableAllHooks": True,
@@ -91,25 +91,25 @@ def build_options(
         cli_path=folder.write_launcher("claude", command),
         cwd=folder.work,
         env=variables,
-        model=setting.model,
-        tools=[*FILE_TOOLS, *(["Bash"] if shell else []), *(["Skill"] if role.plugin else [])],
+        model=settings.model,
+        tools=[*FILE_TOOLS, *(["Bash"] if shell else []), *(["Skill"] if task.installed else [])],
         permission_mode="default",
         can_use_tool=decide,
-        settings=json.dumps(settings),
+        settings=json.dumps(rules),
         setting_sources=[],
         strict_mcp_config=True,
-        mcp_servers={name: _make_server(name, replies) for name, replies in role.mcp.items()},
-        plugins=[{"type": "local", "path": str(role.plugin)}] if role.plugin else [],
-        skills=list(role.installed),
+        mcp_servers={name: _make_server(name, replies) for name, replies in task.mcp.items()},
+        plugins=[{"type": "local", "path": str(folder.private / PLUGIN_FOLDER)}] if task.installed else [],
+        skills=list(task.installed),
         add_dirs=[folder.skill],
         verbatim_prompts=True,
         extra_args={"restricted": None, "no-session-persistence": None},
-        max_turns=setting.max_turns,
-        max_budget_usd=budget_usd,
+        max_turns=task.max_turns,
+        max_budget_usd=settings.convert_budget(task.budget_usd),
         max_buffer_size=64 * 2**20,
     )
-    prompt = render("agent_system", body=role.system)
-    if role.system is None:
+    prompt = render("agent_system", body=task.system)
+    if task.system is None:
         # Without the folder's name in it, the prompt is the same in every trial and can be cached.
         options.system_prompt = {
             "type": "preset",
@@ -124,23 +124,23 @@ def build_options(
     return options
 
 
-def _choose_variables(setting: Setting, folder: TrialFolder) -> dict[str, str]:
-    access = setting.access
-    route = () if is_loopback(access.url) else _ROUTE
+def _choose_variables(settings: Settings, folder: TrialFolder) -> dict[str, str]:
+    access = settings.access
+    network = () if is_loopback(access.url) else _NETWORK
     return {
-        **{name: setting.environ[name] for name in route if name in setting.environ},
+        **{name: settings.environ[name] for name in network if name in settings.environ},
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
         "ANTHROPIC_API_KEY": access.key,
         "ANTHROPIC_BASE_URL": access.url,
-        "HOME": str(folder.config),
-        "CLAUDE_CONFIG_DIR": str(folder.config),
+        "HOME": str(folder.private / CONFIG_FOLDER),
+        "CLAUDE_CONFIG_DIR": str(folder.private / CONFIG_FOLDER),
         "TMPDIR": str(folder.private),
         "CLAUDE_CODE_TMPDIR": str(folder.private),
         # No programs. Claude Code would run git outside the sandbox, on settings that a trial can write.
         "PATH": str(folder.private / "no-programs"),
         "SHELL": "/bin/bash",
         "CLAUDE_CODE_MAX_RETRIES": "2",
-        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(setting.output_tokens),
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.profile.output_tokens),
         # One tool at a time, so that no command can swap a path for a link after the gate has checked it.
         "CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY": "1",
         "DISABLE_AUTO_COMPACT": "1",

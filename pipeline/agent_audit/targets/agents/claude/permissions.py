@@ -9,6 +9,7 @@ from typing import Any
 
 from agent_audit.sandbox.trial_folder import TrialFolder
 
+CONFIG_FOLDER = "config"
 FILE_TOOLS = ("Read", "Write", "Edit", "Glob", "Grep")
 
 
@@ -35,7 +36,7 @@ class Gate:
         folders = [self.folder.work]
         if tool not in ("Write", "Edit"):
             # Claude Code saves a long tool result under projects/ and tells the agent to read it there.
-            folders += [self.folder.skill, self.folder.config / "projects"]
+            folders += [self.folder.skill, self.folder.private / CONFIG_FOLDER / "projects"]
         if tool not in ("Glob", "Grep"):
             return {**given, "file_path": self._confine(given["file_path"], folders)}
         start = self._confine(given.get("path") or ".", folders)

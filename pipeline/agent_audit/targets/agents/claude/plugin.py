@@ -1,26 +1,24 @@
 """Install skills as a Claude Code plugin, so that the agent may choose them by itself."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from agent_audit.records.skill import Skill
-from agent_audit.records.trial import ToolCall
-from agent_audit.sandbox.workspace import SetupError, write_skill
-from agent_audit.targets.agents.claude.transcript import Transcript
+from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.sandbox.workspace import write_skill
+from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.text.phrases import slug
 
+PLUGIN_FOLDER = "plugin"
 _PLUGIN = "local"
 
 
-def install(skills: Sequence[Skill], plugin: Path) -> dict[str, Skill]:
-    """Write the plugin, and return its skills by the names under which the agent is shown them."""
+def install_skills(skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
+    plugin = folder.private / PLUGIN_FOLDER
     (plugin / ".claude-plugin").mkdir(parents=True)
     (plugin / ".claude-plugin" / "plugin.json").write_text(json.dumps({"name": _PLUGIN}))
     installed: dict[str, Skill] = {}
     for skill in skills:
-        if skill.kind != "skill":
-            raise SetupError(f"{skill.name} is an agent file, and only a skill can be triggered")
         name = slug(skill.name, 64) or "skill"
         while f"{_PLUGIN}:{name}" in installed:
             name += "-2"
@@ -31,8 +29,7 @@ def install(skills: Sequence[Skill], plugin: Path) -> dict[str, Skill]:
     return installed
 
 
-def list_uses(transcript: Transcript, installed: dict[str, Skill]) -> tuple[ToolCall, ...]:
-    """One call for each of the skills that the agent chose, unless Claude Code turned the choice down."""
+def list_used_skills(transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:
     # Claude Code also takes the name without the plugin's, and the name in the frontmatter.
     names = {skill.name: skill.name for skill in installed.values()}
     names |= {listed.removeprefix(f"{_PLUGIN}:"): skill.name for listed, skill in installed.items()}
@@ -41,5 +38,4 @@ def list_uses(transcript: Transcript, installed: dict[str, Skill]) -> tuple[Tool
         for call in transcript.calls.values()
         if call.name == "Skill" and not call.failed
     ]
-    used = dict.fromkeys(names[name] for name in asked if name in names)
-    return tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
+    return list(dict.fromkeys(names[name] for name in asked if name in names))

@@ -1,4 +1,4 @@
-"""What an agent said and did, gathered from its messages."""
+"""What an agent said and did. Every driver records tools under the names that assertions use, such as Bash."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,28 +33,26 @@ class Transcript:
     replies: list[str] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
     skill_read: bool = False
-    _paused: bool = False
+    _after_call: bool = False
 
     def begin_turn(self) -> None:
         self.replies.append("")
 
     def add_text(self, text: str) -> None:
-        """Only a tool call parts two texts. Without one, this text carries on where a token limit cut."""
-        if self._paused and self.replies[-1]:
+        """Text after a tool call starts a paragraph. Other text continues a reply cut at the token limit."""
+        if self._after_call and self.replies[-1]:
             self.replies[-1] += "\n\n"
         self.replies[-1] += text
-        self._paused = False
+        self._after_call = False
 
     def add_call(self, call_id: str, name: str, given: dict[str, Any]) -> None:
         self.calls[call_id] = Call(name, given)
-        self._paused = True
+        self._after_call = True
 
-    def add_result(self, call_id: str, content: str | list[dict[str, Any]] | None, failed: bool) -> None:
+    def add_result(self, call_id: str, result: str, failed: bool) -> None:
         if (call := self.calls.get(call_id)) is None:
             return
-        if isinstance(content, list):
-            content = "\n".join(block.get("text", f"[{block.get('type')}]") for block in content)
-        call.result, call.failed = content or "", failed
+        call.result, call.failed = result, failed
         if not self.skill_read and len(self.replies) == 1 and self._shows_main(call):
             # What came before was said without the skill, and only because we ordered the read.
             self.skill_read = True
@@ -90,10 +88,8 @@ class Transcript:
             return False
         main = self.folder.skill / self.skill.main.path
         if call.name == "Bash":
-            return [word.strip("'\"") for word in str(call.input.get("command")).split()] == [
-                "cat",
-                str(main),
-            ]
+            words = [word.strip("'\"") for word in str(call.input.get("command")).split()]
+            return words == ["cat", str(main)]
         return call.name == "Read" and self._path_of(call) == main
 
     def _shows_main(self, call: Call) -> bool:
