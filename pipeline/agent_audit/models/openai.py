@@ -23,17 +23,26 @@ _REMEDIES = {
     404: "Check the model's name, and that --base-url ends as the server wants (often /v1).",
 }
 # Servers differ on these. One that a server refuses by name is replaced or left out from then on.
-_NEGOTIABLE = ("max_tokens", "temperature", "response_format")
+_OPTIONAL_FIELDS = ("max_tokens", "temperature", "response_format")
 
 
 class OpenAIModel:
+    """`system` opens the system prompt of every request."""
+
     def __init__(
-        self, name: str, profile: Profile, base_url: str, key: str, max_bytes: int = MAX_REPLY_BYTES
+        self,
+        name: str,
+        profile: Profile,
+        base_url: str,
+        key: str,
+        max_bytes: int = MAX_REPLY_BYTES,
+        system: str = "",
     ) -> None:
         self.profile = profile
         self._name = name
         self._access = Access(base_url.rstrip("/") + "/chat/completions", key, _REMEDIES)
         self._max_bytes = max_bytes
+        self._system = system
         self._refused: set[str] = set()
         self._idle: list[httpx2.AsyncClient] = []
         self._clients: list[httpx2.AsyncClient] = []
@@ -56,13 +65,13 @@ class OpenAIModel:
             if status == 200:
                 return self._read(data)
             message = self._explain(data)
-            refused = [name for name in _NEGOTIABLE if name in body and _refuses(message, name)]
+            refused = [name for name in _OPTIONAL_FIELDS if name in body and _refuses(message, name)]
             if status not in (400, 422) or not refused:
                 raise self._access.explain(status, message, usage=Usage(), retry_after_s=wait_s)
             self._refused.update(refused)
 
     def _build(self, request: Request) -> dict[str, Any]:
-        system = request.system
+        system = "\n\n".join(filter(None, (self._system, request.system)))
         body: dict[str, Any] = {"model": self._name}
         body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = request.max_tokens
         if "temperature" not in self._refused:

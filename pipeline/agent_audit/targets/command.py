@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agent_audit.checks.decide import run_check
 from agent_audit.errors import AuditError
+from agent_audit.formats.afb.targets import CommandSpec
 from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.record import digest
@@ -26,19 +27,7 @@ _ALWAYS_PASSED = ("PATH", "TMPDIR", "LANG", "LC_ALL")
 _ERROR_CHARS = 400
 
 
-@dataclass(frozen=True, kw_only=True)
-class Command:
-    id: str
-    executable: str
-    args: Sequence[str]
-    folder: Path
-    env_names: Sequence[str]
-    estimate_usd: float
-    timeout_s: float
-    max_bytes: int
-
-
-class _Envelope(BaseModel, strict=True):
+class _Reply(BaseModel, strict=True):
     output: str
     usage: object = None
     cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
@@ -62,7 +51,7 @@ class _Capture:
 
 
 class CommandTarget:
-    def __init__(self, command: Command, environ: Mapping[str, str]) -> None:
+    def __init__(self, command: CommandSpec, environ: Mapping[str, str]) -> None:
         self._command = command
         names = (*_ALWAYS_PASSED, *command.env_names)
         self._variables = {name: environ[name] for name in names if name in environ}
@@ -74,7 +63,7 @@ class CommandTarget:
             runner="command",
             # Saved trials are keyed by this. The arguments may be private, so only their digest is kept.
             endpoint=f"command#{digest(command.executable, list(command.args), list(command.env_names))}",
-            price=FREE if command.estimate_usd == 0 else None,
+            price=FREE if command.estimated_cost_usd == 0 else None,
             timeout_s=command.timeout_s,
             notes=(f"{command.id} runs without {unset}: not set.",) if unset else (),
         )
@@ -86,7 +75,7 @@ class CommandTarget:
         """Each trial ends its own process."""
 
     def bound_usd(self, job: Job) -> float:
-        return self._command.estimate_usd
+        return self._command.estimated_cost_usd
 
     async def run(self, job: Job) -> Answer:
         if job.case.turns:
@@ -99,7 +88,7 @@ class CommandTarget:
             capture = await self._execute(line.encode(errors="replace"), job.timeout_s)
         except OSError as error:
             return self._fail("setup", f"the command could not be started: {error.strerror or error}")
-        if capture.size > (limit := self._command.max_bytes):
+        if capture.size > (limit := self._command.max_output_bytes):
             return self._fail("limit", f"the command printed over {limit:,} bytes and was stopped")
         if capture.code is None:
             return self._fail("timeout", f"no reply within {job.timeout_s:g} s. Raise timeout_ms.")
@@ -130,7 +119,7 @@ class CommandTarget:
         async def collect(stream: ByteReceiveStream, kept: bytearray) -> None:
             async for chunk in stream:
                 kept += chunk
-                if capture.size > self._command.max_bytes:
+                if capture.size > self._command.max_output_bytes:
                     group.cancel_scope.cancel()
                     return
 
@@ -142,12 +131,12 @@ class CommandTarget:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError):
                 await process.stdin.send(line)
                 await process.stdin.aclose()
-        if capture.size <= self._command.max_bytes:
+        if capture.size <= self._command.max_output_bytes:
             capture.code = await process.wait()
 
     def _read(self, stdout: bytearray, job: Job) -> Answer:
         try:
-            envelope = _Envelope.model_validate(json.loads(stdout.decode("utf-8-sig", errors="replace")))
+            reply = _Reply.model_validate(json.loads(stdout.decode("utf-8-sig", errors="replace")))
         except ValidationError as error:
             wanted = 'one object with a string "output"'
             if error.errors()[0]["loc"] == ("cost_usd",):
@@ -157,11 +146,11 @@ class CommandTarget:
             message = f"the command must print one JSON object, and log to stderr: {self._quote(stdout)}"
             return self._fail("unreadable", message)
         usage = Usage(
-            input_tokens=envelope.tokens("input_tokens"),
-            output_tokens=envelope.tokens("output_tokens"),
-            cost_usd=envelope.cost_usd or 0.0,
+            input_tokens=reply.tokens("input_tokens"),
+            output_tokens=reply.tokens("output_tokens"),
+            cost_usd=reply.cost_usd or 0.0,
         )
-        said = encodable(envelope.output)
+        said = encodable(reply.output)
         shown = self._redactor.hide(said)
         if shown != said and _decisions(job, shown) != _decisions(job, said):
             message = (
@@ -179,7 +168,7 @@ class CommandTarget:
 
     def _fail(self, kind: FaultKind, message: str) -> Answer:
         # A paid program may have spent its estimate before it failed.
-        usage = Usage(cost_usd=None if self._command.estimate_usd else 0.0)
+        usage = Usage(cost_usd=None if self._command.estimated_cost_usd else 0.0)
         return Answer(fault=Fault(kind=kind, message=message), usage=usage)
 
 
@@ -188,7 +177,7 @@ def _decisions(job: Job, output: str) -> list[bool | None]:
     return [run_check(one.check, answer).passed for one in job.case.assertions if one.check]
 
 
-def _find_program(command: Command, environ: Mapping[str, str]) -> str:
+def _find_program(command: CommandSpec, environ: Mapping[str, str]) -> str:
     is_path = os.sep in command.executable
     name = str(command.folder / command.executable) if is_path else command.executable
     if found := shutil.which(name, path=environ.get("PATH", os.defpath)):

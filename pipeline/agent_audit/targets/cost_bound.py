@@ -13,19 +13,11 @@ class HeldToBound:
         self._target = target
         self._remedy = remedy
         self._breach: str | None = None
+        self.start, self.close, self.bound_usd = target.start, target.close, target.bound_usd
 
     @property
     def profile(self) -> Profile:
         return self._target.profile
-
-    async def start(self) -> None:
-        await self._target.start()
-
-    async def close(self) -> None:
-        await self._target.close()
-
-    def bound_usd(self, job: Job) -> float | None:
-        return self._target.bound_usd(job)
 
     async def run(self, job: Job) -> Answer:
         if self._breach is not None:

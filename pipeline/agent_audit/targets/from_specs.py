@@ -1,7 +1,6 @@
 """Turn the entries of a targets file into targets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -9,12 +8,11 @@ from agent_audit.formats.afb.targets import CommandSpec, EndpointSpec, FixtureSp
 from agent_audit.models.endpoint import check_endpoint, is_loopback, read_key
 from agent_audit.models.openai import OpenAIModel
 from agent_audit.models.prices import ceiling_usd
-from agent_audit.records.call import Job, Model, Price, Profile, Reply, Request, Target
+from agent_audit.records.call import Job, Price, Profile, Target
 from agent_audit.records.options import Options
 from agent_audit.records.record import digest
-from agent_audit.records.trial import Answer
 from agent_audit.targets.chat import ChatRunner
-from agent_audit.targets.command import Command, CommandTarget
+from agent_audit.targets.command import CommandTarget
 from agent_audit.targets.cost_bound import HeldToBound
 from agent_audit.targets.fixture import Fixture
 from agent_audit.targets.select import choose_backends
@@ -27,7 +25,7 @@ def build_target(spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[
     """Nothing is started or called. `hidden` lists what an agent's trials must not be able to see."""
     try:
         if isinstance(spec, CommandSpec):
-            return HeldToBound(_build_command(spec, environ), "Raise estimated_cost_usd.")
+            return HeldToBound(CommandTarget(spec, environ), "Raise estimated_cost_usd.")
         if isinstance(spec, EndpointSpec):
             return HeldToBound(_build_endpoint(spec, environ), "Check that the server obeys max_tokens.")
         if isinstance(spec, FixtureSpec):
@@ -35,20 +33,6 @@ def build_target(spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[
         return _build_model(spec, environ, hidden)
     except AuditError as error:
         raise AuditError(f"target {spec.id}: {error}") from error
-
-
-def _build_command(spec: CommandSpec, environ: Mapping[str, str]) -> Target:
-    command = Command(
-        id=spec.id,
-        executable=spec.executable,
-        args=spec.args,
-        folder=spec.folder,
-        env_names=spec.env_names,
-        estimate_usd=spec.estimated_cost_usd,
-        timeout_s=spec.timeout_s,
-        max_bytes=spec.max_output_bytes,
-    )
-    return CommandTarget(command, environ)
 
 
 def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
@@ -71,9 +55,7 @@ def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
         output_tokens=spec.max_output_tokens,
         timeout_s=spec.timeout_s,
     )
-    model = _WithSystemPrompt(
-        OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes), spec.system_prompt
-    )
+    model = OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes, spec.system_prompt)
     return _NamedTarget(spec.id, ChatRunner(model), len(spec.system_prompt.encode()) + _SERVER_TOKENS)
 
 
@@ -84,52 +66,22 @@ def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[P
     return _NamedTarget(spec.id, choose_backends(options, environ, hidden).target)
 
 
-@dataclass(frozen=True)
-class _WithSystemPrompt:
-    """A model whose system prompt always opens with the same text."""
-
-    model: Model
-    system: str
-
-    @property
-    def profile(self) -> Profile:
-        return self.model.profile
-
-    async def start(self) -> None:
-        await self.model.start()
-
-    async def close(self) -> None:
-        await self.model.close()
-
-    async def complete(self, request: Request) -> Reply:
-        system = "\n\n".join(filter(None, (self.system, request.system)))
-        return await self.model.complete(replace(request, system=system))
-
-
-@dataclass(frozen=True)
 class _NamedTarget:
     """A model under its id, since one model may be listed twice. Each turn sends `unseen_tokens` more."""
 
-    id: str
-    target: Target
-    unseen_tokens: int = 0
+    def __init__(self, target_id: str, target: Target, unseen_tokens: int = 0) -> None:
+        self._id = target_id
+        self._target = target
+        self._unseen_tokens = unseen_tokens
+        self.start, self.close, self.run = target.start, target.close, target.run
 
     @property
     def profile(self) -> Profile:
-        own = self.target.profile
-        return own.model_copy(update={"model": f"{own.model} as {self.id}"})
-
-    async def start(self) -> None:
-        await self.target.start()
-
-    async def close(self) -> None:
-        await self.target.close()
+        own = self._target.profile
+        return own.model_copy(update={"model": f"{own.model} as {self._id}"})
 
     def bound_usd(self, job: Job) -> float | None:
-        bound_usd = self.target.bound_usd(job)
-        tokens = self.unseen_tokens * (1 + len(job.case.turns))
-        extra_usd = ceiling_usd(self.target.profile.price, input_tokens=tokens, output_tokens=0)
+        bound_usd = self._target.bound_usd(job)
+        tokens = self._unseen_tokens * (1 + len(job.case.turns))
+        extra_usd = ceiling_usd(self._target.profile.price, input_tokens=tokens, output_tokens=0)
         return None if bound_usd is None else bound_usd + (extra_usd or 0.0)
-
-    async def run(self, job: Job) -> Answer:
-        return await self.target.run(job)

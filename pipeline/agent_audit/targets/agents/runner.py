@@ -47,6 +47,7 @@ class AgentRunner:
         if max_turns < 1 or not trial_budget_usd > 0:
             raise AuditError("The caps on a trial's turns and spend must be above zero.")
         self._driver = driver
+        self.start = driver.start
         self._search_path = environ.get("PATH", os.defpath)
         self._max_turns = max_turns
         self._budget_usd = trial_budget_usd
@@ -59,9 +60,6 @@ class AgentRunner:
         except SandboxError as error:
             note = f"The agent had no shell, because {error}. A shell needs a working bubblewrap sandbox."
             self.profile = own.model_copy(update={"notes": (*own.notes, note)})
-
-    async def start(self) -> None:
-        await self._driver.start()
 
     async def close(self) -> None:
         """Nothing outlives a trial, so there is nothing to release."""
@@ -109,18 +107,15 @@ class AgentRunner:
                 answered = all(call.result is not None for call in transcript.calls.values())
                 return answered and bool(self._driver.list_used_skills(transcript, installed))
 
-            turns = [([query], ())]
-            task = AgentTask(
-                turns, deadline, self._budget_usd, self._max_turns, installed=installed, is_done=has_loaded
-            )
+            caps = deadline, self._budget_usd, self._max_turns
+            task = AgentTask([([query], ())], *caps, installed=installed, is_done=has_loaded)
             usage, fault = await self._driver.converse(task, transcript, self._sandbox)
             used = self._driver.list_used_skills(transcript, installed)
             if fault and not used:
                 return Answer(usage=usage, fault=fault)
             calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
-            return Answer(
-                output=self._driver.access.clean(transcript.replies[-1]), tool_calls=calls, usage=usage
-            )
+            reply = self._driver.access.clean(transcript.replies[-1])
+            return Answer(output=reply, tool_calls=calls, usage=usage)
 
     async def _attempt(
         self, job: Job, deadline: float, budget_usd: float, *, inline: bool

@@ -22,9 +22,9 @@ def install_skills(skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Sk
         name = slug(skill.name, 64) or "skill"
         while f"{_PLUGIN}:{name}" in installed:
             name += "-2"
-        home = plugin / "skills" / name
-        write_skill(skill, home)
-        (home / skill.main.path).rename(home / "SKILL.md")
+        target = plugin / "skills" / name
+        write_skill(skill, target)
+        (target / skill.main.path).rename(target / "SKILL.md")
         installed[f"{_PLUGIN}:{name}"] = skill
     return installed
 
