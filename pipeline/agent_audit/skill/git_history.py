@@ -10,8 +10,8 @@ from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_FILE_BYTES, MIB
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.skill.git_command import ask_git, resolve_ref
+from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
-from agent_audit.store.paths import find_repository
 from agent_audit.text.read import decode
 
 _FLAG = "--ref"

@@ -48,6 +48,11 @@ def real_path(path: Path) -> Path:
         raise unreadable(path, error) from error
 
 
+def find_repository(path: Path) -> Path | None:
+    """The root of the git repository that holds `path`."""
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on long names and closed folders
 
