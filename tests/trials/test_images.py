@@ -154,7 +154,7 @@ async def test_a_failed_search_names_the_way_out(monkeypatch):
 
 @pytest.mark.parametrize(
     ("data", "suffix"),
-    [(PNG, ".png"), (b"\xff\xd8\xff\xe0", ".jpg"), (b"GIF89a", ".gif"), (b"RIFF1234WEBP", ".webp")],
+    [(PNG, ".png"), (b"\xff\xd8\xff\xe0", ".jpg"), (b"GIF89a", ".gif"), (b"RIFF1234WEBPVP8 ", ".webp")],
 )
 def test_a_files_type_comes_from_its_content(tmp_path, data, suffix):
     (tmp_path / "shot.bmp").write_bytes(data)

@@ -134,7 +134,7 @@ def _is_public(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
 
 
 async def _get(url: "httpx2.URL", address: str, transport: "httpx2.AsyncBaseTransport | None") -> Image | str:
-    """The image, or where it has moved. Connecting by name would risk a second, different look-up."""
+    """The image, or where it has moved. It connects to the checked `address`, as DNS could change its answer."""
     import httpx2
 
     headers = {"host": url.netloc.decode(), "accept": ", ".join(_SUFFIXES), "accept-encoding": "identity"}
@@ -158,15 +158,12 @@ async def _get(url: "httpx2.URL", address: str, transport: "httpx2.AsyncBaseTran
 
 
 def _recognise(data: bytes) -> Image:
-    """The type comes from the content: a name or a header can say anything."""
+    """The type is read from the content, because a file name or an HTTP header may be wrong."""
+    import filetype  # type: ignore[import-untyped]
+
     if len(data) > MAX_IMAGE_BYTES:
         raise ImageError(f"it is larger than {MAX_IMAGE_BYTES:,} bytes")
-    if data.startswith(b"\x89PNG\r\n\x1a\n"):
-        return Image("image/png", data)
-    if data.startswith(b"\xff\xd8\xff"):
-        return Image("image/jpeg", data)
-    if data.startswith((b"GIF87a", b"GIF89a")):
-        return Image("image/gif", data)
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        return Image("image/webp", data)
-    raise ImageError("it is not a PNG, JPEG, GIF or WebP image")
+    kind = filetype.match(data, [filetype.get_type(mime=media_type) for media_type in _SUFFIXES])
+    if kind is None:
+        raise ImageError("it is not a PNG, JPEG, GIF or WebP image")
+    return Image(kind.mime, data)
