@@ -26,6 +26,25 @@ def test_a_legacy_code_page_is_refused_at_its_first_odd_byte(tmp_path):
         read_text(save(tmp_path, "one\r\ncafé\r\n".encode("cp1252")))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["#一\n", "#菜单\n", "é\n", "{}"])
+def test_unmarked_utf_16_may_go_on_in_any_script(tmp_path, text, encoding):
+    assert read_text(save(tmp_path, text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize(
+    "data", [b"\0\1\2\3", b"\0\0\0\x18ftyp", b"\x89PNG\0", b"ab\0c", "一二\n".encode("utf-16-le")]
+)
+def test_binary_or_ambiguous_bytes_are_refused(tmp_path, data):
+    with pytest.raises(AuditError, match=r"binary.*Save it as UTF-8"):
+        read_text(save(tmp_path, data))
+
+
+def test_a_bad_byte_after_a_byte_order_mark_is_located(tmp_path):
+    with pytest.raises(AuditError, match=r"input:1:4: byte 0xE9 is not UTF-8"):
+        read_text(save(tmp_path, b"\xef\xbb\xbfcaf\xe9\n"))
+
+
 def test_what_is_not_a_readable_file_is_named(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "loop").symlink_to("loop")

@@ -1,6 +1,6 @@
 """Bytes and text from a file, however an editor saved it."""
 
-import codecs
+import json
 import os
 import re
 import stat
@@ -9,17 +9,9 @@ from pathlib import Path
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_FILE_BYTES, MIB
 
-# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_UNMARKED = (
-    (re.compile(rb"(?:[\t\n\r -~]\0){2}"), "utf-16-le"),
-    (re.compile(rb"(?:\0[\t\n\r -~]){2}"), "utf-16-be"),
-)
+# What binary data leaves if it happens to decode: a NUL, or a low control character at the start. U+0A00 is
+# no character, but a line feed read in the wrong byte order.
+_NOT_TEXT = re.compile("[\0\u0a00]|\\A[\x01-\x08]")
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -57,21 +49,23 @@ def unreadable(path: Path, error: OSError | ValueError) -> AuditError:
 
 def decode(data: bytes, path: Path) -> str:
     """Unicode text in any of its encodings. Legacy code pages are refused: the bytes do not say which."""
-    encoding = _detect_encoding(data)
+    # The JSON rule suits any text: a byte-order mark decides, else the zero bytes at the start, else UTF-8.
+    encoding = json.detect_encoding(data)
     try:
         text = _normalise(data.decode(encoding))
     except UnicodeDecodeError as error:
-        before = _normalise(data[: error.start].decode(encoding, "replace"))
+        before = _normalise(error.object[: error.start].decode(encoding, "replace"))
         cause = (
-            f"byte 0x{data[error.start]:02X} is not UTF-8, so the file is binary or in a legacy encoding "
+            f"byte 0x{error.object[error.start]:02X} is not UTF-8, so the file is binary or in a legacy encoding "
             "such as Windows-1252 (ANSI)"
-            if encoding == "utf-8"
-            else f"damaged {encoding.upper()} text"
+            if encoding.startswith("utf-8")
+            else f"the file is binary or damaged {encoding.upper()} text"
         )
         raise AuditError(f"{locate(path, before, len(before))}: {cause}. Save it as UTF-8.") from error
-    if "\0" in text:
-        where = locate(path, text, text.index("\0"))
-        raise AuditError(f"{where}: a NUL byte, so the file is binary or mixes encodings. Save it as UTF-8.")
+    if found := _NOT_TEXT.search(text):
+        what = "a NUL byte" if found[0] == "\0" else f"U+{ord(found[0]):04X} is not text"
+        where = locate(path, text, found.start())
+        raise AuditError(f"{where}: {what}, so the file is binary or mixes encodings. Save it as UTF-8.")
     return text
 
 
@@ -80,13 +74,6 @@ def locate(path: Path, text: str, offset: int) -> str:
     line = text.count("\n", 0, offset) + 1
     column = offset - text.rfind("\n", 0, offset)
     return f"{path}:{line}:{column}"
-
-
-def _detect_encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    return next((encoding for start, encoding in _UNMARKED if start.match(data)), "utf-8")
 
 
 def _normalise(text: str) -> str:
