@@ -100,7 +100,7 @@ def _check_keys(skill: Skill) -> Iterator[Hit]:
 def _find_meant_key(key: str) -> str | None:
     if key in TOOL_KEYS:
         return "allowed-tools"
-    # `agents` is other tools' key, not a slip for `agent`.
+    # Other tools define `agents`, so it is not reported as a misspelling of `agent`.
     if key in _CLAUDE_CODE or key == "agents":
         return None
     return find_nearest(key, (*_SPECIFIED, *_CLAUDE_CODE))

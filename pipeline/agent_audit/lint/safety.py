@@ -55,7 +55,7 @@ def _check_active_skill(skill: Skill) -> Iterator[Hit]:
             f"Claude Code runs this command{more} as the skill loads, unseen by hooks. Use a step instead."
         )
         yield Hit("inline-shell", skill.body_line + lines[0] - 1, message)
-    # In an agent, the list restricts; only in a skill does it approve.
+    # Only skills are checked: a skill's list approves tools in advance, while an agent's only limits them.
     if broad := [tool for tool in skill.allowed_tools if _BROAD_TOOL.fullmatch(tool)]:
         message = (
             f"Granting {', '.join(dict.fromkeys(broad))} lets the skill act anywhere without asking. "

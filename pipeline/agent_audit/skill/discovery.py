@@ -30,7 +30,7 @@ def find_skills(path: Path) -> list[Path]:
         return [locate_main_file(path)]
     found = set()
     for candidate in _search(root):
-        # Collections are full of dead links; each live one has its target found or followed.
+        # If a link is dead it is skipped, because public collections hold many.
         with suppress(AuditError):
             found.add(locate_main_file(candidate))
     if not found:
@@ -46,7 +46,7 @@ def find_skills_around(path: Path) -> list[Path]:
     real = layout.real_path(path)
     if layout.is_folder(real) or layout.is_main_file(path):
         return find_skills(path)
-    # A repository that is itself a skill may also keep agents.
+    # If the file is an agent it stands for itself, since a skill's repository may also hold agents.
     if path.name.endswith(".agent.md") or _holds_agents(real.parent):
         return find_skills(path)
     for folder in (layout.real_path(path.absolute().parent) / path.name).parents:

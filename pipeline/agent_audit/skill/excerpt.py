@@ -6,7 +6,7 @@ from agent_audit.records.call import Profile
 from agent_audit.records.skill import Skill
 from agent_audit.skill.statements import prose_files
 
-# Below the usual 4, so that what is meant to fit does.
+# Lower than the usual 4, so that tokens are overestimated and an excerpt does not overflow.
 BYTES_PER_TOKEN = 3.5
 # The rest of the context is for the case and the reply.
 _SHARE_OF_CONTEXT = 0.5

@@ -117,7 +117,7 @@ def _split_entries(block: str, path: Path, first: int) -> list[tuple[int, str, l
         elif line.strip():
             in_prose = in_prose or not (line[0].isspace() or line[0] in "-]}")
             if in_prose and after_heading:
-                # The --- that seemed to close the header is a rule in the body.
+                # The header was never closed: the --- that seemed to close it is a line in the body.
                 raise _unclosed(path, first)
             if entries:
                 entries[-1][2].append(line)
@@ -147,7 +147,7 @@ def _take_literally(raw: str) -> Any:
 
 
 def _report_recovery(key: str, raw: str, has_space: bool, path: Path, line: int) -> Finding:
-    # Lenient readers recover a one-line value that only lacks quotes.
+    # If a one-line value only lacks quotes it is accepted, as lenient readers accept it.
     if has_space and "\n" not in raw and not raw.startswith(("'", '"')) and not _is_left_open(raw):
         message = (
             f"The value of `{key}` is not valid YAML without quotes, so strict readers reject the file. "

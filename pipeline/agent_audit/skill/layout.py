@@ -19,7 +19,7 @@ _SECRET = re.compile(
     r"|\.git-credentials|\.ssh|\.aws|\.?credentials\.json|id_(?:rsa|dsa|ecdsa|ed25519)|.*\.(?:p12|pfx))",
     re.IGNORECASE,
 )
-# The leading dot and any suffix take in the locks, drafts and copies that sit beside these files.
+# A leading dot and any suffix are allowed, so that these files' locks, drafts and copies match too.
 _TESTS_AND_RUNS = re.compile(
     r"run|evals|evaluations|agent-audit\.toml|refs/audit-images"
     r"|refs/\.?(?:(?:schemas|accepted|triggers)\.json|reviews\.jsonl)[^/]*",
