@@ -8,7 +8,7 @@ from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.lint.catalogue import Hit
 from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
-from agent_audit.text.markdown import Block, find_code_spans, find_links, split_blocks
+from agent_audit.text.markdown import Block, find_code_spans, find_links, read_blocks
 
 _RELATIVE_LINK = re.compile(r"\](?:\(|: +)(?!https?:|#)[^\s)]{0,300}[./]")
 _SKILL_FOLDER = re.compile(r"^(?:\$\{?CLAUDE_SKILL_DIR\}?|\{baseDir\})/")
@@ -25,19 +25,19 @@ _ILLUSTRATES = re.compile(
 
 
 def check_links(skill: Skill) -> Iterator[Hit]:
-    # Parsing is slow, so it waits for a sign of a path.
+    # If nothing in the text looks like a path, the slow parse is skipped.
     signs = ("](", "]:", *(f"{folder}/" for folder in _BUNDLED)) if skill.kind == "skill" else ()
     if any(sign in skill.body for sign in signs) or _RELATIVE_LINK.search(skill.body):
-        blocks = split_blocks(skill.body, skill.body_line)
+        blocks = read_blocks(skill.texts[skill.main.path], skill.body_line)
         yield from _check_page(skill, skill.main.path, blocks)
         if skill.kind == "skill":
             yield from _check_named_files(skill, blocks)
     for name, text in list(skill.texts.items())[1:]:
-        # A template's links are meant for wherever it is copied to.
+        # A template is skipped, because its links are relative to wherever it will be copied.
         is_template = re.search(r"(?i)template|^assets/|^examples/", name)
         is_page = name.endswith(".md") and len(text) <= MAX_MAIN_FILE_BYTES
         if is_page and not is_template and _RELATIVE_LINK.search(text):
-            yield from _check_page(skill, name, split_blocks(text))
+            yield from _check_page(skill, name, read_blocks(text, 1))
 
 
 def _check_page(skill: Skill, page: str, blocks: Sequence[Block]) -> Iterator[Hit]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Ability
 from agent_audit.skill.frontmatter import TOOL_KEYS, find_key_line
-from agent_audit.text.markdown import Block, find_code_spans, split_blocks
+from agent_audit.text.markdown import Block, find_code_spans, read_blocks
 
 _WEB_TOOLS = ("WebFetch", "WebSearch")
 _MCP_TOOL = re.compile(r"mcp__[\w-]+__[\w-]+")
@@ -41,7 +41,7 @@ def _read_grants(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
     line = find_key_line(skill, next((key for key in TOOL_KEYS if key in skill.header), ""))
     for tool in skill.allowed_tools:
         name = tool.partition("(")[0]
-        # An agent's list is what it may use. Writing agents carry broad ones that they never call on.
+        # If an agent's text never names a broad tool, it is no need: agents list tools that they never use.
         if skill.kind == "agent" and tool in ("Bash", *_WEB_TOOLS) and tool not in skill.body:
             continue
         if name == "Bash":
@@ -56,8 +56,8 @@ def _read_steps(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
     scripts = {file.path for file in skill.files[1:] if _SCRIPT_PATH.fullmatch(file.path)}
     mentions_mcp = "MCP" in skill.body
     lead_in = ""
-    for block in split_blocks(skill.body, skill.body_line):
-        if block.language is not None:
+    for block in read_blocks(skill.texts[skill.main.path], skill.body_line):
+        if block.kind == "fence":
             yield from _read_fence(block, lead_in, scripts)
             continue
         lead_in = block.text

@@ -1,20 +1,20 @@
 """Cut a skill into the statements that can be claims, and find a claim's words in it again."""
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from unicodedata import normalize
 
 from agent_audit.records.result import LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
+from agent_audit.text.markdown import Block, read_as_prose, read_blocks
 from agent_audit.text.phrases import is_negative, without_quotations
 
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 _LEGAL = re.compile(r"(?i)(?:^|/)(?:licen[cs]e|copying|notice|changelog)[^/]*$")
-_MARKER = re.compile(r"\s*(?:>\s*)*(?:(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?)?")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
-_HEADING = re.compile(r"\s{0,3}#{1,6}\s")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z])[.!?](\s+)(?=[A-Z*\0])")
 _WARNS = re.compile(
     r"(?i)^(?!.*\b(?:do['’]?s|always)\b).*(?:red flags?|anti-?patterns?|\bavoid\b|mistakes|forbidden|prohibited|"
@@ -36,80 +36,53 @@ def split_statements(skill: Skill, file: str) -> list[Place]:
     """Sentences, table rows and code blocks, in order. A block stays with the sentence that introduces it."""
     text = skill.texts[file]
     spans: list[tuple[int, int]] = []
-    for start, end, fenced in _blocks(text, skill.body_line if file == skill.main.path else 1):
-        if not fenced:
-            spans += _sentences(text, start, end)
-        elif spans and text[spans[-1][0] : start].rstrip("*\n ").endswith(":"):
-            spans[-1] = (spans[-1][0], end)
-        else:
-            spans.append((start, end))
-    return [_place(file, text, *span) for span in spans if re.search(r"\w", text[span[0] : span[1]])]
+    for block in _read_file(skill, file):
+        if block.kind == "fence":
+            is_introduced = spans and text[spans[-1][0] : block.start].rstrip("*\n ").endswith(":")
+            spans.append((spans.pop()[0] if is_introduced else block.start, block.end))
+        elif block.kind != "heading":
+            spans += _sentences(text, block.start, block.end)
+    return list(_place_spans(file, text, (span for span in spans if re.search(r"\w", text[slice(*span)]))))
 
 
 def heading_over(skill: Skill, place: Place) -> str:
     """The nearest heading above the statement, the file's title aside."""
-    return "".join(re.findall(r"(?m)^ {0,3}#{2,6} +(.*)", skill.texts[place.file][: place.start])[-1:])
+    block = _find_block(skill, place)
+    return block.heading if block else ""
 
 
 def lead_in_to(skill: Skill, place: Place) -> str:
     """The line, ending in a colon, that introduces the list which the statement is in."""
-    lines = skill.texts[place.file][: place.start].split("\n")
-    if not lines[-1][: _marker_width(lines[-1])].strip():
-        return ""
-    above = (line for line in reversed(lines[:-1]) if line.strip())
-    lead = next((line for line in above if line.rstrip("* ").endswith(":") or not _marker_width(line)), "")
-    return lead if lead.rstrip("* ").endswith(":") and not _HEADING.match(lead) else ""
+    block = _find_block(skill, place)
+    return block.lead_in if block else ""
 
 
 def is_listed_as_wrong(skill: Skill, place: Place) -> bool:
     """True for an item under a heading or lead-in such as "Never:" or "Common mistakes"."""
-    warned = _WARNS.search(lead_in_to(skill, place) or heading_over(skill, place)) is not None
-    line = skill.texts[place.file][: place.start].rpartition("\n")[2]
-    return warned and bool(line.strip()) and _marker_width(line) == len(line) and not is_negative(place.words)
+    block = _find_block(skill, place)
+    if block is None or block.kind != "item" or block.start != place.start:
+        return False
+    return _WARNS.search(block.lead_in or block.heading) is not None and not is_negative(place.words)
 
 
-def _blocks(text: str, first_line: int) -> Iterator[tuple[int, int, bool]]:
-    lines = text.split("\n")
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line) + 1)
-    index, long_block_end = first_line - 1, -1
-    while index < len(lines):
-        line, last = lines[index], index
-        closing = _closing_fence(lines, index) if index > long_block_end else None
-        if closing is not None and closing - index > _LONGEST_FENCE_LINES:
-            # Read as prose, a long or wrongly closed block cannot swallow the rules inside it.
-            long_block_end = closing
-        elif closing is not None:
-            last = closing
-            yield (
-                starts[index] + len(line) - len(line.lstrip()),
-                starts[last] + len(lines[last].rstrip()),
-                True,
-            )
-        elif line.strip() and not _HEADING.match(line) and not _FENCE.match(line):
-            while last + 1 < len(lines) and _continues(lines[last], lines[last + 1]):
-                last += 1
-            yield starts[index] + _marker_width(line), starts[last] + len(lines[last].rstrip()), False
-        index = last + 1
+def _find_block(skill: Skill, place: Place) -> Block | None:
+    blocks = _read_file(skill, place.file)
+    after = bisect_right(blocks, place.line, key=lambda block: block.line)
+    return blocks[after - 1] if after else None
 
 
-def _closing_fence(lines: list[str], index: int) -> int | None:
-    opening = _FENCE.match(lines[index])
-    if opening is None:
-        return None
-    return next((later for later in range(index + 1, len(lines)) if lines[later].strip() == opening[1]), None)
+def _read_file(skill: Skill, file: str) -> tuple[Block, ...]:
+    return _open_long_fences(skill.texts[file], skill.body_line if file == skill.main.path else 1)
 
 
-def _marker_width(line: str) -> int:
-    match = _MARKER.match(line)
-    return match.end() if match else 0
-
-
-def _continues(line: str, following: str) -> bool:
-    starts_block = following[: _marker_width(following)].strip() or following.lstrip().startswith("|")
-    interrupts = _HEADING.match(following) or _FENCE.match(following)
-    return bool(following.strip()) and not (starts_block or interrupts or line.lstrip().startswith("|"))
+@lru_cache(maxsize=128)
+def _open_long_fences(text: str, first_line: int) -> tuple[Block, ...]:
+    """If a fence is long it is read as prose, since one statement would swallow all the rules inside it."""
+    blocks: list[Block] = []
+    for block in read_blocks(text, first_line):
+        is_long = block.kind == "fence" and block.end_line - block.line > _LONGEST_FENCE_LINES
+        blocks += read_as_prose(text, block) if is_long else [block]
+    return tuple(blocks)
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -121,10 +94,14 @@ def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     yield start, end
 
 
-def _place(file: str, text: str, start: int, end: int) -> Place:
-    line = text.count("\n", 0, start) + 1
-    words = text[start:end]
-    return Place(file=file, line=line, end_line=line + words.count("\n"), start=start, end=end, words=words)
+def _place_spans(file: str, text: str, spans: Iterable[tuple[int, int]]) -> Iterator[Place]:
+    """The spans must be in order, so that lines are counted in one pass."""
+    line, counted = 1, 0
+    for start, end in spans:
+        line, counted, words = line + text.count("\n", counted, start), start, text[start:end]
+        yield Place(
+            file=file, line=line, end_line=line + words.count("\n"), start=start, end=end, words=words
+        )
 
 
 def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[LocatedClaim]:
@@ -148,15 +125,15 @@ def _find_words(skill: Skill, claim: Claim, words: str) -> list[Place]:
         r"[\s*_`>]+".join(map(re.escape, re.findall(r"[^\s*_`]+", form) or [form])) for form in forms
     )
     body = f"(?:{'|'.join(spellings)})"
-    # A quote with no line was typed by a person, who may not have kept the capitals.
+    # If a quote has no line, a person typed it and may not have kept the capitals.
     pattern = re.compile(
         rf"(?<![A-Za-z0-9])[*_`]*{body}[*_`]*(?![A-Za-z0-9])", re.I if claim.line is None else 0
     )
     home = claim.file or skill.main.path
     places = [
-        _place(file, text, *match.span())
+        place
         for file, text in skill.texts.items()
-        for match in pattern.finditer(text)
+        for place in _place_spans(file, text, (match.span() for match in pattern.finditer(text)))
     ]
     header = [place for place in places if place.file == skill.main.path and place.line < skill.body_line]
     return sorted(places, key=lambda p: (p.file != home, p in header, abs(p.line - (claim.line or 0))))

@@ -1,8 +1,9 @@
 """The sections in which an agent sets its own standards, however their headings are worded."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+
+from agent_audit.text.markdown import Block, read_blocks
 
 # For each kind: the usual wordings, and then those that count only if none of these is found.
 _WORDINGS = {
@@ -23,9 +24,6 @@ _WORDINGS = {
     "identity": (r"identity\b.*|.*\bcommunication style", r"persona(?:lity)?|role|voice|tone"),
     "workflow": (r"workflow(?: process)?", r".*\b(?:workflow|process|methodology)"),
 }
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)([^`]*)")
-_MARKDOWN = ("markdown", "md")
 _LONGEST_HEADING = 200
 
 
@@ -40,28 +38,9 @@ class Sections:
     workflow: str = ""
 
 
-@dataclass(frozen=True)
-class _Heading:
-    index: int
-    level: int
-    words: str
-
-
-@dataclass(frozen=True)
-class _Fence:
-    index: int
-    marks: str
-    language: str
-
-
 def find_sections(body: str) -> Sections:
     lines = body.split("\n")
-    code = {index for start, end in _find_code(lines) for index in range(start, end + 1)}
-    headings = [
-        _Heading(index, len(found[1]), _plain_words(found[2]))
-        for index, line in enumerate(lines)
-        if index not in code and (found := _HEADING.match(line))
-    ]
+    headings = [block for block in read_blocks(body, 1) if block.kind == "heading" and block.text]
     return Sections(
         **{
             kind: next(filter(None, (_gather(lines, headings, wording) for wording in wordings)), "")
@@ -75,59 +54,15 @@ def _plain_words(title: str) -> str:
     return " ".join(re.findall(r"[a-z]+", title[:_LONGEST_HEADING].lower())).removeprefix("your ")
 
 
-def _gather(lines: list[str], headings: list[_Heading], wording: str) -> str:
-    # The file's title names the agent, and spans everything.
+def _gather(lines: list[str], headings: list[Block], wording: str) -> str:
+    # If the first heading is above all others it is the agent's name, not a section.
     titled = len(headings) > 1 and all(later.level > headings[0].level for later in headings[1:])
     parts, covered = [], 0
     for position, heading in enumerate(headings):
-        if (titled and not position) or heading.index < covered or not re.fullmatch(wording, heading.words):
+        is_match = re.fullmatch(wording, _plain_words(heading.text))
+        if not is_match or (titled and not position) or heading.line <= covered:
             continue
         later = (headings[after] for after in range(position + 1, len(headings)))
-        covered = next((one.index for one in later if one.level <= heading.level), len(lines))
-        parts.append("\n".join(lines[heading.index + 1 : covered]).strip())
+        covered = next((one.line - 1 for one in later if one.level <= heading.level), len(lines))
+        parts.append("\n".join(lines[heading.line : covered]).strip())
     return "\n\n".join(filter(None, parts))
-
-
-def _find_code(lines: list[str]) -> Iterator[tuple[int, int]]:
-    """The first and last line of each fenced block, as its author meant it rather than as CommonMark reads it.
-
-    Templates hold fences as long as their own. A fence that is never closed hides nothing.
-    """
-    fences = [
-        _Fence(index, found[1], found[2].strip().lower())
-        for index, line in enumerate(lines)
-        if (found := _FENCE.fullmatch(line))
-    ]
-    position = 0
-    while position < len(fences):
-        end = _find_end(fences, position, lines)
-        yield fences[position].index, fences[end].index
-        position = end + 1
-
-
-def _find_end(fences: list[_Fence], start: int, lines: list[str]) -> int:
-    """The position of the fence that closes the one at `start`, or `start` if none does."""
-    opening, depth, first = fences[start], 1, start
-    # The window keeps a file of nothing but fences from taking quadratic time.
-    for position in range(start + 1, min(start + 200, len(fences))):
-        fence = fences[position]
-        if not fence.marks.startswith(opening.marks):
-            continue
-        is_template = opening.language in (*_MARKDOWN, "")
-        if fence.language and not is_template:
-            break
-        if fence.language or (opening.language in _MARKDOWN and depth == 1 and _opens(fence, lines)):
-            depth += 1
-        else:
-            depth -= 1
-        if first == start and not fence.language:
-            first = position
-        if not depth:
-            return position
-    return first
-
-
-def _opens(fence: _Fence, lines: list[str]) -> bool:
-    """A bare fence straight under a heading or a colon, with text straight after it, starts a block."""
-    before, after = lines[fence.index - 1].strip(), "".join(lines[fence.index + 1 : fence.index + 2]).strip()
-    return bool(after) and not _HEADING.match(after) and (before.startswith("#") or before.endswith(":"))
