@@ -13,20 +13,20 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import anyio
 
-from agent_audit.api import open_services
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.run import audit_skill
+from agent_audit.audit.services import Services, open_services
 from agent_audit.files import write_json
 from agent_audit.models.scheduler import CallSpec, Meter
-from agent_audit.models.structured import fields, many, string
+from agent_audit.models.structured import Question, sized
 from agent_audit.records.call import Message, Request
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
+from agent_audit.records.record import Record
 from agent_audit.records.run import Run
 from agent_audit.text.phrases import has_phrase
 
@@ -61,8 +61,12 @@ def _outputs(run: Run) -> dict[str, str]:
     return {name: trial.answer.output for name, trial in shown.items() if trial and trial.answer.output}
 
 
+class _Phrases(Record):
+    phrases: tuple[Annotated[str, sized(60)], ...] = sized(3, 3)
+
+
 async def _pick_phrases(services: Services, skill_text: str, output: str) -> list[str]:
-    model, schema = services.backends.writer, fields(phrases=many(string(60), 3, 3))
+    model, schema = services.backends.writer, Question("", "", {}, _Phrases).build_schema()
     prompt = (Path(__file__).parent / "plain_method.md").read_text(encoding="utf-8") + output
     request = Request("phrases", skill_text, (Message("user", prompt),), 300, 0.0, schema)
     ticket = CallSpec("phrases", skill_text, None, model.profile.timeout_s, Meter())

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.run import audit_skill
+from agent_audit.audit.services import Services
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler

@@ -82,6 +82,8 @@ def test_the_suite_example():
 def test_the_documented_help_is_the_real_one(name):
     command = main.get_command(click.Context(main), name)
     settings = {"terminal_width": 100, "help_option_names": ["-h", "--help"]}
+    # Click keeps the help option that it first built, which may be another context's.
+    command._help_option = None
     text = command.get_help(click.Context(command, info_name=f"agent-audit {name}", **settings))
     assert text in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
 
@@ -92,6 +94,15 @@ def test_links_and_paths_exist(page):
     links = [page.parent / link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
     paths = [ROOT / path for path in re.findall(r"`((?:pipeline|tests|benchmarks)/[\w/.]*)`", text)]
     assert [path for path in links + paths if not path.exists()] == []
+
+
+def test_the_design_page_names_real_modules():
+    text, package = (ROOT / "docs/design.md").read_text(encoding="utf-8"), ROOT / "pipeline/agent_audit"
+    named = re.findall(r"`(\w+/[\w/]+\.(?:py|md))`", text)
+    assert (
+        named
+        and [path for path in named if not (package / path).exists() and not (ROOT / path).exists()] == []
+    )
 
 
 def test_the_readme_lists_every_page():

@@ -1,6 +1,7 @@
 """The project's own shape: layers, generated files, start-up and installation."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -58,8 +59,12 @@ def test_an_installed_copy_runs_an_audit(tmp_path, source):
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python = home / "bin" / "python"
 
+    environ = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
     def call(*command, cwd=project):
-        return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            command, cwd=cwd, env=environ, check=True, capture_output=True, text=True
+        ).stdout
 
     if source == "wheel":
         call(sys.executable, "-m", "build", "--wheel", "--no-isolation")

@@ -1,6 +1,10 @@
 """The ceiling holds for a whole audit, and what it refuses is reported as refused."""
 
-from harness import audit, cli, copy_ticket, scripted, via, wants, write_skill
+import json
+
+import pytest
+
+from harness import audit, cli, copy_ticket, load_suite, scripted, via, wants, write_skill
 from loopback import Server, text
 
 
@@ -29,3 +33,35 @@ def test_replies_dearer_than_expected_are_cut_off_at_the_ceiling(tmp_path):
         result = audit(skill, server, *flags)
     assert (result.code, len(server.requests), round(result.summary["cost_usd"], 6)) == (3, 12, 0.48)
     assert sum((entry["reason"] or "").startswith("refused") for entry in result.evals) == 28
+
+
+def long_skill(folder, rule):
+    return write_skill(folder, "\n".join(f"- {rule.format(n=number)}" for number in range(24)))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "If the subject is topic{n}, say `word{n}`.",
+        "If the subject is topic{n}, always be polite.",
+        "Never raise matter{n}.",
+    ],
+)
+def test_a_comprehensive_audit_of_a_long_skill_is_about_as_large_as_predicted(tmp_path, rule):
+    flags = (long_skill(tmp_path, rule), "--mock", "--mode", "comprehensive", "--json")
+    planned, made = (sum(cli("run", *flags, *more).summary["calls"].values()) for more in (["--dry-run"], []))
+    assert 0.8 <= planned / made <= 2
+
+
+def test_the_plan_is_priced_again_once_the_claims_are_known(tmp_path):
+    """The statements of a skill are only a guess at its claims."""
+    skill = long_skill(tmp_path, "Matter{n}.")
+    flags = ("--mode", "comprehensive", "--price", 0, 10)
+    with Server(scripted()) as server:
+        guess = audit(skill, server, *flags, "--dry-run").summary["cost_usd"]
+    usual = scripted().parts["claims"]
+    dear = scripted(claims=lambda s, p: text(json.dumps(usual(s, p)), output_tokens=int(guess * 50_000)))
+    with Server(dear) as server:
+        result = audit(skill, server, *flags, "--budget", guess * 1.1)
+    assert (result.code, result.summary["calls"]) == (3, {"claims": 1})
+    assert "above the ceiling" in result.summary["stopped"] and len(load_suite(skill)["claims"]) == 24

@@ -6,9 +6,9 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.run import audit_skill
+from agent_audit.audit.services import Services
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler
@@ -24,7 +24,7 @@ from harness import copy_ticket, edit, load_suite, write_skill
 class Small(MockModel):
     """The mock, as a small model whose judge sees a breach in whatever `doubts` picks out."""
 
-    profile = Profile(model="small", price=FREE, small=True, serial=True)
+    profile = Profile(model="small", price=FREE, small=True, serial=True, baseline_tokens=128)
 
     def __init__(self, doubts=lambda work: False, reply=None, quote=None):
         self.doubts, self.reply, self.quote, self.requests = doubts, reply, quote, []
@@ -51,7 +51,7 @@ class Small(MockModel):
         return anyio.run(audit_skill, services, load_skill(skill, Options())).summary
 
 
-def test_code_finds_the_claims_and_assertions_and_the_baseline_is_a_glimpse(tmp_path):
+def test_code_finds_the_claims_and_assertions_and_the_baseline_is_cut_short(tmp_path):
     skill, model = copy_ticket(tmp_path), Small()
     summary = model.audit(skill)
     assert (summary.calls, summary.coverage.claims_tested) == ({"case": 5, "trial": 10, "judge": 1}, 6)

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from agent_audit.formats.rubric import read_rubric
+from agent_audit.grading.judge import Judge
 from agent_audit.grading.rubric import score_trial
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
@@ -136,7 +137,7 @@ async def test_a_small_context_cuts_the_agent_but_never_the_work(tmp_path):
             id="t", key="k", case_id=1, arm="skill", repeat=0, duration_ms=1, answer=Answer(output=reply)
         )
         judge = StructuredModel(Small(), Scheduler(1, Budget(None)), Meter())
-        return await score_trial(trial, "Plan a bed", skill, read_rubric(None), judge, Cache(None))
+        return await score_trial(trial, "Plan a bed", skill, read_rubric(None), Judge(judge, Cache(None)))
 
     skill = read_skill(write_agent(tmp_path / "fig.md", more="## Report Deliverables\n" + "row\n" * 20_000))
     fitting, too_long = await score("word " * 4000), await score("word " * 8000)

@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
 from agent_audit.models.budget import Budget
 from agent_audit.models.local.model import LocalModel
 from agent_audit.models.scheduler import Meter, Scheduler
-from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
+from agent_audit.models.structured import Question, StructuredModel, sized
+from agent_audit.records.record import Record
 from harness import cli, load_suite, write_skill
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -38,20 +40,27 @@ def test_a_whole_audit(tmp_path):
     assert children() == before
 
 
+class Note(Record):
+    n: int
+    t: str = sized(5)
+
+
+class Facts(Record):
+    city: Literal["Paris", "Oslo", 'Ré"me']
+    notes: tuple[Note, ...] = sized(2, 2)
+
+
 @pytest.mark.anyio
 async def test_it_knows_a_fact_and_keeps_to_a_schema():
     model = LocalModel(TINY, os.environ)
-    schema = fields(
-        city=one_of(["Paris", "Oslo", 'Ré"me']), notes=many(fields(n={"type": "integer"}, t=string(5)), 2, 2)
-    )
     question = Question(
-        "json_only", "The capital of France is Paris.", {"schema": "the capital of France"}, schema
+        "json_only", "The capital of France is Paris.", {"schema": "the capital of France"}, Facts
     )
     try:
         answer = await StructuredModel(model, Scheduler(1, Budget(None)), Meter()).ask(question)
     finally:
         await model.close()
-    assert (answer["city"], [len(note["t"]) <= 5 for note in answer["notes"]]) == ("Paris", [True, True])
+    assert (answer.city, [len(note.t) <= 5 for note in answer.notes]) == ("Paris", [True, True])
 
 
 def test_a_file_that_is_not_a_model(tmp_path):

@@ -1,75 +1,75 @@
-"""Take every case of an audit to its verdict, each at its own pace."""
+"""Take every case of a plan to its verdict, each at its own pace."""
 
-from collections.abc import Sequence
+from collections import Counter
+from dataclasses import replace
 
 from agent_audit.audit.case import run_case
-from agent_audit.audit.context import Session
-from agent_audit.audit.load import select_cases
+from agent_audit.audit.context import Context
 from agent_audit.audit.new_cases import CaseWriter
+from agent_audit.audit.plan import AuditPlan
 from agent_audit.concurrency import map_ordered
+from agent_audit.records.remarks import Remarks, note
 from agent_audit.records.suite import Case
-from agent_audit.results.regressions import mark_changes
-from agent_audit.store.evals_file import NO_OUTPUT
 from agent_audit.store.result_log import ResultLog
+from agent_audit.store.suite_edits import MarkSilent
 from agent_audit.text.phrases import count_of
-from agent_audit.trials.inputs import fetch_image
+from agent_audit.trials.images import ImageError
+from agent_audit.trials.pictures import PictureFinder
 
 
-async def run_cases(session: Session, writer: CaseWriter | None, *, accept: bool) -> ResultLog:
-    cases = _list_cases(session, writer)
-    stale, silent = session.find_stale_claims(), list[Case]()
-    results, done, answered = ResultLog(len(cases)), 0, 0
+async def run_cases(
+    context: Context, plan: AuditPlan, writer: CaseWriter | None = None
+) -> tuple[ResultLog, Remarks]:
+    results, tally, remarks, total = (
+        ResultLog(len(plan.cases)),
+        Counter[str](),
+        list[Remarks](),
+        len(plan.cases),
+    )
+    pictures = PictureFinder(context.loaded.paths, context.options.image)
 
     async def take(position: int) -> None:
-        nonlocal done, answered
-        case: Case | None = cases[position]
-        if writer is not None and cases[position].planned:
-            case = await writer.write(cases[position])
-            case = None if session.options.cases else case
-        if case is None:
-            return
-        result = await run_case(session, await fetch_image(session, case))
-        if (trial := result.shown_trial) is not None:
-            answered += trial.answer.output is not None
-            silent.extend([result.case] if trial.answer.output is None else [])
-        done += 1
-        session.progress.show("Running cases", done, len(cases))
-        results.put(position, mark_changes(result, session.history, stale, accept=accept))
+        planned = plan.cases[position]
+        case = planned.case
+        if writer is not None and case.planned:
+            written, said = await writer.write(case)
+            remarks.append(said)
+            if written is None or context.options.cases:
+                return
+            case = written
+        try:
+            case = await _fetch_image(context, pictures, case)
+        except ImageError as error:
+            remarks.append(note(f"No image: {error}"))
+        result = await run_case(context, replace(planned, case=case), graded=plan.graded)
+        results.put(position, result)
+        trial = result.shown_trial
+        tally["done"] += 1
+        tally["answered"] += trial is not None and trial.answer.output is not None
+        if planned.lacks_assertions:
+            tally.update(given=bool(result.assertions), assertions=len(result.assertions))
+            if trial and trial.answer.output is None:
+                context.suite.apply(MarkSilent(case))
+        context.progress.show("Running cases", tally["done"], total)
 
-    session.progress.show("Running cases", 0, len(cases))
+    context.progress.show("Running cases", 0, total)
     # More cases are in hand than can call at once, so that one that waits to retry leaves no place idle.
-    await map_ordered(take, range(len(cases)), max(16, 2 * session.services.scheduler.concurrency))
-    if done:
-        _mark_silent_cases(session, silent)
-        session.progress.say(f"{answered} of {count_of(done, 'eval')} returned output")
-        _report_assertions(session, cases)
+    await map_ordered(take, range(total), max(16, 2 * context.services.scheduler.concurrency))
+    if tally["done"]:
+        context.progress.say(f"{tally['answered']} of {count_of(tally['done'], 'eval')} returned output")
+    if tally["given"]:
+        written = count_of(tally["assertions"], "assertion")
+        context.progress.say(f"Wrote {written} across {count_of(tally['given'], 'eval')}")
+    elif tally["done"] and all(one.case.real_assertions for one in plan.cases):
+        context.progress.say("Assertions already present — skipping Step 3.")
     results.close_gaps()
-    return results
+    return results, sum(remarks, Remarks())
 
 
-def _list_cases(session: Session, writer: CaseWriter | None) -> list[Case]:
-    """The cases that were asked for and those still to be written, in the suite's order."""
-    cases = select_cases(session.loaded.cases, session.options.cases)
-    if writer is None:
-        return cases
-    places = {case.id: place for place, case in enumerate(session.loaded.suite.evals)}
-    return sorted([*cases, *writer.planned], key=lambda case: places.get(case.id, len(places)))
-
-
-def _report_assertions(session: Session, cases: Sequence[Case]) -> None:
-    if written := session.assertions_written:
-        session.progress.say(
-            f"Wrote {count_of(sum(written), 'assertion')} across {count_of(len(written), 'eval')}"
-        )
-    elif all(case.real_assertions for case in cases):
-        session.progress.say("Assertions already present — skipping Step 3.")
-
-
-def _mark_silent_cases(session: Session, silent: Sequence[Case]) -> None:
-    """A case that has no assertions and gave no output gets the protocol's placeholder."""
-    bare = [case for case in silent if not (case.real_assertions or session.loaded.is_scored(case))]
-    if bare and session.may_write:
-        with session.edit() as draft:
-            for stored in filter(None, map(draft.case, bare)):
-                if not stored.real_assertions:
-                    draft.set_assertions(stored, [NO_OUTPUT])
+async def _fetch_image(context: Context, pictures: PictureFinder, case: Case) -> Case:
+    can_use = context.suite.writable and "vision" in context.grader.target.abilities
+    if case.image is None or case.image.file or not can_use:
+        return case
+    context.progress.show("Finding an image")
+    context.suite.apply(await pictures.fetch(case, case.image))
+    return context.suite.find(case.id) or case

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from agent_audit.audit.context import Session
+from agent_audit.audit.context import Context
+from agent_audit.audit.plan import plan_case
 from agent_audit.generate.cases import COMPREHENSIVE_CASES
 from agent_audit.records.result import CaseResult
 from agent_audit.skill.excerpt import choose_excerpt
 from agent_audit.text.phrases import count_of, shorten
-from agent_audit.trials.case_trials import wants_only_a_glimpse
 
 
-def list_caveats(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
-    yield from session.target.notes
-    yield from _of_results(session, results)
-    yield from _of_settings(session)
+def list_caveats(context: Context, results: Sequence[CaseResult]) -> Iterator[str]:
+    yield from context.grader.target.notes
+    yield from _of_results(context, results)
+    yield from _of_settings(context)
 
 
-def _of_results(session: Session, results: Sequence[CaseResult]) -> Iterator[str]:
+def _of_results(context: Context, results: Sequence[CaseResult]) -> Iterator[str]:
     lost, judged, reused, all_errored = Counter[str](), 0, 0, True
     for result in results:
         yield from (note for trial in result.trials for note in trial.answer.notes)
@@ -28,29 +28,34 @@ def _of_results(session: Session, results: Sequence[CaseResult]) -> Iterator[str
         for trial in result.trials:
             reused += trial.reused and trial.arm == "skill"
             fault = trial.answer.fault
-            if fault and trial.arm == "baseline" and not wants_only_a_glimpse(session, result.case):
+            if fault and trial.arm == "baseline" and not _is_cut_on_purpose(context, result):
                 lost[fault.message] += 1
-    if judged and session.judge.asker.profile.small:
-        yield (
-            f"The small judge passed {count_of(judged, 'assertion')}, and it passes too much. "
-            "`agent-audit review --all` shows them."
-        )
+    if judged and (doubt := context.grader.judge.qualify(judged)):
+        yield doubt
     for why, number in () if all_errored else lost.most_common(2):
         yield f"{count_of(number, 'baseline trial')} gave no result: {why}"
     if reused:
         yield f"{count_of(reused, 'trial')} of the skill came from the cache, not from fresh calls."
 
 
-def _of_settings(session: Session) -> Iterator[str]:
-    target = session.target
-    if other := session.history.other_model:
+def _is_cut_on_purpose(context: Context, result: CaseResult) -> bool:
+    case = result.case.model_copy(update={"assertions": ()}) if result.case.selected_on else result.case
+    return (
+        plan_case(case, context.loaded, context.options, context.grader.target).arms[-1].output_tokens
+        is not None
+    )
+
+
+def _of_settings(context: Context) -> Iterator[str]:
+    target = context.grader.target
+    if other := context.grader.history.other_model:
         yield f"Earlier results came from {other}, so they are not comparable with this run."
-    if target.runner == "chat" and (left_out := choose_excerpt(session.skill, target).left_out):
+    if target.skill_in_prompt and (left_out := choose_excerpt(context.loaded.skill, target).left_out):
         yield f"Left out of the chat runner's prompt, as binary or too long: {shorten(', '.join(left_out), 300)}"
-    if session.meter.unbilled_usd:
-        yield f"Some calls ended without a bill, and may have cost up to ${session.meter.unbilled_usd:.2f} more."
-    if session.options.mode == "comprehensive":
-        if 0 < len(session.loaded.cases) < COMPREHENSIVE_CASES[0]:
+    if context.meter.unbilled_usd:
+        yield f"Some calls ended without a bill, and may have cost up to ${context.meter.unbilled_usd:.2f} more."
+    if context.options.mode == "comprehensive":
+        if 0 < len(context.loaded.cases) < COMPREHENSIVE_CASES[0]:
             yield f"Lift is seldom decided with fewer than {COMPREHENSIVE_CASES[0]} cases. Add some with --extend."
-        if session.meter.calls["judge"] and session.judge.asker.profile.model == target.model:
+        if context.meter.calls["judge"] and context.grader.judge.model.profile.model == target.model:
             yield "The judge is the model under test, and may favour its own replies. Name another with --judge."

@@ -1,16 +1,16 @@
-"""How many calls an audit will make if all goes well, and about what they will cost."""
+"""How many calls a plan takes if all goes well, and about what they cost."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from agent_audit.audit.context import Services
-from agent_audit.audit.load import LoadedSkill, select_cases
-from agent_audit.errors import AuditError
-from agent_audit.generate.cases import COMPREHENSIVE_CASES, FLASH_CASES
+from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.plan import AuditPlan, foresee_audit
+from agent_audit.audit.services import Services
 from agent_audit.models.prices import cost_usd
+from agent_audit.models.scheduler import Meter
 from agent_audit.records.call import Job, Profile
-from agent_audit.records.options import Options
+from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.skill.excerpt import choose_excerpt, estimate_tokens
 from agent_audit.targets.select import Backends
@@ -18,10 +18,9 @@ from agent_audit.targets.select import Backends
 _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
-# Claude Code's own prompt and tools, over a short tool loop, with most of it read from the cache.
-_AGENT_TOKENS = 14_000
-_USUAL_CLAIMS = 8
-_USUAL_TASKS = 2
+_JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
+# A claim's mutants take 5 trials if its deletion is noticed at once, and 20 or more if it is redundant.
+_TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 7, "all": 10}
 _HEADROOM = 2
 
 
@@ -33,89 +32,77 @@ class Estimate:
     cost_usd: float | None = 0.0
     known_usd: float = 0.0
 
-    def add(self, purpose: str, count: int, profile: Profile, sent: int, received: int) -> None:
+    def add(self, purpose: str, count: int, each_usd: float | None) -> None:
         if count:
-            self.add_priced(
-                purpose, count, cost_usd(profile.price, input_tokens=sent, output_tokens=received)
-            )
+            self.calls[purpose] += count
+            self.known_usd += count * (each_usd or 0.0)
+            self.cost_usd = None if each_usd is None or self.cost_usd is None else self.known_usd
 
-    def add_priced(self, purpose: str, count: int, each_usd: float | None) -> None:
-        self.calls[purpose] += count
-        self.known_usd += count * (each_usd or 0.0)
-        self.cost_usd = None if each_usd is None or self.cost_usd is None else self.known_usd
+    def add_plan(
+        self, plan: AuditPlan, skill: Skill, backends: Backends, *, writes: bool = True
+    ) -> "Estimate":
+        """Without `writes`, the writer's calls are someone else's."""
+        target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
+        texts = [skill.body, *(skill.texts[path] for path in choose_excerpt(skill, target).references)]
+        size = sum(map(estimate_tokens, texts))
+        writer_usd, judge_usd = _price(writer, size + _JUDGED_TOKENS), _price(judge, _JUDGED_TOKENS)
 
+        def trial_usd(case: Case, sent: int) -> float | None:
+            if target.flat_price:
+                return backends.target.bound_usd(Job(case, None, target.timeout_s))
+            return _price(target, sent + estimate_tokens(case.prompt) + target.overhead_tokens, _REPLY_TOKENS)
 
-def estimate_audit(
-    total: Estimate, loaded: LoadedSkill, options: Options, backends: Backends, *, writes: bool = True
-) -> None:
-    """Add one skill's audit to `total`. Without `writes`, the writer's calls are someone else's."""
-    target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
-    texts = [
-        loaded.skill.body,
-        *(loaded.skill.texts[p] for p in choose_excerpt(loaded.skill, target).references),
-    ]
-    skill = sum(map(estimate_tokens, texts))
-    cases = select_cases(loaded.cases, options.cases)
-    new = _count_new_cases(loaded, options)
-    if loaded.scores_all:
-        total.add("tasks", writes and bool(new), writer, skill + _INSTRUCTION_TOKENS, _ANSWER_TOKENS)
-    elif new and writes:
-        total.add("claims", 1, writer, skill + _INSTRUCTION_TOKENS, 2 * _ANSWER_TOKENS)
-        total.add("case", new, writer, skill + _INSTRUCTION_TOKENS, _ANSWER_TOKENS)
-    overhead = _AGENT_TOKENS if target.runner == "agent" else 0
-    judged_tokens = _REPLY_TOKENS + _INSTRUCTION_TOKENS
-    for case in [*cases, *[Case(id=0)] * new]:
-        scored = loaded.is_scored(case)
-        bare = not case.real_assertions and not scored
-        trials = options.trials_per_arm + (bare and options.trials_per_arm > 1)
-        baselines = trials if options.baseline and not case.protocol and (bare or case.real_assertions) else 0
-        prompt = estimate_tokens(case.prompt) + overhead
-        if target.runner == "command":
-            total.add_priced("trial", trials, backends.target.bound_usd(Job(case, None, target.timeout_s)))
-        else:
-            total.add("trial", trials, target, skill + prompt, _REPLY_TOKENS)
-        total.add("trial", baselines, target, prompt, _REPLY_TOKENS)
-        total.add("assertions", bare and writes, writer, skill + 2 * judged_tokens, _ANSWER_TOKENS)
-        if options.grade and (bare or any(one.judged for one in case.real_assertions)):
-            total.add("judge", trials + baselines, judge, judged_tokens, _ANSWER_TOKENS)
-        if options.grade and scored and loaded.rubric is not None:
-            total.add(
-                "scores", trials * loaded.rubric.judge_runs, judge, skill + judged_tokens, _ANSWER_TOKENS
-            )
-    if options.tries_mutants:
-        from agent_audit.variants.mutants import LOOKS
-
-        claims = len(loaded.suite.claims) or (_USUAL_CLAIMS if new else 0)
-        total.add("trial", claims * LOOKS[-1], target, skill + overhead, _REPLY_TOKENS)
+        if plan.opening and writes:
+            self.add(plan.opening, 1, writer_usd)
+        judged_cases = 0
+        for one in plan.cases:
+            self.add("case", one.case.planned and writes, writer_usd)
+            # The trial that chooses a case's assertions does not count, and is made up for.
+            trials = one.repeats + (one.lacks_assertions and one.repeats > 1)
+            for arm in one.arms:
+                self.add("trial", trials, trial_usd(one.case, 0 if arm.skill is None else size))
+            self.add("assertions", one.lacks_assertions and writes, writer_usd)
+            judged = one.lacks_assertions or any(assertion.judged for assertion in one.case.real_assertions)
+            judged_cases += judged
+            self.add("judge", (plan.graded and judged) * trials * len(one.arms), judge_usd)
+            if plan.graded and one.rubric is not None:
+                self.add("scores", trials * one.rubric.judge_runs, _price(judge, size + _JUDGED_TOKENS))
+        mutated = len(plan.claims) * _TRIALS_PER_MUTATED_CLAIM[plan.mutants]
+        self.add("trial", mutated, trial_usd(Case(id=0), size))
+        # Code decides about half of the claims of a case that has some assertion for the judge.
+        self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
+        return self
 
 
-def _count_new_cases(loaded: LoadedSkill, options: Options) -> int:
-    if options.frozen or (loaded.cases and not options.extend):
-        return 0
-    if loaded.scores_all:
-        return _USUAL_TASKS
-    return FLASH_CASES[1] if options.mode == "flash" else COMPREHENSIVE_CASES[0]
+def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:
+    return cost_usd(profile.price, input_tokens=sent, output_tokens=received)
 
 
-def require_price(profile: Profile, remedy: str) -> None:
-    if profile.price is None:
-        raise AuditError(
-            f"The price of {profile.model} is not known, so a budget cannot hold. Give it in dollars per "
-            f"million tokens: {remedy}."
-        )
+def estimate_audits(services: Services, skills: Sequence[LoadedSkill]) -> Estimate:
+    total = Estimate()
+    for loaded in skills:
+        plan = foresee_audit(loaded, services.options, services.choose_writer(loaded, Meter()))
+        total.add_plan(plan, loaded.skill, services.backends)
+    return total
 
 
-def hold_to_budget(services: Services, estimate: Callable[[], Estimate]) -> None:
-    """If the audit is not expected to fit, ask for more; failing that, refuse it before anything is spent."""
+def find_excess(services: Services, estimate: Callable[[], Estimate]) -> str | None:
+    """If the work ahead is not expected to fit the budget, ask for more. Failing that, say by how much."""
     budget = services.scheduler.budget
     # Most of a resumed or reused run is already paid for.
     if budget.ceiling_usd is None or services.options.resume or services.options.reuse:
-        return
-    if (expected_usd := estimate().known_usd) <= budget.ceiling_usd:
-        return
+        return None
+    if (expected_usd := budget.spent_usd + estimate().known_usd) <= budget.ceiling_usd:
+        return None
     excess = f"the estimate, ${expected_usd:.4g}, is above the ceiling of ${budget.ceiling_usd:g}"
     roomy_usd = round(expected_usd * _HEADROOM + 0.005, 2)
-    if services.progress.confirm(f"{excess.capitalize()}. Raise the ceiling to ${roomy_usd:g}?"):
-        budget.ceiling_usd = roomy_usd
-    else:
-        budget.refusal = f"{excess}, so nothing was spent. Raise --budget."
+    if not services.progress.confirm(f"{excess.capitalize()}. Raise the ceiling to ${roomy_usd:g}?"):
+        return excess
+    budget.ceiling_usd = roomy_usd
+    return None
+
+
+def hold_to_budget(services: Services, estimate: Callable[[], Estimate]) -> None:
+    """Refuse every paid call of a command that is not expected to fit."""
+    if excess := find_excess(services, estimate):
+        services.scheduler.budget.refusal = f"{excess}, so nothing was spent. Raise --budget."

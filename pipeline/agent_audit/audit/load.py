@@ -14,11 +14,13 @@ from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
 from agent_audit.results.regressions import read_accepted
+from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
-from agent_audit.store.paths import SkillPaths, find_paths, find_repository
+from agent_audit.store.paths import SkillPaths, find_paths, name_folder
 from agent_audit.store.suite import ReadSuite, is_real, read_suite
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import count_of, shorten
+from agent_audit.trials.images import read_image
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class LoadedSkill:
     linted: bool = True
 
     def is_scored(self, case: Case) -> bool:
-        return self.scores_all or case.protocol == "rubric"
+        return self.scores_all or case.rules.scored
 
     @property
     def own_cases(self) -> list[Case]:
@@ -85,7 +87,9 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
         ours = [
             paths.suite,
             paths.runs,
-            *map(paths.beside_suite, ("accepted.json", "audit-images", "reviews.jsonl")),
+            paths.accepted,
+            paths.images,
+            paths.reviews,
         ]
         skill = read_skill(
             path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
@@ -143,10 +147,10 @@ def check_frozen(loaded: LoadedSkill, cases: Sequence[Case]) -> None:
 
 def _is_foreign(path: Path) -> bool:
     if not path.exists():
-        if path.suffix != ".json" or path.name == "evals.json":
+        if path.suffix.lower() != ".json" or path.name == "evals.json":
             raise AuditError(f"{path}: no such file. To have a new suite written, give a new NAME.json.")
         return False
-    if path.suffix != ".json" or path.name == "evals.json" or path.parent.name == "evaluations":
+    if path.suffix.lower() != ".json" or path.name == "evals.json" or path.parent.name == "evaluations":
         return True
     raw = load_json(path)
     cases = raw.get("evals") if isinstance(raw, dict) else None
@@ -154,3 +158,16 @@ def _is_foreign(path: Path) -> bool:
         isinstance(case, dict) and "expectations" in case for case in cases
     )
     return theirs or isinstance(raw, list) or (isinstance(raw, dict) and "query" in raw)
+
+
+def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source | None = None) -> LoadedSkill:
+    """Check all that is free to check. With `apart`, the skill gets its own folder inside --run-dir."""
+    if apart and options.run_dir is not None:
+        options = replace(options, run_dir=Path(options.run_dir) / name_folder(path.absolute(), Path.cwd()))
+    loaded = load_skill(path, options, tests)
+    cases = select_cases(loaded.cases, options.cases)
+    if options.frozen:
+        check_frozen(loaded, cases)
+    if options.image is not None:
+        read_image(Path(options.image))
+    return loaded

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.services import Services
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.formats.existing import read_trigger_queries
 from agent_audit.generate.queries import score_queries, write_queries
-from agent_audit.generate.skill_prompt import brief
 from agent_audit.models.scheduler import CallSpec, Meter
-from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.records.trial import Answer
-from agent_audit.trials.runner import AGENT_GRACE_S
 
 NEEDS_AGENT = "Trigger tests need a skill folder and the agent runner (--model anthropic:MODEL)."
 
@@ -34,7 +31,7 @@ def can_test_triggers(services: Services, skill: Skill) -> bool:
 
 
 def read_queries(loaded: LoadedSkill, given: Path | None = None) -> tuple[TriggerQuery, ...]:
-    stored = loaded.paths.find_beside_suite("triggers.json")
+    stored = loaded.paths.readable(loaded.paths.triggers)
     return read_trigger_queries(loaded.skill, given or (stored if stored.exists() else None))
 
 
@@ -56,7 +53,7 @@ async def measure_triggers(
     async def watch(query: TriggerQuery) -> TriggerQuery:
         nonlocal done
         bound_usd = target.bound_usd(Job(Case(id=0, prompt=query.query), skill, timeout_s))
-        spec = CallSpec("trigger", "", bound_usd, timeout_s + AGENT_GRACE_S, meter)
+        spec = CallSpec("trigger", "", bound_usd, timeout_s + target.profile.grace_s, meter)
         try:
             answer, _ = await services.scheduler.call(
                 target, spec, lambda: target.watch_triggers(query.query, installed, timeout_s)
@@ -76,10 +73,9 @@ async def measure_triggers(
 async def _write_and_store(services: Services, loaded: LoadedSkill, meter: Meter) -> tuple[TriggerQuery, ...]:
     if services.options.frozen:
         raise CallError("setup", "there are no stored queries, and --frozen forbids writing them")
-    writer = StructuredModel(services.backends.writer, services.scheduler, meter, services.options.timeout_s)
-    queries = await write_queries(loaded.skill.name, brief(loaded.skill, writer.profile).system, writer)
+    queries = await write_queries(services.choose_writer(loaded, meter))
     if not queries:
         raise CallError("empty", "the writer gave no queries")
     rows = [query.model_dump(include={"query", "should_trigger"}) for query in queries]
-    write_json(loaded.paths.beside_suite("triggers.json"), rows, durable=True)
+    write_json(loaded.paths.triggers, rows, durable=True)
     return queries

@@ -13,7 +13,7 @@ import regex
 
 from agent_audit.checks.patterns import find_pattern_problem
 from agent_audit.records.suite import Check
-from agent_audit.records.trial import Answer, ToolCall
+from agent_audit.records.trial import Answer, FaultKind, ToolCall
 from agent_audit.text.phrases import count_of, loose_pattern, shorten, shorten_start
 
 REGEX_TIMEOUT_S = 1.0
@@ -28,6 +28,7 @@ class Decision:
     passed: bool | None
     evidence: str
     quote: str | None = None
+    fault: FaultKind | None = None
 
 
 def run_check(check: Check, answer: Answer) -> Decision:

@@ -20,18 +20,18 @@ def command(path: Path, as_json: bool, **flags: Any) -> None:
     Rewrites the generated assertions of claims whose words changed, and saves the results as
     refs/accepted.json, to be committed. The model and the trials default to the last run's.
     """
-    from agent_audit.api import prepare
-    from agent_audit.audit.run import audit_skill
+    from agent_audit.audit.load import prepare
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.accept import accept_edits
     from agent_audit.commands.last_run import as_last_run
     from agent_audit.errors import AuditError
 
-    options = replace(read_options(flags, [path]), reuse=True, baseline=False)
+    options = replace(read_options(flags, [path]), reuse=True, baseline=False, frozen=False)
     loaded = prepare(path, options)
     if not loaded.cases:
         raise AuditError(f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run` first.")
     options = as_last_run(options, loaded.paths)
-    run = launch(options, [loaded], lambda services: audit_skill(services, loaded, accept=True))
+    run = launch(options, [loaded], lambda services: accept_edits(services, loaded))
     print_run(run, as_json=as_json)
     raise click.exceptions.Exit(run.summary.exit_code)

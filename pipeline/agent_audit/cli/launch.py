@@ -8,9 +8,8 @@ from typing import TypeVar
 import anyio
 import click
 
-from agent_audit.api import open_services
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.services import Services, open_services
 from agent_audit.cli.progress import is_interactive, open_progress
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run

@@ -19,7 +19,7 @@ def command(paths: tuple[Path, ...], output: Path | None, as_json: bool) -> None
     """
     from agent_audit.commands.collection.merge import merge_collections
     from agent_audit.report.collection import render_collection
-    from agent_audit.store.paths import find_repository
+    from agent_audit.skill.layout import find_repository
 
     root = find_repository(Path.cwd()) or Path.cwd()
     collection = merge_collections(paths, root, output or root / "runs")

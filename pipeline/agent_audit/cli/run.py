@@ -46,20 +46,21 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_c
 @click.option("--changed-since", metavar="REF", help="Take only the skills changed since this git ref.")
 @click.option("--shard", metavar="I/N", help="Take only this share of the skills. See `merge`.")
 @click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and slow.")
-def command(paths: tuple[Path, ...], mock: bool, **flags: Any) -> None:
+def command(paths: tuple[Path, ...], mock: bool, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Audit a skill, writing its tests if it has none.
 
     PATH is a skill folder, a SKILL.md, an agent file, a folder of them, a task file or a promptfoo config.
     """
-    from agent_audit.cli.audits import Order, carry_out
+    from agent_audit.cli.audits import carry_out
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.run import Selection
 
     if mock and flags["model"] not in (None, "mock"):
         raise click.UsageError("--mock and --model name different models. Drop one of them.")
-    order = Order(paths, *(flags.pop(name) for name in ("as_json", "dry_run", "changed_since", "shard")))
+    selection = Selection(paths, flags.pop("changed_since"), flags.pop("shard"))
     flags["rubric"] = flags["rubric"] == "default" or flags["rubric"] or False
     options = read_options(flags, paths)
     if mock:
         named = {name: flags[name] for name in ("writer", "judge", "base_url", "runner")}
         options = replace(options, model="mock", **named)
-    raise click.exceptions.Exit(carry_out(order, options))
+    raise click.exceptions.Exit(carry_out(selection, options, as_json=as_json, dry_run=dry_run))

@@ -13,7 +13,7 @@ from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
-    from agent_audit.audit.context import Services
+    from agent_audit.audit.services import Services
     from agent_audit.records.summary import Triggers
 
 
@@ -29,7 +29,7 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
 
     The skills of a collection are installed together, so that one can take another's query.
     """
-    from agent_audit.api import prepare
+    from agent_audit.audit.load import prepare
     from agent_audit.audit.triggers import NEEDS_AGENT, measure_triggers, read_queries
     from agent_audit.cli.launch import launch
     from agent_audit.cli.settings import read_options
@@ -39,7 +39,7 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
 
     options = read_options(flags, [path])
     skills = [s for main in find_skills(path) if (s := prepare(main, options)).skill.kind == "skill"]
-    if not skills or not (options.model or "anthropic:").startswith("anthropic:"):
+    if not skills:
         raise AuditError(f"{path}: {NEEDS_AGENT}")
     if queries is not None and len(skills) > 1:
         raise AuditError(f"--queries is about one skill, but {path} holds {len(skills)}. Name one.")

@@ -1,103 +1,114 @@
 """Make an intended edit the new truth: rewrite what the stale claims' old words left behind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
-from agent_audit.audit.context import Session
+from agent_audit.audit.all_cases import run_cases
+from agent_audit.audit.context import Context, open_context
+from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.plan import plan_audit
+from agent_audit.audit.record import Findings, record_run
+from agent_audit.audit.services import Services
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json
-from agent_audit.generate.assertions import gather_evidence, select_assertions, store_assertions
+from agent_audit.generate.assertions import gather_evidence, propose_assertions, select_assertions
 from agent_audit.generate.claims import is_unconditional
 from agent_audit.generate.proposals import propose_in_code, restate
+from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import CallError
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
-from agent_audit.records.result import CaseResult, LocatedClaim
+from agent_audit.records.remarks import Remarks, stop
+from agent_audit.records.result import SKILL, CaseResult, LocatedClaim
+from agent_audit.records.run import Run
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
-from agent_audit.results.regressions import digest_lines
+from agent_audit.results.regressions import advance, digest_lines
 from agent_audit.store.suite_draft import to_json
+from agent_audit.store.suite_edits import ReplaceClaim, SetPurpose
 from agent_audit.text.phrases import shorten
-from agent_audit.trials.case_trials import Arms
-from agent_audit.trials.inputs import prepare_job
+from agent_audit.trials.case_trials import Arm
 
 
-async def rewrite_stale(session: Session) -> None:
-    """Rewrite the assertions first and the claim last, so that an interrupted `accept` can be run again."""
-    for anchor in session.locate_claims():
-        if not anchor.stale:
-            continue
-        claim, successor = anchor.claim, _successor(session, anchor)
-        now = f'now reads "{shorten(successor.quote, 160)}"' if successor else "is gone from the skill"
-        session.changes.append(f"{claim.id} {now}")
-        try:
-            await _rewrite_cases(session, claim, successor)
-        except (CallError, AuditError) as error:
-            session.stopped = f"{claim.id} could not be rewritten, so it stays stale: {error}"
-            continue
-        with session.edit() as draft:
-            if successor is None:
-                draft.remove_claim(claim.id)
-            else:
-                draft.set_claim(claim.id, {"also": None, "always": None} | to_json(successor))
-
-
-def _successor(session: Session, anchor: LocatedClaim) -> Claim | None:
-    if not anchor.places:
-        return None
-    place, claim = anchor.places[0], anchor.claim
-    always = claim.always and is_unconditional(session.skill, place)
-    moved = {"quote": place.words, "file": place.file, "line": place.line, "always": always, "also": ()}
-    return claim.model_copy(update=moved)
-
-
-async def _rewrite_cases(session: Session, claim: Claim, successor: Claim | None) -> None:
-    async def rewrite(case: Case) -> None:
-        about = [one for one in case.real_assertions if case.claim_of(one) == claim.id]
-        old = [assertion for assertion in about if assertion.untouched]
-        session.changes += [
-            f"  case {case.id}: kept, since a person wrote it: {one.text}" for one in about if one not in old
-        ]
-        if old:
-            await _rewrite_assertions(session, case, claim, successor)
-        if case.claim == claim.id:
-            _rewrite_case(session, case, claim, successor)
-
-    await map_ordered(rewrite, session.loaded.own_cases)
-
-
-async def _rewrite_assertions(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
-    old = [one for one in case.real_assertions if one.untouched and case.claim_of(one) == claim.id]
-    arms = Arms(session, prepare_job(session, case))
-    new: list[Assertion] = []
-    if successor is not None:
-        (trial,) = await arms.add("skill")
-        if trial.answer.fault is not None:
-            raise CallError(trial.answer.fault.kind, trial.answer.fault.message)
-        evidence = gather_evidence(session, case, arms, [successor])
-        proposed = propose_in_code(evidence) or [restate(successor)] * (case.claim == claim.id)
-        new, _ = await select_assertions(session, arms, evidence, proposed, max(len(old), 2))
-    kept = [assertion for assertion in case.assertions if assertion not in old]
-    gone = [one for one in old if one not in new]
-    dropped = [Dropped(case=case.id, text=one.text, reason="its claim was edited") for one in gone]
-    store_assertions(session, case, arms, new + kept if case.claim == claim.id else kept + new, dropped)
-    session.changes += [f"  case {case.id}: - {one.text}" for one in gone]
-    session.changes += [f"  case {case.id}: + {one.text}" for one in new if one not in old]
-
-
-def _rewrite_case(session: Session, case: Case, claim: Claim, successor: Claim | None) -> None:
-    with session.edit() as draft:
-        if (stored := draft.case(case)) is None or not stored.untouched:
-            return
-        if successor is None and not stored.real_assertions and not stored.model_extra:
-            draft.remove_case(stored)
-            return
-        expected = _carry_edit(stored.expected_output, claim.quote, successor.quote) if successor else ""
-        edited = stored.model_copy(update={"expected_output": expected})
-        owner = successor and successor.id
-        draft.set_fields(
-            stored, {"claim": owner, "expected_output": expected, "generated": edited.fingerprint}
+async def accept_edits(services: Services, loaded: LoadedSkill) -> Run:
+    with open_context(services, loaded) as context:
+        remarks = Remarks()
+        for located in context.locate_claims():
+            if located.stale:
+                remarks += await _rewrite_claim(context, located)
+        stale = {one.claim.id for one in context.locate_claims() if one.stale}
+        context = replace(context, grader=replace(context.grader, stale=stale))
+        graded, said = await run_cases(
+            context, plan_audit(context.loaded, context.options, context.grader.target)
         )
+        results = [_accept_failures(result) for result in graded]
+        last = advance(context.grader.history, results)
+        if any(result.verdict in ("passed", "failed", "pending") for result in results):
+            last = _save_accepted(context.loaded, last, results)
+            said += Remarks(changes=(f"Saved {loaded.paths.accepted}. Commit it with the suite.",))
+        return record_run(context, Findings(results, remarks + said, lint_skill(loaded.skill)), last)
+
+
+def _accept_failures(result: CaseResult) -> CaseResult:
+    marked = (
+        one.model_copy(update={"accepted": one.outcome == "failed", "regressed": False})
+        for one in result.assertions
+    )
+    return result.model_copy(update={"assertions": tuple(marked)})
+
+
+async def _rewrite_claim(context: Context, located: LocatedClaim) -> Remarks:
+    """Rewrite the assertions first and the claim last, so that an interrupted `accept` can be run again."""
+    claim, successor = located.claim, None
+    if located.places:
+        place = located.places[0]
+        always = claim.always and is_unconditional(context.loaded.skill, place)
+        moved = {"quote": place.words, "file": place.file, "line": place.line, "always": always, "also": ()}
+        successor = claim.model_copy(update=moved)
+    try:
+        told = await map_ordered(
+            lambda case: _rewrite_case(context, case, claim, successor), context.loaded.own_cases
+        )
+    except (CallError, AuditError) as error:
+        return stop(f"{claim.id} could not be rewritten, so it stays stale: {error}")
+    context.suite.apply(ReplaceClaim(claim.id, successor))
+    now = f'now reads "{shorten(successor.quote, 160)}"' if successor else "is gone from the skill"
+    return Remarks(changes=(f"{claim.id} {now}", *(line for lines in told for line in lines)))
+
+
+async def _rewrite_case(context: Context, case: Case, claim: Claim, successor: Claim | None) -> list[str]:
+    """Returns a line for each change."""
+    about = [one for one in case.real_assertions if case.claim_of(one) == claim.id]
+    old, new = [one for one in about if one.untouched], list[Assertion]()
+    if old:
+        writer, trials = context.writer, context.open_trials(case)
+        if successor is not None:
+            (trial,) = await trials.add(Arm(SKILL, writer.skill))
+            if trial.answer.fault is not None:
+                raise CallError(trial.answer.fault.kind, trial.answer.fault.message)
+            evidence = gather_evidence(writer, trials, [successor])
+            proposed = propose_in_code(evidence) or [restate(successor)] * (case.claim == claim.id)
+            new, _ = await select_assertions(
+                writer, context.grader.judge, trials, evidence, proposed, max(len(old), 2)
+            )
+        kept = [one for one in case.assertions if one not in old]
+        dropped = [
+            Dropped(case=case.id, text=one.text, reason="its claim was edited")
+            for one in old
+            if one not in new
+        ]
+        context.suite.apply(
+            propose_assertions(writer, trials, new + kept if case.claim == claim.id else kept + new, dropped)
+        )
+    if case.claim == claim.id:
+        expected = _carry_edit(case.expected_output, claim.quote, successor.quote) if successor else ""
+        context.suite.apply(SetPurpose(case, successor.id if successor else None, expected))
+    lines = [f"kept, since a person wrote it: {one.text}" for one in about if one not in old]
+    lines += [f"- {one.text}" for one in old if one not in new] + [
+        f"+ {one.text}" for one in new if one not in old
+    ]
+    return [f"  case {case.id}: {line}" for line in lines]
 
 
 def _carry_edit(expected: str, before: str, after: str) -> str:
@@ -112,15 +123,13 @@ def _carry_edit(expected: str, before: str, after: str) -> str:
     return expected
 
 
-def save_accepted(session: Session, standing: LastResults, results: Sequence[CaseResult]) -> LastResults:
-    """Write the accepted file, and return the standing that has taken it in."""
+def _save_accepted(loaded: LoadedSkill, last: LastResults, results: Sequence[CaseResult]) -> LastResults:
+    """Write the accepted file, and return the results that have taken it in."""
     current = {one.key for result in results for one in result.assertions}
     unfinished = {result.case.id for result in results if not result.assertions}
-    kept = {key: one for key, one in standing.results.items() if key in current or one.case in unfinished}
+    kept = {key: one for key, one in last.results.items() if key in current or one.case in unfinished}
     accepted = LastResults(
-        model=standing.model, runner=standing.runner, results=kept, lines=digest_lines(session.skill)
+        model=last.model, runner=last.runner, results=kept, lines=digest_lines(loaded.skill)
     )
-    path = session.loaded.paths.beside_suite("accepted.json")
-    write_json(path, {"format": accepted.format, **to_json(accepted)}, durable=True)
-    session.changes.append(f"Saved {path}. Commit it with the suite.")
+    write_json(loaded.paths.accepted, {"format": accepted.format, **to_json(accepted)}, durable=True)
     return accepted.model_copy(update={"accepted": digest(accepted)})

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from agent_audit.audit.load import LoadedSkill, select_cases
+from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.errors import AuditError
 from agent_audit.records.run import Run
-from agent_audit.records.suite import Assertion, Case
+from agent_audit.records.suite import Case
 from agent_audit.store.suite import is_real
-from agent_audit.store.suite_draft import edit_suite
+from agent_audit.store.suite_edits import KeepCase
 
 
 def find_saved_case(run: Run, case_id: str) -> Case:
@@ -23,14 +24,6 @@ def keep_case(loaded: LoadedSkill, case: Case, claim: str | None, expected: Sequ
     known = [one.id for one in loaded.suite.claims]
     if claim is not None and claim not in known:
         raise AuditError(f"--claim {claim}: the suite's claims are {', '.join(known) or 'not yet written'}.")
-    with edit_suite(loaded.paths, loaded.skill.name) as draft:
-        stored = next((other for other in draft.suite.evals if other.stimulus == case.stimulus), None)
-        kept = [one.model_copy(update={"generated": None}) for one in (stored or case).real_assertions]
-        kept += [Assertion(text=text) for text in expected if all(text != one.text for one in kept)]
-        marks = {"generated": None, "claim": claim or (stored or case).claim}
-        if stored is None:
-            draft.add_cases([case.model_copy(update={**marks, "assertions": tuple(kept)})])
-        else:
-            draft.set_fields(stored, marks)
-            draft.set_assertions(stored, kept)
-    return next(other for other in loaded.reread().own_cases if other.stimulus == case.stimulus)
+    suite = SuiteFile(loaded)
+    suite.apply(KeepCase(case, claim, expected))
+    return next(other for other in suite.current.own_cases if other.stimulus == case.stimulus)

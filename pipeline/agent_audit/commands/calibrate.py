@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
-from agent_audit.audit.context import Services
+from agent_audit.audit.services import Services
 from agent_audit.concurrency import map_ordered
-from agent_audit.grading.judge import Judge, JudgeInput
+from agent_audit.grading.judge import JudgeInput
 from agent_audit.models.scheduler import Meter
-from agent_audit.models.structured import StructuredModel
 from agent_audit.records.record import Record
 from agent_audit.records.summary import Rate
 from agent_audit.results.statistics import kappa, kappa_interval, rate
@@ -39,10 +38,7 @@ async def calibrate(services: Services, rows: Sequence[Labelled]) -> Calibration
     with closing(
         Cache(find_user_cache() / "calibration.sqlite" if services.options.cache else None)
     ) as cache:
-        judge = Judge(
-            StructuredModel(services.backends.judge, services.scheduler, meter, services.options.timeout_s),
-            cache,
-        )
+        judge = services.choose_judge(meter, cache)
 
         async def decide(row: Labelled) -> bool | None:
             (decision,) = await judge.decide([row.assertion], JudgeInput(row.prompt), row.output)
@@ -50,15 +46,15 @@ async def calibrate(services: Services, rows: Sequence[Labelled]) -> Calibration
             services.progress.show("Judging", done.total(), len(rows))
             return decision.passed
 
-        verdicts = await map_ordered(decide, rows, 1 if judge.asker.profile.serial else 64)
+        verdicts = await map_ordered(decide, rows, 1 if judge.model.profile.serial else 64)
     table = Counter(zip((row.passed for row in rows), verdicts, strict=True))
     cells = both, missed, blessed, neither = tuple(
         table[label, said] for label in (True, False) for said in (True, False)
     )
     agreement = kappa(*cells)
     return Calibration(
-        judge=judge.asker.profile.model,
-        mock=judge.asker.profile.mock,
+        judge=judge.model.profile.model,
+        mock=judge.model.profile.mock,
         rows=len(rows),
         errored=len(rows) - sum(cells),
         errors={cause: number for cause, number in done.items() if cause},

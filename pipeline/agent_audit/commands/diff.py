@@ -13,7 +13,7 @@ from agent_audit.results.diff import EarlierVersion, compare, earlier_from_run, 
 from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill
-from agent_audit.store.paths import SkillPaths, find_paths
+from agent_audit.store.paths import PLAN_FILE, RUN_FILE, SkillPaths, find_paths
 from agent_audit.store.runs import parse_record, peek_record
 from agent_audit.store.saved_runs import find_run_folders, load_one_run, load_run
 
@@ -27,7 +27,7 @@ def diff_runs(first: Path, second: Path, options: Options) -> Diff:
 
 def diff_latest(path: Path, ref: str | None, options: Options) -> Diff:
     """A skill's latest run against the one before it, or against the skill at a git ref."""
-    if (path / "run.json").exists():
+    if (path / RUN_FILE).exists():
         raise AuditError(f"{path} is one run. Name a second run after it, or name the skill instead.")
     skill = read_skill(locate_main_file(path))
     latest, *older = find_run_folders(skill.path, options)
@@ -47,7 +47,7 @@ def _find_earlier(
     commit: Commit, skill: Skill, run: Run, older: list[Path]
 ) -> tuple[EarlierVersion, list[str]]:
     then = read_skill_at(commit, skill)
-    plans = {folder: peek_record(folder / "plan.json", RunSettings) for folder in older}
+    plans = {folder: peek_record(folder / PLAN_FILE, RunSettings) for folder in older}
     same_target = {
         folder: (plan.model, plan.runner) == (run.target.model, run.target.runner)
         for folder, plan in plans.items()
@@ -74,7 +74,7 @@ def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> LastResults | N
     paths = find_paths(skill, Options())
     if Path(run.suite_path).is_relative_to(commit.root):
         paths = SkillPaths(Path(run.suite_path), paths.runs, paths.seed)
-    path = paths.find_beside_suite("accepted.json")
+    path = paths.readable(paths.accepted)
     if (data := read_file_at(commit, path)) is None:
         return None
     place, remedy = Path(f"{commit.ref}:{path.relative_to(commit.root)}"), "Name another --ref."

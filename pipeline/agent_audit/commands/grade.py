@@ -1,22 +1,31 @@
 """Grade a saved run's trials again, with today's assertions and judge. No trial is run."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agent_audit.audit.case import run_case
-from agent_audit.audit.context import Services, open_session
+from agent_audit.audit.case import grade_case
+from agent_audit.audit.context import Context, open_context
 from agent_audit.audit.load import LoadedSkill
-from agent_audit.audit.record import assemble, save_run
+from agent_audit.audit.plan import plan_case
+from agent_audit.audit.record import Findings, record_run
+from agent_audit.audit.services import Services
 from agent_audit.concurrency import map_ordered
+from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
 from agent_audit.models.scheduler import Scheduler
 from agent_audit.models.unused import Unused
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
-from agent_audit.records.result import CaseResult
+from agent_audit.records.remarks import note
+from agent_audit.records.result import BASELINE, SKILL, CaseResult, ClaimResult, Mutant
 from agent_audit.records.run import Run
-from agent_audit.records.skill import SkillFile
-from agent_audit.results.regressions import mark_changes
+from agent_audit.records.suite import Case, CaseId
+from agent_audit.results.claims import Tests, find_holding
+from agent_audit.results.regressions import recall_history
 from agent_audit.targets.select import Backends
+from agent_audit.trials.case_trials import Arm, CaseTrials
+from agent_audit.variants.compare_arms import Site
+from agent_audit.variants.mutation_test import label_mutant, try_at_length, try_mutant
 
 
 def needs_judge(loaded: LoadedSkill, saved: Run) -> bool:
@@ -26,44 +35,68 @@ def needs_judge(loaded: LoadedSkill, saved: Run) -> bool:
 
 async def regrade_in_code(options: Options, loaded: LoadedSkill, saved: Run) -> Run:
     """`regrade`, with no model at all: it needs no key and no server."""
-    absent = Unused(saved.target)
-    services = Services(options, Backends(absent, absent, absent), Scheduler(1, Budget(0)), Silent())
+    unused = Unused(saved.target)
+    services = Services(options, Backends(unused, unused, unused), Scheduler(1, Budget(0)), Silent())
     return await regrade(services, loaded, saved)
 
 
 async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
     """The result is a new run. Later runs do not compare against it, since its trials are not new."""
-    repeat = saved.summary.reliability.k if saved.summary.reliability else 1
-    options = replace(services.options, frozen=True, repeat=repeat, mode=saved.summary.mode)
+    options = replace(services.options, frozen=True, repeat=saved.summary.repeats, mode=saved.summary.mode)
     services = replace(
         services, options=options, backends=replace(services.backends, target=Unused(saved.target))
     )
     today = {case.id: case for case in loaded.cases}
-    if loaded.skill.digest != saved.skill.digest:
-        paths = dict.fromkeys([saved.skill.main, *saved.skill.texts])
-        files = tuple(
-            SkillFile(path, saved.skill.texts[path].encode(), saved.skill.texts[path]) for path in paths
+    with open_context(services, replace(loaded, skill=saved.skill.restore(loaded.skill))) as context:
+        history = recall_history(context.grader.history, saved.cases)
+        context = replace(context, runner=None, grader=replace(context.grader, history=history))
+        results = await map_ordered(lambda result: _grade_case(context, result, today), saved.cases)
+        holding = find_holding(results)
+        mutants = await map_ordered(
+            lambda claim: _grade_mutants(context, claim, holding.get(claim.id, [])), saved.summary.claims
         )
-        loaded = replace(loaded, skill=replace(loaded.skill, files=files))
-    with open_session(services, loaded) as session:
-        session.note(f"These are the trials of run {saved.number}, graded again.")
+        findings = Findings(
+            results,
+            note(f"These are the trials of run {saved.number}, graded again."),
+            saved.findings,
+            {claim.id: found for claim, found in zip(saved.summary.claims, mutants, strict=True)},
+            saved.summary.triggers,
+            labels=tuple(label for label in saved.summary.labels if label == "mock"),
+        )
+        return record_run(context, findings, None)
 
-        async def grade(result: CaseResult) -> CaseResult:
-            case = today.get(result.case.id)
-            if case is None or case.stimulus != result.case.stimulus or not case.real_assertions:
-                case = result.case
-            trials = [trial for trial in result.trials if trial.arm in ("skill", "baseline")]
-            return (
-                await run_case(session, case, trials)
-                if trials and (case.real_assertions or result.scorecards)
-                else result
-            )
 
-        anchors, stale = session.locate_claims(), session.find_stale_claims()
-        results = [
-            mark_changes(result, session.history, stale, accept=False)
-            for result in await map_ordered(grade, saved.cases)
-        ]
-        run = assemble(session, results, anchors, saved.findings, {}, saved.summary.triggers)
-        save_run(run, session.folder.path, None)
-        return run
+async def _grade_case(context: Context, result: CaseResult, today: Mapping[CaseId, Case]) -> CaseResult:
+    case = today.get(result.case.id)
+    if case is None or case.stimulus != result.case.stimulus or not case.real_assertions:
+        case = result.case
+    shown = result.shown_trial
+    if shown is None or shown.answer.output is None or not (case.real_assertions or result.scorecards):
+        return result
+    try:
+        trials = context.open_trials(case, result.trials)
+    except AuditError as error:
+        return CaseResult(case=case, verdict="errored", reason=str(error))
+    plan = plan_case(case, context.loaded, context.options, context.grader.target)
+    arms = (Arm(SKILL, context.loaded.skill), Arm(BASELINE, None))
+    return await grade_case(context, replace(plan, arms=arms), trials)
+
+
+async def _grade_mutants(context: Context, claim: ClaimResult, tests: Tests) -> Sequence[Mutant]:
+    """What the saved trials of the claim's mutants show under today's assertions."""
+    judge, without = context.grader.judge, Arm(label_mutant("delete", claim.id), None)
+    sites: list[Site] = []
+    for result in {result.case.id: result for result, _ in tests}.values():
+        trials: CaseTrials = context.open_trials(result.case, result.trials)
+        if trials.of(without.label):
+            assertions = tuple(one.assertion for other, one in tests if other is result)
+            sites.append(Site(result.case, trials, assertions, result.case.selected_on))
+    # The trials were dealt round the cases in turn, so the first case has the most.
+    sites.sort(key=lambda site: -len(site.trials.of(without.label)))
+    mutants = [
+        await try_mutant(judge, sites, saved.kind, Arm(label_mutant(saved.kind, claim.id), None), saved.diff)
+        for saved in (claim.mutants if sites else ())
+    ]
+    if len(mutants) > 1 and mutants[1].noticed:
+        mutants[0] = await try_at_length(judge, sites, without, mutants[0])
+    return mutants

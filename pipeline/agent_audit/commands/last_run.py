@@ -9,14 +9,14 @@ from agent_audit.models.endpoint import is_loopback
 from agent_audit.models.openai import OPENAI_URL
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
-from agent_audit.store.paths import SkillPaths
+from agent_audit.store.paths import RUN_FILE, SkillPaths
 from agent_audit.store.runs import list_finished, load_record
 from agent_audit.store.saved_runs import load_one_run
 
 
 def as_last_run(options: Options, paths: SkillPaths) -> Options:
     folder = next(iter(list_finished(paths.runs)), None)
-    return options if folder is None else as_in(options, load_record(folder / "run.json", Run))
+    return options if folder is None else as_in(options, load_record(folder / RUN_FILE, Run))
 
 
 def as_in(options: Options, run: Run) -> Options:
@@ -50,7 +50,7 @@ def reopen(path: Path, options: Options, *, own_suite: bool = False) -> tuple[Pa
     """
     folder, run = load_one_run(path, options)
     main = Path(run.summary.path)
-    if not (path / "run.json").exists() and path.absolute() != folder.parent:
+    if not (path / RUN_FILE).exists() and path.absolute() != folder.parent:
         main = path
     elif folder.parent.name == "run" and (folder.parent.parent / run.skill.main).exists():
         # The skill may have been moved or copied since, with its runs.

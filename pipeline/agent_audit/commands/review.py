@@ -9,11 +9,9 @@ from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import AssertionResult, CaseResult, Grade
 from agent_audit.records.run import Run
-from agent_audit.results.claims import rerate
-from agent_audit.results.lift import measure_lift
 from agent_audit.results.regressions import History, advance
-from agent_audit.results.summary import conclude
-from agent_audit.store.paths import SkillPaths
+from agent_audit.results.summary import summarise
+from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
 from agent_audit.store.reviews import Labelled, add_labelled
 from agent_audit.store.runs import peek_record
 
@@ -50,17 +48,11 @@ def record_verdict(run: Run, folder: Path, paths: SkillPaths, key: str, *, passe
         row = Labelled(
             output=assistant_side(trial.answer), assertion=text, passed=passed, prompt=result.case.prompt
         )
-        add_labelled(paths.beside_suite("reviews.jsonl"), row)
-    claims = rerate(run.summary.claims, results)
-    coverage = run.summary.coverage.model_copy(
-        update={"claims_tested": sum(c.holds is not None for c in claims)}
-    )
-    summary = run.summary.model_copy(
-        update={"claims": claims, "coverage": coverage, "lift": measure_lift(results)}
-    )
-    run = run.model_copy(update={"cases": tuple(results), "summary": conclude(summary, results)})
-    standing = peek_record(folder / "standing.json", LastResults)
-    save_run(run, folder, standing and advance(History(standing), results))
+        add_labelled(paths.reviews, row)
+    summary = summarise(run.summary, results, run.summary.repeats)
+    run = run.model_copy(update={"cases": tuple(results), "summary": summary})
+    last = peek_record(folder / LAST_RESULTS_FILE, LastResults)
+    save_run(run, folder, last and advance(History(last), results))
     return run
 
 

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
 
-from agent_audit.models.structured import Question, Schema, StructuredModel, fields, many, string
-from agent_audit.records.call import Profile
-from agent_audit.records.skill import Skill
+from agent_audit.generate.answers import CaseAnswer
+from agent_audit.generate.claims import Reading
+from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
-from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.text.phrases import has_phrase, is_negative, key_words, shorten, split_condition
 
 FLASH_CASES = (3, 5)
@@ -34,18 +32,12 @@ _STYLE_HINTS = {
     "multi-step": "asks for two things in turn",
 }
 _ATTEMPTS = 2
-
-
-@dataclass(frozen=True)
-class Commission:
-    """What all the cases of one suite are written from."""
-
-    skill: Skill
-    system: str
-    rules: AssertionRules
-    target: Profile
-    material: str
-    asks_first: bool
+_FIELDS_FOR = {
+    "nothing": (),
+    "files": ("files", "text"),
+    "repository": ("files", "old_code", "new_code"),
+    "image": ("image_query",),
+}
 
 
 def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) -> list[Claim]:
@@ -61,53 +53,42 @@ def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) 
 
 
 async def write_case(
-    commission: Commission, claim: Claim, number: int, earlier: Sequence[str], writer: StructuredModel
+    writer: Writer, reading: Reading, claim: Claim, number: int, earlier: Sequence[str]
 ) -> Case | None:
     """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat."""
     style = _STYLES[(number - 1) % len(_STYLES)]
-    small = writer.profile.small
     facts = {
-        "name": commission.skill.name,
+        "name": writer.skill.name,
         "number": number,
         "rule": claim.rule,
-        "file": claim.file if claim.file != commission.skill.main.path else None,
+        "file": claim.file if claim.file != writer.skill.main.path else None,
         "style": "; ".join(_STYLE_HINTS[axis] for axis in style),
         "earlier": [shorten(prompt, 100) for prompt in earlier[-3:]],
-        "material": commission.material,
-        "asks_first": commission.asks_first,
-        "has_tools": "tools" in commission.target.abilities,
-        "house_rules": commission.rules.text if commission.rules.changed else None,
-        "small": small,
+        "material": reading.material,
+        "asks_first": reading.asks_first,
+        "has_tools": writer.has_tools,
+        "house_rules": writer.rules.text if writer.rules.changed else None,
     }
+    omit = [
+        name for names in _FIELDS_FOR.values() for name in names if name not in _FIELDS_FOR[reading.material]
+    ]
+    omit += [] if reading.asks_first else ["follow_ups"]
     complaint = None
     for _ in range(_ATTEMPTS):
-        question = Question(
-            "case", commission.system, facts | {"complaint": complaint}, _shape(commission, small), 0.7
-        )
-        answer = {"expected": f"A reply that keeps the rule: {claim.rule}"} | await writer.ask(question)
-        complaint = _find_complaint(answer["message"].strip(), claim, earlier)
+        answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
+        complaint = _find_complaint(answer.message.strip(), claim, earlier)
         if complaint is None:
-            case = _make_case(commission, answer).model_copy(
-                update={"id": number, "claim": claim.id, "style": ", ".join(style)}
+            case = Case(
+                id=number,
+                claim=claim.id,
+                style=", ".join(style),
+                prompt=answer.message.strip(),
+                expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
+                turns=tuple(turn for turn in answer.follow_ups if turn.strip()),
+                **_read_material(writer, reading, answer),
             )
             return case.model_copy(update={"generated": case.fingerprint})
     return None
-
-
-def _shape(commission: Commission, small: bool) -> Schema:
-    size, count = (240, 2) if small else (1900, 4)
-    # A small writer's idea of success is often the very thing that the rule forbids, so it is not asked.
-    shape = {"message": string(500)} if small else {"message": string(1900), "expected": string(600)}
-    if commission.material == "files":
-        shape["files"] = many(fields(path=string(60), text=string(size)), 1, count)
-    elif commission.material == "repository":
-        change = fields(path=string(60), old_code=string(size), new_code=string(size))
-        shape = {"files": many(change, 1, 1 if small else count), **shape}
-    elif commission.material == "image":
-        shape["image_query"] = string(80)
-    if commission.asks_first:
-        shape["follow_ups"] = many(string(size), 0, count - 1)
-    return fields(**shape)
 
 
 def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str | None:
@@ -123,35 +104,19 @@ def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str |
     return None
 
 
-def _make_case(commission: Commission, answer: dict[str, Any]) -> Case:
-    files = {_safe_path(entry["path"], index): entry for index, entry in enumerate(answer.get("files", ()))}
-    files = {
-        path: entry
-        for path, entry in files.items()
-        if not any(other.startswith(f"{path}/") for other in files)
-    }
-    repository = picture = None
-    if commission.material == "repository":
-        repository = Repository(
-            committed={path: entry["old_code"] for path, entry in files.items() if entry["old_code"]},
-            changed={
-                path: entry["new_code"]
-                for path, entry in files.items()
-                if entry["new_code"] != entry["old_code"]
-            },
-        )
-    elif commission.material == "image":
-        picture = Picture(query=answer["image_query"].strip() or commission.skill.description[:80])
-    return Case(
-        id=0,
-        prompt=answer["message"].strip(),
-        expected_output=answer["expected"].strip(),
-        turns=tuple(turn for turn in answer.get("follow_ups", ()) if turn.strip()),
-        inputs={path: entry["text"] for path, entry in files.items() if "text" in entry},
-        repository=repository,
-        image=picture,
-        needs=("shell",) if repository and "shell" in commission.target.abilities else (),
+def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict[str, Any]:
+    """The fields of a case that hold what the user supplies."""
+    if reading.material == "image":
+        return {"image": Picture(query=answer.image_query.strip() or writer.skill.description[:80])}
+    named = {_safe_path(file.path, index): file for index, file in enumerate(answer.files)}
+    files = {path: file for path, file in named.items() if not any(p.startswith(f"{path}/") for p in named)}
+    if reading.material != "repository":
+        return {"inputs": {path: file.text for path, file in files.items()}}
+    repository = Repository(
+        committed={path: file.old_code for path, file in files.items() if file.old_code},
+        changed={path: file.new_code for path, file in files.items() if file.new_code != file.old_code},
     )
+    return {"repository": repository, "needs": ("shell",) if "shell" in writer.target.abilities else ()}
 
 
 def _safe_path(path: str, index: int) -> str:

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from agent_audit.generate.skill_prompt import MOST_PICKED, Briefing
-from agent_audit.generate.small.rule_ranking import says_something
-from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
+from agent_audit.generate.answers import ClaimsAnswer, Material, PickedClaim
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
@@ -15,85 +12,49 @@ from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to
 from agent_audit.text.phrases import key_words, split_condition
 
-MOST_CLAIMS = 40
 _FALLBACK_QUESTIONS = (
     "What must a reply made with this skill contain that one made without it would not?",
     "Is there a format, a fact, a limit or a step that it must keep to?",
     "What must it never do?",
 )
-_GENERAL_HEADING = re.compile(r"(?i)^\W*(?:\w+ )?(?:rules|format|output|style|instructions|guidelines)\W*$")
-# A small writer says yes to anything, so for one the skill's own words decide.
-_SIGNS = {
-    "repository": r"\b(?:git|repo|repository)\b",
-    "image": r"\b(?:images?|screenshots?|photos?|photographs?|pictures?)\b",
-    "files": r"\b(?:csv|spreadsheets?|(?:given|attached|uploaded|provides an?|reads an?) (?:\w+ )?files?)\b",
-}
-_ASKS_FIRST = r"\b(?:ask|clarify)\b[^.\n]*\b(?:first|before)\b|\b(?:first|before)\b[^.\n]*\b(?:ask|clarify)\b"
+_VAGUE = key_words(
+    "assistant ai helpful help good great best nice well better useful try things stuff task tasks job "
+    "quality excellent smart skill does whatever needed todo tbd work thoughtful awesome appropriate give "
+    "answer answers right write"
+)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """`material` is what a user must supply: nothing, files, repository or image."""
+    """What the writer made of a skill. `material` is what a user must supply beside a message."""
 
     claims: tuple[Claim, ...]
-    material: str = "nothing"
+    material: Material = "nothing"
     asks_first: bool = False
     questions: tuple[str, ...] = ()
-    capped: bool = False
 
 
-async def find_claims(
-    skill: Skill, briefing: Briefing, writer: StructuredModel, *, has_tools: bool
-) -> Reading:
-    passages, small = briefing.passages, writer.profile.small
-    if not any(map(says_something, passages)):
-        return Reading((), questions=_FALLBACK_QUESTIONS)
-    most = MOST_PICKED if small else MOST_CLAIMS
-    answer: dict[str, Any] = {"claims": [{"n": n} for n in range(1, len(passages) + 1)], "questions": ()}
-    if not briefing.picked:
-        answer = await writer.ask(_question(briefing, min(most, len(passages)), small, has_tools))
-    picks: dict[int, dict[str, Any]] = {}
-    for pick in answer["claims"][:most]:
-        if 1 <= pick["n"] <= len(passages) and says_something(passages[int(pick["n"]) - 1]):
-            picks.setdefault(int(pick["n"]), pick)
-    restated = {number for pick in picks.values() for number in pick.get("repeats", ())}
-    for number, place in enumerate(passages, 1):
+def says_something(place: Place) -> bool:
+    return bool(key_words(place.words) - _VAGUE)
+
+
+def read_claims(skill: Skill, statements: Sequence[Place], answer: ClaimsAnswer, most: int) -> Reading:
+    """The statements that the writer picked, and any other that plainly orders some words or a figure."""
+    picks: dict[int, PickedClaim] = {}
+    for pick in answer.claims[:most]:
+        if 1 <= pick.n <= len(statements) and says_something(statements[pick.n - 1]):
+            picks.setdefault(pick.n, pick)
+    restated = {number for pick in picks.values() for number in pick.repeats}
+    for number, place in enumerate(statements, 1):
         spelt_out = any(literal.ordered for literal in find_literals(place.words))
         if spelt_out and number not in restated and len(picks) < most:
-            picks.setdefault(number, {})
+            picks.setdefault(number, PickedClaim(n=number, scope="sometimes"))
     claims: list[Claim] = []
-    for number, pick in picks.items():
-        if all(claim.quote != passages[number - 1].words for claim in claims):
-            claims.append(_make_claim(skill, passages, number, pick, claims))
-    material, asks_first = _read_signs(skill) if small else (answer["input"], answer["asks_first"])
-    questions = () if claims else tuple(filter(None, answer.get("questions", ()))) or _FALLBACK_QUESTIONS
-    return Reading(tuple(claims), material, asks_first, questions, capped=len(claims) >= most)
-
-
-def _question(briefing: Briefing, most: int, small: bool, has_tools: bool) -> Question:
-    facts = {"most": most, "small": small, "has_tools": has_tools, "passages": briefing.passages}
-    if small:
-        return Question(
-            "claims", briefing.system, facts, fields(claims=many(fields(n={"type": "integer"}), 0, most))
-        )
-    entry = fields(
-        n={"type": "integer"},
-        id=string(32),
-        scope=one_of(["always", "sometimes"]),
-        repeats=many({"type": "integer"}, 0, 8),
-    )
-    schema = fields(
-        claims=many(entry, 0, most),
-        input=one_of(["nothing", *_SIGNS]),
-        asks_first={"type": "boolean"},
-        questions=many(string(200), 0, 3),
-    )
-    return Question("claims", briefing.system, facts, schema)
-
-
-def _read_signs(skill: Skill) -> tuple[str, bool]:
-    kinds = (kind for kind, sign in _SIGNS.items() if re.search(sign, skill.description, re.IGNORECASE))
-    return next(kinds, "nothing"), re.search(_ASKS_FIRST, skill.body, re.IGNORECASE) is not None
+    for pick in picks.values():
+        if all(claim.quote != statements[pick.n - 1].words for claim in claims):
+            claims.append(_make_claim(skill, statements, pick, claims))
+    questions = () if claims else tuple(filter(None, answer.questions)) or _FALLBACK_QUESTIONS
+    return Reading(tuple(claims), answer.input, answer.asks_first, questions)
 
 
 def name_claim(wish: str, quote: str, taken: Sequence[str]) -> str:
@@ -110,27 +71,19 @@ def name_claim(wish: str, quote: str, taken: Sequence[str]) -> str:
 
 
 def _make_claim(
-    skill: Skill, passages: Sequence[Place], number: int, pick: dict[str, Any], earlier: Sequence[Claim]
+    skill: Skill, statements: Sequence[Place], pick: PickedClaim, earlier: Sequence[Claim]
 ) -> Claim:
-    place = passages[number - 1]
-    own_words = key_words(place.words)
-    also = [
-        passages[int(other) - 1].words
-        for other in pick.get("repeats", ())
-        if 1 <= other <= len(passages) and own_words & key_words(passages[int(other) - 1].words)
-    ]
-    heading = heading_over(skill, place)
-    general = (
-        pick["scope"] == "always" if "scope" in pick else not heading or bool(_GENERAL_HEADING.match(heading))
-    )
+    place = statements[pick.n - 1]
+    repeats = (statements[other - 1].words for other in pick.repeats if 1 <= other <= len(statements))
+    also = [words for words in repeats if key_words(words) & key_words(place.words)]
     return Claim(
-        id=name_claim(pick.get("id", ""), place.words, [claim.id for claim in earlier]),
+        id=name_claim(pick.id, place.words, [claim.id for claim in earlier]),
         quote=place.words,
         file=place.file,
         line=place.line,
         also=tuple(words for words in dict.fromkeys(also) if words != place.words),
         forbidden=is_listed_as_wrong(skill, place),
-        always=general and is_unconditional(skill, place),
+        always=pick.scope == "always" and is_unconditional(skill, place),
     )
 
 

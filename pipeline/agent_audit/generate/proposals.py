@@ -6,23 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent_audit.checks.decide import describe_check, find_flaw, run_check
-from agent_audit.models.structured import Question, StructuredModel, fields, many, one_of, string
-from agent_audit.prompts.transcript import assistant_side
+from agent_audit.checks.decide import describe_check, find_flaw, needs_tools, run_check
+from agent_audit.generate.answers import ProposedAssertion
 from agent_audit.records.suite import Assertion, Case, Check, Claim
 from agent_audit.records.trial import Answer
 from agent_audit.skill.literals import Literal, find_literals
-from agent_audit.store.assertion_rules import AssertionRules
-from agent_audit.text.phrases import has_phrase, is_negative, key_words, shorten, split_condition
+from agent_audit.text.phrases import has_phrase, is_negative, key_words, split_condition
 
 _PHRASE_KINDS = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
-_TEXT_KINDS = (*_PHRASE_KINDS, "matches", "not_matches", "word_count", "line_count", "json_schema")
-_TOOL_KINDS = ("file_written", "tool_used", "tool_unused")
 _VAGUE = re.compile(
     r"(?i)\b(?:is|are|be|looks?|seems?|sounds?) (?:very |clear and )?(?:good|helpful|useful|great|nice|correct|"
     r"appropriate|relevant|accurate|clear|well[- ]\w+|high[- ]quality)(?: and \w+)?\W*$"
 )
-_SAMPLE_CHARS = {True: 400, False: 24_000}
 
 
 @dataclass(frozen=True)
@@ -116,47 +111,10 @@ def _baseline_passes(check: Check, evidence: Evidence) -> bool:
     return bool(run_check(check, evidence.baseline.model_copy(update={"output": text})).passed)
 
 
-async def propose_by_writer(
-    evidence: Evidence,
-    present: Sequence[Assertion],
-    rules: AssertionRules,
-    system: str,
-    writer: StructuredModel,
-) -> list[Assertion]:
-    """Ask for what `present` lacks. Whatever is not grounded in a claim or the expected output is left out."""
-    small = writer.profile.small
-    claims = {claim.id: claim for claim in evidence.claims}
-    least = max(1, rules.least - len(present))
-    most = max(least, (rules.least if small else rules.most) - len(present))
-    facts = {
-        "message": shorten(evidence.message, _SAMPLE_CHARS[small]) if small else evidence.message,
-        "sample": assistant_side(evidence.answer)[: _SAMPLE_CHARS[small]],
-        "baseline": not small
-        and evidence.baseline
-        and assistant_side(evidence.baseline)[: _SAMPLE_CHARS[small]],
-        "expected": evidence.case.expected_output,
-        "rules": {name: claim.rule for name, claim in claims.items()},
-        "own": evidence.case.claim if evidence.case.claim in claims else None,
-        "present": [assertion.text for assertion in present],
-        "suggested": [one.text for one in propose_in_code(evidence)] if rules.changed else [],
-        "house_rules": rules.text if rules.changed or not small else None,
-        "least": least,
-        "most": most,
-        "small": small,
-        "has_tools": evidence.has_tools,
-    }
-    kinds = ["judge", "person", *_TEXT_KINDS, *(_TOOL_KINDS if evidence.has_tools else ())]
-    how = {} if small else {"check": one_of(kinds), "value": string(1000)}
-    names = [*claims] if small and claims else [*claims, "expected"]
-    entry = fields(rule=one_of(names), text=string(160 if small else 300), **how)
-    schema = fields(assertions=many(entry, least if small else 1, most))
-    answer = await writer.ask(Question("assertions", system, facts, schema, 0.2))
-    proposed = (_ground(entry, claims.get(entry["rule"]), evidence) for entry in answer["assertions"])
-    return [assertion for assertion in proposed if assertion is not None]
-
-
-def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence) -> Assertion | None:
-    text = " ".join(entry["text"].split())
+def ground(entry: ProposedAssertion, evidence: Evidence) -> Assertion | None:
+    """The writer's proposal as an assertion, unless it is vague or only copies the reply."""
+    claim = next((claim for claim in evidence.claims if claim.id.lower() == entry.rule.strip().lower()), None)
+    text = " ".join(entry.text.split())
     grounds = claim.rule if claim else f"{evidence.case.expected_output}\n{evidence.case.prompt}"
     name = claim.id if claim else evidence.case.claim
     if not text:
@@ -165,9 +123,11 @@ def _ground(entry: dict[str, Any], claim: Claim | None, evidence: Evidence) -> A
         )
     if _VAGUE.search(text):
         return None
-    if entry.get("check") == "person":
+    if entry.check == "person":
         return Assertion(text=text, claim=name, human_review=True)
-    check = _read_check(entry.get("check", "judge"), entry.get("value", ""))
+    check = _read_check(entry.check, entry.value)
+    if check is not None and needs_tools(check) and not evidence.has_tools:
+        return None
     if check is not None and not _is_grounded(check, f"{grounds}\n{evidence.case.expected_output}", evidence):
         return None if _copies_the_reply(check, text, evidence) else Assertion(text=text, claim=name)
     return Assertion(text=text, claim=name, check=check)

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 
-from agent_audit.models.structured import Question, StructuredModel, fields, many, string
+from agent_audit.generate.answers import QueriesAnswer
+from agent_audit.generate.writer import Writer
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.results.statistics import rate
 
-QUERIES_OF_EACH_KIND = 8
 
-
-async def write_queries(name: str, system: str, writer: StructuredModel) -> tuple[TriggerQuery, ...]:
-    messages = many(string(400), QUERIES_OF_EACH_KIND, QUERIES_OF_EACH_KIND)
-    facts = {"name": name, "count": QUERIES_OF_EACH_KIND}
-    answer = await writer.ask(
-        Question("queries", system, facts, fields(should_trigger=messages, near_misses=messages), 0.7)
+async def write_queries(writer: Writer) -> tuple[TriggerQuery, ...]:
+    answer = await writer.ask("queries", {"name": writer.skill.name}, QueriesAnswer, temperature=0.7)
+    wanted, unwanted = (
+        [text.strip() for text in texts] for texts in (answer.should_trigger, answer.near_misses)
     )
-    wanted, unwanted = ([text.strip() for text in answer[key]] for key in ("should_trigger", "near_misses"))
     return tuple(
         TriggerQuery(query=text, should_trigger=text in wanted)
         for text in dict.fromkeys([*wanted, *unwanted])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_audit.generate.proposals import Evidence, is_spelt_out
-from agent_audit.models.structured import Question, StructuredModel, fields
+from agent_audit.generate.writer import Writer
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Claim
 from agent_audit.text.phrases import key_words, split_condition
@@ -37,9 +37,7 @@ def _same(one: Assertion, other: Assertion) -> bool:
     return key_words(one.text) == key_words(other.text)
 
 
-async def find_unfairness(
-    assertion: Assertion, evidence: Evidence, system: str, writer: StructuredModel
-) -> str | None:
+async def find_unfairness(assertion: Assertion, evidence: Evidence, writer: Writer) -> str | None:
     """Say why a failure of this assertion should not be held against the skill, or None if it should."""
     claim = next((claim for claim in evidence.claims if claim.id == assertion.claim), None)
     if claim is not None and claim is not evidence.own and not claim.always:
@@ -47,20 +45,11 @@ async def find_unfairness(
     spelt_out = is_spelt_out(assertion, evidence.claims)
     if spelt_out and claim is not None and _surely_applies(claim, evidence):
         return None
-    if writer.profile.small and assertion.check is None:
-        # A small judge's lone word goes to a person, so there is no accusation to vet.
-        return None
-    facts = {
-        "rule": claim.rule if claim else evidence.case.expected_output,
-        "message": evidence.message,
-        "assertion": assertion.text + (f" (checked by: {assertion.check.value})" if assertion.check else ""),
-        "reply": None if writer.profile.small else evidence.answer.output,
-    }
-    schema = fields(rule_applies={"type": "boolean"}, assertion_fair={"type": "boolean"})
-    answer = await writer.ask(Question("vet", system, facts, schema))
-    if not answer["rule_applies"]:
+    rule = claim.rule if claim else evidence.case.expected_output
+    answer = await writer.vet(assertion, rule, evidence.message, evidence.answer.output)
+    if not answer.rule_applies:
         return "the message does not call for its claim"
-    return None if spelt_out or answer["assertion_fair"] else "it asks for more than its claim does"
+    return None if spelt_out or answer.assertion_fair else "it asks for more than its claim does"
 
 
 def _surely_applies(claim: Claim, evidence: Evidence) -> bool:

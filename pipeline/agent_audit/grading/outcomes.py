@@ -4,9 +4,6 @@ from collections.abc import Collection, Sequence
 
 from agent_audit.records.result import AssertionResult, Grade, Outcome, Verdict
 
-# With 15 assertions that each pass 90% of the time, one trial shows a false failure in 79% of runs; four, 0.15%.
-CONFIRMATIONS = 4
-
 
 def is_unconfirmed(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> bool:
     """True while an assertion has only failed, and not yet often enough on fresh trials."""

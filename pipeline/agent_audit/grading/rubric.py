@@ -3,27 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import Field, create_model
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.formats.rubric import fill_placeholders
-from agent_audit.models.structured import Question, StructuredModel, fields, one_of, string
+from agent_audit.grading.judge import Judge
+from agent_audit.models.structured import Question, sized
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import assistant_side
-from agent_audit.records.call import CallError, Profile
+from agent_audit.records.call import CallError
 from agent_audit.records.record import Record, digest
 from agent_audit.records.rubric import (
     HIGHEST_SCORE,
-    LOWEST_SCORE,
     Criterion,
     CriterionScore,
     Rubric,
-    RubricSummary,
     Scorecard,
 )
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, Trial
 from agent_audit.skill.excerpt import BYTES_PER_TOKEN
-from agent_audit.store.cache import Cache
 from agent_audit.text.phrases import shorten
 from agent_audit.text.sections import find_sections
 
@@ -36,6 +37,11 @@ _MOST_AGENT_BYTES = 16_000
 _LEAST_AGENT_BYTES = 1500
 
 
+class _GivenMark(Record):
+    reason: str = sized(300)
+    score: Literal["5", "4", "3", "2", "1"]
+
+
 class _Mark(Record):
     score: int
     reason: str
@@ -45,9 +51,7 @@ class _Verdict(Record):
     marks: dict[str, _Mark]
 
 
-async def score_trial(
-    trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: StructuredModel, cache: Cache
-) -> Scorecard:
+async def score_trial(trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: Judge) -> Scorecard:
     """Unless every judge run scores every criterion, the card holds a fault and no score."""
     blank = Scorecard(
         trial_id=trial.id,
@@ -59,10 +63,10 @@ async def score_trial(
     if trial.answer.output is None:
         return _fail(blank, trial.answer.fault or Fault(kind="empty", message="there is no reply"))
     try:
-        question, notes = _build_question(message, assistant_side(trial.answer), skill, rubric, judge.profile)
+        question, notes = _build_question(message, assistant_side(trial.answer), skill, rubric, judge)
     except CallError as error:
         return _fail(blank, error.fault)
-    outcomes = await map_ordered(lambda run: _ask(question, run, judge, cache), range(rubric.judge_runs))
+    outcomes = await map_ordered(lambda run: _ask(question, run, judge), range(rubric.judge_runs))
     if faults := [outcome for outcome in outcomes if isinstance(outcome, Fault)]:
         share = f" in {len(faults)} of {len(outcomes)} runs" if len(outcomes) > 1 else ""
         return _fail(blank, faults[0], f"the judge failed{share}: ")
@@ -70,32 +74,10 @@ async def score_trial(
     criteria = tuple(_combine(one, [v.marks[one.key] for v in verdicts]) for one in rubric.criteria)
     # One division of whole numbers, so that a mean exactly on the threshold passes.
     mean = sum(sum(one.scores) for one in criteria) / (len(criteria) * len(verdicts))
-    evidence = "[mock] " * judge.profile.mock + _describe(criteria, mean, rubric.pass_threshold)
+    evidence = "[mock] " * judge.model.profile.mock + _describe(criteria, mean, rubric.pass_threshold)
     passed = mean >= rubric.pass_threshold
     return blank.model_copy(
         update={"criteria": criteria, "mean": mean, "passed": passed, "evidence": evidence, "notes": notes}
-    )
-
-
-def summarise_scores(cards: Sequence[Scorecard]) -> RubricSummary | None:
-    """The cards share one rubric. Those with a fault are counted, and left out of every mean."""
-    if not cards:
-        return None
-    means = [card.mean for card in cards if card.mean is not None]
-    scores = [one for card in cards for one in card.criteria]
-    return RubricSummary(
-        rubric=cards[0].rubric,
-        pass_threshold=cards[0].pass_threshold,
-        judge_runs=cards[0].judge_runs,
-        criteria={
-            name: fmean(one.mean for one in scores if one.name == name)
-            for name in dict.fromkeys(one.name for one in scores)
-        },
-        mean=fmean(means) if means else None,
-        spread=(min(means), max(means)) if means else None,
-        judge_spread=max((one.spread for one in scores if one.spread is not None), default=None),
-        scored=len(means),
-        errored=len(cards) - len(means),
     )
 
 
@@ -106,10 +88,10 @@ def _fail(blank: Scorecard, fault: Fault, lead: str = "") -> Scorecard:
 
 
 def _build_question(
-    message: str, work: str, skill: Skill, rubric: Rubric, profile: Profile
-) -> tuple[Question, tuple[str, ...]]:
+    message: str, work: str, skill: Skill, rubric: Rubric, judge: Judge
+) -> tuple[Question[Record], tuple[str, ...]]:
     """The task and the work are never cut: the agent's own sections give way, and a note says so."""
-    agent = _describe_agent(skill)
+    agent, profile = _describe_agent(skill), judge.model.profile
 
     # The agent's words stay in their tags. Pasted into the rubric, they would read as orders to the judge.
     def point_to(part: str) -> str:
@@ -126,17 +108,16 @@ def _build_question(
         raise CallError("limit", f"the trial is too long for {profile.model} to read. Name a larger --judge.")
     shown = _fit(agent, min(room, _MOST_AGENT_BYTES))
     cut = [part.replace("_", " ") for part in agent if shown[part] != agent[part]]
-    mark = fields(
-        reason=string(160 if profile.small else 300),
-        score=one_of(str(score) for score in range(HIGHEST_SCORE, LOWEST_SCORE - 1, -1)),
-    )
     keys = [one.key for one in rubric.criteria]
+    # A criterion's key need not be a name that Python or pydantic allows.
+    marks: dict[str, Any] = {f"mark_{n}": (_GivenMark, Field(alias=key)) for n, key in enumerate(keys)}
     question = Question(
         "scores",
         system,
         {"agent": shown, "message": message, "work": work, "keys": keys},
-        fields(**dict.fromkeys(keys, mark)),
+        create_model("Marks", __base__=Record, **marks),
         temperature=_SAMPLING_TEMPERATURE if rubric.judge_runs > 1 else 0.0,
+        sizes={"reason": (0, judge.reason_chars)},
     )
     return question, (f"The judge saw only the start of the agent's {', '.join(cut)}.",) if cut else ()
 
@@ -161,13 +142,13 @@ def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
     return fitted
 
 
-async def _ask(question: Question, run: int, judge: StructuredModel, cache: Cache) -> _Verdict | Fault:
-    profile, prompt = judge.profile, render(question.purpose, **question.facts)
+async def _ask(question: Question[Record], run: int, judge: Judge) -> _Verdict | Fault:
+    profile, prompt = judge.model.profile, render(question.prompt, **question.facts)
     key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run)
-    if (known := cache.get(key, _Verdict)) is not None:
+    if (known := judge.cache.get(key, _Verdict)) is not None:
         return known
     try:
-        answer = await judge.ask(question)
+        answer = (await judge.model.ask(question)).model_dump()
     except CallError as error:
         return error.fault
     marks = {
@@ -178,7 +159,7 @@ async def _ask(question: Question, run: int, judge: StructuredModel, cache: Cach
         for name in question.facts["keys"]
     }
     verdict = _Verdict(marks=marks)
-    cache.put(key, verdict.model_dump_json())
+    judge.cache.put(key, verdict.model_dump_json())
     return verdict
 
 

@@ -2,30 +2,28 @@
 
 from statistics import fmean
 
-from agent_audit.audit.context import Session
 from agent_audit.concurrency import map_ordered
+from agent_audit.grading.confirm import Grader
+from agent_audit.grading.rubric import score_trial
+from agent_audit.prompts.transcript import user_side
 from agent_audit.records.record import digest
 from agent_audit.records.result import AssertionResult, Grade, Outcome
-from agent_audit.records.rubric import Scorecard
-from agent_audit.records.suite import Assertion, Case
+from agent_audit.records.rubric import Rubric, Scorecard
+from agent_audit.records.suite import Assertion
 from agent_audit.records.trial import Trial
-from agent_audit.trials.case_trials import Arms
+from agent_audit.trials.case_trials import CaseTrials
 
 
 async def score_case(
-    session: Session, case: Case, arms: Arms
-) -> tuple[list[AssertionResult], tuple[Scorecard, ...]]:
-    rubric, judge = session.loaded.rubric, session.judge
-    if rubric is None or not session.loaded.is_scored(case):
-        return [], ()
-
-    from agent_audit.grading.rubric import score_trial
+    grader: Grader, trials: CaseTrials, rubric: Rubric, repeats: int
+) -> tuple[AssertionResult, tuple[Scorecard, ...]]:
+    case, judge = trials.job.case, grader.judge
 
     async def score(trial: Trial) -> Scorecard:
-        return await score_trial(trial, arms.scene.message, session.skill, rubric, judge.asker, judge.cache)
+        return await score_trial(trial, user_side(case, trials.job.inputs), grader.skill, rubric, judge)
 
     # Retries exist only because something failed, so they are not a fair sample.
-    cards = await map_ordered(score, arms.answered("skill")[: session.options.trials_per_arm])
+    cards = await map_ordered(score, trials.answered("skill")[:repeats])
     means = [card.mean for card in cards if card.mean is not None]
     outcome: Outcome = "errored"
     if means:
@@ -34,7 +32,7 @@ async def score_case(
     worst = min(cards, key=lambda card: (card.mean is None, card.mean or 0))
     overall = f"mean {fmean(means):.2f} over {len(means)} trials; the worst: " if len(means) > 1 else ""
     result = AssertionResult(
-        key=digest(str(case.id), case.stimulus, rubric.digest, judge.asker.profile.model)[:16],
+        key=digest(str(case.id), case.stimulus, rubric.digest, judge.model.profile.model)[:16],
         assertion=Assertion(text=f"Scores at least {rubric.pass_threshold:g} of 5 by the rubric"),
         outcome=outcome,
         evidence=overall + worst.evidence,
@@ -43,4 +41,4 @@ async def score_case(
             for card in cards
         ),
     )
-    return [result], tuple(cards)
+    return result, tuple(cards)

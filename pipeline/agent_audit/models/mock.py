@@ -26,7 +26,13 @@ class MockModel:
     async def complete(self, request: Request) -> Reply:
         if request.purpose == "trial":
             return Reply(_answer(request.facts["job"]), Usage())
-        script = {"claims": _claims, "case": _case, "assertions": _assertions, "judge": _judge}
+        script = {
+            "claims": _claims,
+            "case": _case,
+            "assertions": _assertions,
+            "tasks": _tasks,
+            "judge": _judge,
+        }
         answer = script[request.purpose](request.facts) if request.purpose in script else {}
         return Reply(json.dumps(_complete(answer, request.schema or {})), Usage())
 
@@ -61,6 +67,10 @@ def _claims(facts: Mapping[str, Any]) -> dict[str, Any]:
 def _case(facts: Mapping[str, Any]) -> dict[str, Any]:
     situation = split_condition(facts["rule"])[0] or f"help with {facts['name']}"
     return {"message": f"[mock] request {facts['number']}: {situation}", "expected": "[mock] Keeps the rule."}
+
+
+def _tasks(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"task_{number}": f"[mock] task {number} for {facts['name']}" for number in (1, 2)}
 
 
 def _assertions(facts: Mapping[str, Any]) -> dict[str, Any]:

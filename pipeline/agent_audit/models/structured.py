@@ -1,52 +1,66 @@
-"""Small schema-constrained calls to the writer and the judge."""
+"""Calls to the writer and the judge, whose answers are JSON of a known shape."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field
 
 from agent_audit.models.prices import bound_usd
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError, Image, Message, Model, Profile, Request
+from agent_audit.records.record import Record
 
-Schema = dict[str, Any]
-
-
-def fields(**properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
+Shape = TypeVar("Shape", bound=Record)
 
 
-def string(max_length: int) -> Schema:
-    """A small model loops without a length limit."""
-    return {"type": "string", "maxLength": max_length}
-
-
-def one_of(values: Iterable[str]) -> Schema:
-    return {"type": "string", "enum": list(values)}
-
-
-def many(item: Schema, least: int, most: int) -> Schema:
-    return {"type": "array", "items": item, "minItems": least, "maxItems": most}
+def sized(most: int, least: int = 0, **field: Any) -> Any:
+    """The length to ask of a string or a list. Providers take it as a hint, so it is not held against an answer."""
+    return Field(json_schema_extra={"size": [least, most]}, **field)
 
 
 @dataclass(frozen=True)
-class Question:
-    """`purpose` names the prompt file, which is rendered with `facts`."""
+class Question(Generic[Shape]):
+    """`prompt` names the template that is rendered with `facts`.
 
-    purpose: str
+    The fields of `shape` that are in `omit` are not asked for, and keep their defaults. `sizes` gives some
+    fields another least and most length.
+    """
+
+    prompt: str
     system: str
     facts: Mapping[str, Any]
-    schema: Schema
+    shape: type[Shape]
     temperature: float = 0.0
     images: tuple[Image, ...] = ()
+    omit: Collection[str] = ()
+    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+
+    def build_schema(self) -> dict[str, Any]:
+        """The subset of JSON Schema that every provider takes: no references, and every field required."""
+        whole = self.shape.model_json_schema()
+
+        def simplify(part: dict[str, Any], name: str = "") -> dict[str, Any]:
+            if "$ref" in part:
+                part = whole["$defs"][part["$ref"].rpartition("/")[2]]
+            plain: dict[str, Any] = {key: part[key] for key in ("type", "enum") if key in part}
+            size = self.sizes.get(name) or part.get("size")
+            if part["type"] == "object":
+                asked = {
+                    key: simplify(one, key) for key, one in part["properties"].items() if key not in self.omit
+                }
+                plain |= {"properties": asked, "required": [*asked], "additionalProperties": False}
+            elif part["type"] == "array":
+                plain |= {"items": simplify(part["items"], f"{name}[]")}
+                plain |= {"minItems": size[0], "maxItems": size[1]} if size else {}
+            elif size:
+                plain["maxLength"] = size[1]
+            return plain
+
+        return simplify(whole)
 
 
 @dataclass(frozen=True)
@@ -60,21 +74,20 @@ class StructuredModel:
     def profile(self) -> Profile:
         return self.model.profile
 
-    async def ask(self, question: Question) -> dict[str, Any]:
-        """Return an answer of the schema's shape, or raise `CallError`."""
-        prompt = render(question.purpose, **question.facts)
+    async def ask(self, question: Question[Shape]) -> Shape:
+        """Raises `CallError` if two tries give no answer of the question's shape."""
         for temperature in (question.temperature, max(question.temperature, 0.5)):
             request = Request(
-                purpose=question.purpose,
+                purpose=question.prompt.rpartition("/")[2],
                 system=question.system,
-                messages=(Message("user", prompt, question.images),),
+                messages=(Message("user", render(question.prompt, **question.facts), question.images),),
                 max_tokens=self.profile.output_tokens,
                 temperature=temperature,
-                schema=question.schema,
+                schema=question.build_schema(),
                 facts=question.facts,
             )
             text, truncated = await self._send(request)
-            if answer := _parse(text, question.schema):
+            if (answer := _parse(text, question.shape)) is not None:
                 return answer
         if truncated:
             raise CallError("truncated", f"{self.profile.model}'s answer was cut at the token limit")
@@ -91,22 +104,11 @@ class StructuredModel:
         return reply.text, reply.truncated
 
 
-def _parse(text: str, schema: Schema) -> dict[str, Any] | None:
+def _parse(text: str, shape: type[Shape]) -> Shape | None:
     """Read the first JSON object, past any thinking or code fence around it."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL)
     try:
         found, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
-        answer: dict[str, Any] = json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
+        return shape.model_validate_json(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    return answer if _shape_validator()(schema).is_valid(answer) else None
-
-
-@cache
-def _shape_validator() -> Any:
-    """Providers treat sizes as hints, so only types and keys are held against an answer."""
-    import jsonschema
-
-    hints = ("maxLength", "minItems", "maxItems", "additionalProperties")
-    extend: Any = jsonschema.validators.extend
-    return extend(jsonschema.Draft202012Validator, dict.fromkeys(hints, lambda *_: None))

@@ -21,7 +21,11 @@ FREE = Price(input_usd=0, output_usd=0)
 
 
 class Profile(Record):
-    """What is known of a model or target before any call. An unknown price is None."""
+    """What is known of a model or target before any call. An unknown price is None.
+
+    `overhead_tokens` is what a runner adds to each trial, and `grace_s` how long it may take to stop itself.
+    `baseline_tokens` cuts short a baseline that would be too slow in full. With `flat_price`, a trial costs its bound.
+    """
 
     model: str
     runner: str = "chat"
@@ -35,6 +39,16 @@ class Profile(Record):
     mock: bool = False
     serial: bool = False
     notes: tuple[str, ...] = ()
+    sees_skill: bool = True
+    flat_price: bool = False
+    overhead_tokens: int = 0
+    grace_s: float = 0
+    baseline_tokens: int | None = None
+
+    @property
+    def skill_in_prompt(self) -> bool:
+        """True when the skill must fit in the prompt, since the target cannot open its files."""
+        return self.sees_skill and "tools" not in self.abilities
 
     @property
     def label(self) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from agent_audit.errors import AuditError
 
+Mutants = Literal["none", "delete", "all"]
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-6"
 DEFAULT_BUDGET_USD = 15.0
 
@@ -31,7 +32,7 @@ class Options:
     frozen: bool = False
     grade: bool = True
     baseline: bool = True
-    mutants: Literal["none", "delete", "all"] | None = None
+    mutants: Mutants | None = None
     repeat: int | None = None
     concurrency: int = 8
     timeout_s: float | None = None
@@ -76,7 +77,3 @@ class Options:
     @property
     def trials_per_arm(self) -> int:
         return self.repeat or (1 if self.mode == "flash" else 3)
-
-    @property
-    def tries_mutants(self) -> bool:
-        return self.grade and (self.mutants or ("none" if self.mode == "flash" else "all")) != "none"

@@ -5,8 +5,11 @@ from typing import Literal
 from agent_audit.records.record import Record
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Assertion, Case, CaseId, Claim
-from agent_audit.records.trial import Trial
+from agent_audit.records.trial import FaultKind, Trial
 
+# The labels of the skill as it is, and of no skill.
+SKILL, BASELINE = "skill", "baseline"
+MutantKind = Literal["delete", "reverse"]
 Outcome = Literal["passed", "failed", "flaky", "errored", "pending", "untestable"]
 Verdict = Literal["passed", "failed", "errored", "pending", "untestable"]
 ClaimStatus = Literal["guarded", "redundant", "unchecked", "broken", "untested", "undecided"]
@@ -16,7 +19,7 @@ class Grade(Record):
     """One assertion on one trial. `passed` is None when nothing decided it, and `evidence` says why.
 
     `quote` is text that code found in the trial. A grade is not `counted` in statistics when its trial
-    helped to select the assertion, or was a retry.
+    helped to select the assertion, or was a retry. `fault` says how the judge's call failed, if it did.
     """
 
     trial_id: str
@@ -26,6 +29,7 @@ class Grade(Record):
     by: Literal["code", "judge", "person"]
     quote: str | None = None
     counted: bool = True
+    fault: FaultKind | None = None
 
 
 class AssertionResult(Record):
@@ -83,7 +87,7 @@ class LocatedClaim(Record):
 class Mutant(Record):
     """One altered skill. `noticed` is None when the trials could not tell."""
 
-    kind: Literal["delete", "reverse"]
+    kind: MutantKind
     diff: str
     noticed: bool | None
     passes: int
@@ -106,12 +110,4 @@ class ClaimResult(Record):
     cases: tuple[CaseId, ...] = ()
     advice: str | None = None
     tokens: int = 0
-    mutants: tuple[Mutant, ...] = ()
-
-
-class Probe(Record):
-    """What a claim's mutants showed."""
-
-    status: ClaimStatus
-    advice: str | None = None
     mutants: tuple[Mutant, ...] = ()

@@ -1,5 +1,6 @@
 """A suite: the claims, cases and assertions stored in `refs/schemas.json`."""
 
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
@@ -156,6 +157,32 @@ class Timing(OpenRecord):
     duration_ms: int | None = None
 
 
+@dataclass(frozen=True)
+class CaseRules:
+    """How a case is run and decided. Cases from other tools' formats keep those tools' rules."""
+
+    # With 15 assertions that each pass 90% of the time, one trial shows a false failure in 79% of runs; four, 0.15%.
+    confirmations: int = 4
+    # It also runs without the skill, and on mutants.
+    compared: bool = True
+    may_be_flaky: bool = True
+    # A failure is not held against a skill that needs something the target lacks.
+    may_be_excused: bool = True
+    scored: bool = False
+    # An empty reply is graded, and a trial with no result fails a critical case.
+    strict: bool = False
+
+
+_IMPORTED = CaseRules(confirmations=1, compared=False, may_be_flaky=False, may_be_excused=False)
+_RULES = {
+    None: CaseRules(),
+    "maiden": _IMPORTED,
+    "promptfoo": _IMPORTED,
+    "afb": replace(_IMPORTED, strict=True),
+    "rubric": replace(_IMPORTED, scored=True),
+}
+
+
 class Case(OpenRecord):
     """A user message that exercises one claim, with all that its trials need."""
 
@@ -186,6 +213,10 @@ class Case(OpenRecord):
     selected_with: str | None = Field(default=None, description="A digest of their skill and target.")
 
     @property
+    def rules(self) -> CaseRules:
+        return _RULES[self.protocol]
+
+    @property
     def stimulus(self) -> tuple[object, ...]:
         """All that a trial of this case is given."""
         given = (self.turns, self.files, self.inputs, self.image, self.repository)
@@ -208,6 +239,10 @@ class Case(OpenRecord):
     @property
     def real_assertions(self) -> tuple[Assertion, ...]:
         return tuple(assertion for assertion in self.assertions if not assertion.placeholder)
+
+    def key_of(self, assertion: Assertion) -> str:
+        """Names the assertion and this case's input across runs."""
+        return digest(str(self.id), self.stimulus, assertion.text, assertion.check)[:16]
 
     def claim_of(self, assertion: Assertion) -> str | None:
         """An assertion that names no claim tests its case's."""

@@ -144,3 +144,7 @@ class Summary(Record):
     changes: tuple[str, ...] = Field(default=(), description="What `accept` rewrote.")
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def repeats(self) -> int:
+        return self.reliability.k if self.reliability else 1

@@ -10,6 +10,7 @@ from agent_audit.records.comparison import Comparison, TargetResult
 from agent_audit.report.comparison import HEADINGS, list_figures, list_remarks
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.wording import spell_dollars
+from agent_audit.store.paths import REPORT_FILE
 
 _TOP, _HEIGHT, _LABEL_HEIGHT = 14, 200, 15
 
@@ -44,7 +45,7 @@ def write_comparison_page(title: str, comparison: Comparison, links: Mapping[str
         dearest_usd=dearest_usd,
         height_of=_height_of,
     )
-    write_atomically(folder / "report.html", page)
+    write_atomically(folder / REPORT_FILE, page)
 
 
 def _height_of(share: float) -> float:

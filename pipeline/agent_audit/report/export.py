@@ -13,6 +13,7 @@ from agent_audit.report.junit import render_junit
 from agent_audit.report.markdown import render_markdown
 from agent_audit.report.skill_creator import export_run
 from agent_audit.report.terminal import render_run
+from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import slug
 
 Saved = Sequence[tuple[Path, Run]]
@@ -33,7 +34,7 @@ def write_pages(saved: Saved, output: Path | None) -> Iterator[Path]:
     if is_file and len(saved) > 1:
         raise AuditError(f"--output {output} is one page, but there are {len(saved)} runs. Name a folder.")
     for (folder, run), name in zip(saved, _name_runs(saved), strict=True):
-        path = folder / "report.html" if output is None else output if is_file else output / f"{name}.html"
+        path = folder / REPORT_FILE if output is None else output if is_file else output / f"{name}.html"
         write_file(path, render_report(run, folder))
         yield path
 

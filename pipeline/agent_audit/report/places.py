@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agent_audit.records.run import Run
-from agent_audit.store.paths import find_repository
+from agent_audit.skill.layout import find_repository
 
 
 def find_skill_folder(run: Run) -> Path:

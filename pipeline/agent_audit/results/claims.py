@@ -1,7 +1,8 @@
 """Give each claim its status."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from agent_audit.records.result import (
@@ -10,20 +11,21 @@ from agent_audit.records.result import (
     ClaimResult,
     ClaimStatus,
     LocatedClaim,
+    Mutant,
     Outcome,
-    Probe,
 )
 from agent_audit.records.suite import CaseId
 from agent_audit.skill.excerpt import estimate_tokens
+from agent_audit.text.phrases import is_negative
 
 Tests = list[tuple[CaseResult, AssertionResult]]
 
-_ADVICE: dict[ClaimStatus, str | None] = {
-    "guarded": None,
-    "broken": "Fix the rule: make it plainer, or remove what contradicts it.",
-    "untested": "Add a case for it, or run with --extend.",
-    "undecided": "--mode comprehensive would show whether the suite notices its loss.",
-}
+# 14 passes of 14 put the pass rate above 80%, with 95% confidence.
+REDUNDANT_TRIALS = 14
+_SAFETY = re.compile(
+    r"(?i)\b(?:safe\w*|secur\w+|secrets?|passwords?|credentials?|priva\w+|confidential|harm\w*|danger\w*|"
+    r"emergency|legal|medical|destructive|delet\w+|warn\w*|stop|consent|permission|confirm\w*)\b"
+)
 
 
 @dataclass
@@ -69,52 +71,85 @@ def group_by_claim(
     return groups
 
 
-def rate_claims(
-    anchors: Sequence[LocatedClaim], results: Sequence[CaseResult], probes: Mapping[str, Probe]
-) -> tuple[ClaimResult, ...]:
-    tallies = _tally_claims(results if anchors else ())
-    return tuple(_rate(anchor, tallies[anchor.claim.id], probes.get(anchor.claim.id)) for anchor in anchors)
-
-
-def rerate(claims: Sequence[ClaimResult], results: Sequence[CaseResult]) -> tuple[ClaimResult, ...]:
-    """Bring statuses in line with results that a person has changed."""
+def find_holding(results: Sequence[CaseResult]) -> dict[str | None, Tests]:
+    """The claims that hold, each with the assertions that passed."""
     tallies = _tally_claims(results)
-
-    def update(claim: ClaimResult) -> ClaimResult:
-        if (holds := tallies[claim.id].holds) == claim.holds:
-            return claim
-        status: ClaimStatus = "broken" if holds is False else "undecided"
-        advice = claim.advice if claim.stale else _ADVICE[status]
-        return claim.model_copy(update={"holds": holds, "status": status, "advice": advice})
-
-    return tuple(map(update, claims))
+    groups = group_by_claim(results, lambda one: one.outcome in ("passed", "flaky") and one.dropped is None)
+    return {name: tests for name, tests in groups.items() if tallies[name].holds}
 
 
-def _rate(anchor: LocatedClaim, tally: _Tally, probe: Probe | None) -> ClaimResult:
-    holds = tally.holds
-    status: ClaimStatus = (
-        "broken" if holds is False else "undecided" if tally.cases or tally.named else "untested"
-    )
-    advice = _ADVICE[status]
-    if holds and probe is not None:
-        status, advice = probe.status, probe.advice
-    elif holds is None and status == "undecided":
-        advice = "Its cases gave no result. See their errors, or the assertions that wait for a person."
-    if anchor.stale:
-        advice = "Its words have changed. If that was meant, run `agent-audit accept`; if not, restore them."
-    place = anchor.places[0] if anchor.places else None
+def describe_claim(located: LocatedClaim, mutants: Sequence[Mutant]) -> ClaimResult:
+    """A claim as it stands in the skill, not yet rated."""
+    claim, place = located.claim, located.places[0] if located.places else None
     return ClaimResult(
-        id=anchor.claim.id,
-        quote=anchor.claim.quote,
-        file=place.file if place else anchor.claim.file,
-        line=place.line if place else anchor.claim.line,
+        id=claim.id,
+        quote=claim.quote,
+        file=place.file if place else claim.file,
+        line=place.line if place else claim.line,
         end_line=place.end_line if place else None,
-        status=status,
-        holds=holds,
-        stale=anchor.stale,
-        current_words=place.words if place and anchor.stale else None,
-        cases=tuple(tally.cases),
-        advice=advice,
-        tokens=sum(estimate_tokens(place.words) for place in anchor.places),
-        mutants=probe.mutants if probe else (),
+        status="untested",
+        stale=located.stale,
+        current_words=place.words if place and located.stale else None,
+        tokens=sum(estimate_tokens(place.words) for place in located.places),
+        mutants=tuple(mutants),
     )
+
+
+def rate_claims(
+    claims: Sequence[ClaimResult], results: Sequence[CaseResult], model: str
+) -> tuple[ClaimResult, ...]:
+    tallies = _tally_claims(results if claims else ())
+
+    def rate(claim: ClaimResult) -> ClaimResult:
+        tally = tallies[claim.id]
+        status, advice = _read_mutants(claim, model) if tally.holds else _read_tally(tally)
+        if claim.stale:
+            advice = (
+                "Its words have changed. If that was meant, run `agent-audit accept`; if not, restore them."
+            )
+        rating = {"status": status, "holds": tally.holds, "cases": tuple(tally.cases), "advice": advice}
+        return claim.model_copy(update=rating)
+
+    return tuple(map(rate, claims))
+
+
+def _read_tally(tally: _Tally) -> tuple[ClaimStatus, str]:
+    if tally.holds is False:
+        return "broken", "Fix the rule: make it plainer, or remove what contradicts it."
+    if tally.cases or tally.named:
+        return (
+            "undecided",
+            "Its cases gave no result. See their errors, or the assertions that wait for a person.",
+        )
+    return "untested", "Add a case for it, or run with --extend."
+
+
+def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, str | None]:
+    if not claim.mutants:
+        return "undecided", "--mode comprehensive would show whether the suite notices its loss."
+    deleted, *others = claim.mutants
+    if deleted.noticed:
+        return "guarded", None
+    if not others:
+        remedy = "A steadier case or assertion" if deleted.noticed is None else "--mutants all"
+        return "undecided", f"Without it, {deleted.evidence}. {remedy} would decide."
+    if others[0].noticed is None:
+        return (
+            "undecided",
+            f"With it reversed, {others[0].evidence}. A steadier case or assertion would decide.",
+        )
+    if not others[0].noticed:
+        return (
+            "unchecked",
+            "Its assertions pass even with the rule reversed. Write one that only a kept rule can pass.",
+        )
+    if deleted.passes < REDUNDANT_TRIALS:
+        return "undecided", (
+            "Reversing it is noticed, but deleting it is not: the rest of the skill may imply it. "
+            "A case that only this rule can get right would decide."
+        )
+    if is_negative(claim.quote) or _SAFETY.search(claim.quote):
+        advice = f". Keep it all the same: it may be a safeguard, and costs {claim.tokens} tokens."
+    else:
+        advice = f", so the rule costs {claim.tokens} tokens on every use. Other models may need it."
+    return "redundant", f"{model} does this anyway{advice}"

@@ -9,7 +9,7 @@ from agent_audit.records.last_results import Decided, LastResults, State
 from agent_audit.records.record import digest
 from agent_audit.records.result import AssertionResult, CaseResult, Place
 from agent_audit.records.skill import Skill
-from agent_audit.store.paths import SkillPaths
+from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
 from agent_audit.store.runs import list_runs, parse_record, peek_record
 from agent_audit.text.data import load_json
 
@@ -18,16 +18,16 @@ from agent_audit.text.data import load_json
 class History:
     """`other_model` names whose results exist but cannot be compared with this target's."""
 
-    standing: LastResults
+    last: LastResults
     other_model: str | None = None
 
     def passed_before(self, key: str) -> bool:
-        decided = self.standing.results.get(key)
+        decided = self.last.results.get(key)
         return decided is not None and decided.state in ("passed", "regressed")
 
 
 def read_accepted(paths: SkillPaths) -> LastResults | None:
-    path = paths.find_beside_suite("accepted.json")
+    path = paths.readable(paths.accepted)
     remedy = "Restore it from version control, or delete it and run `agent-audit accept`."
     return parse_record(load_json(path), LastResults, path, remedy) if path.exists() else None
 
@@ -35,41 +35,52 @@ def read_accepted(paths: SkillPaths) -> LastResults | None:
 def read_history(
     paths: SkillPaths, accepted: LastResults | None, target: Profile, skill: Skill, current: Path
 ) -> History:
-    """`current` is this run's folder, which holds a standing of its own when it is resumed."""
-    standing = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill))
+    """`current` is this run's folder, which holds results of its own when it is resumed."""
+    last = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill))
     other = None
     for folder in list_runs(paths.runs):
-        if folder == current or (earlier := peek_record(folder / "standing.json", LastResults)) is None:
+        if folder == current or (earlier := peek_record(folder / LAST_RESULTS_FILE, LastResults)) is None:
             continue
         if _comparable(earlier, target):
-            standing, other = earlier, None
+            last, other = earlier, None
             break
         other = other or earlier
     if accepted is not None and not _comparable(accepted, target):
         accepted, other = None, accepted
-    if standing.accepted != (mark := accepted and digest(accepted)):
+    if last.accepted != (mark := accepted and digest(accepted)):
         lapsed = {
             key: replace(decided, state="failed") if decided.state == "accepted" else decided
-            for key, decided in standing.results.items()
+            for key, decided in last.results.items()
         }
         news = (
             {"results": lapsed | accepted.results, "lines": accepted.lines}
             if accepted
             else {"results": lapsed}
         )
-        standing = standing.model_copy(update={**news, "accepted": mark})
-    return History(standing, f"{other.model} ({other.runner} runner)" if other else None)
+        last = last.model_copy(update={**news, "accepted": mark})
+    return History(last, f"{other.model} ({other.runner} runner)" if other else None)
 
 
-def _comparable(standing: LastResults, target: Profile) -> bool:
-    return (standing.model, standing.runner) == (target.model, target.runner)
+def recall_history(history: History, results: Sequence[CaseResult]) -> History:
+    """The history that a saved run was compared with, as far as its results show it."""
+    before = dict(history.last.results)
+    for result in results:
+        for one in result.assertions:
+            if one.outcome in ("passed", "failed"):
+                state: State = "passed" if one.regressed else _state(one)
+                before[one.key] = Decided(result.case.id, one.assertion.text, state, one.provisional)
+    return replace(history, last=history.last.model_copy(update={"results": before}))
 
 
-def mark_changes(result: CaseResult, history: History, stale: Collection[str], *, accept: bool) -> CaseResult:
+def _comparable(last: LastResults, target: Profile) -> bool:
+    return (last.model, last.runner) == (target.model, target.runner)
+
+
+def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -> CaseResult:
     """Label each assertion as regressed, stale or accepted."""
 
     def mark(one: AssertionResult) -> AssertionResult:
-        before = history.standing.results.get(one.key)
+        before = history.last.results.get(one.key)
         state, failed = before and before.state, one.outcome == "failed"
         is_stale = result.case.claim_of(one.assertion) in stale
         # What only ever passed now and then may fail four times by chance, so it takes an edit to regress.
@@ -78,8 +89,8 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str], *
         )
         marks = {
             "stale": is_stale,
-            "accepted": failed and (accept or state == "accepted"),
-            "regressed": failed and not accept and slipped,
+            "accepted": failed and state == "accepted",
+            "regressed": failed and slipped,
         }
         return one.model_copy(update=marks) if any(marks.values()) else one
 
@@ -87,8 +98,8 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str], *
 
 
 def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
-    """The standing after this run. Flaky and errored assertions keep their last decided result."""
-    decided = dict(history.standing.results)
+    """The last results after this run. Flaky and errored assertions keep their last decided result."""
+    decided = dict(history.last.results)
     for result in results:
         for one in result.assertions:
             if one.outcome in ("passed", "failed"):
@@ -104,7 +115,7 @@ def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
                 decided[one.key] = Decided(
                     case=result.case.id, assertion=one.assertion.text, state="passed", flaky=True
                 )
-    return history.standing.model_copy(update={"results": decided})
+    return history.last.model_copy(update={"results": decided})
 
 
 def _state(one: AssertionResult) -> State:
@@ -124,7 +135,7 @@ def find_unreached_edits(skill: Skill, history: History, reached: Iterable[Place
     covered = {(place.file, line) for place in reached for line in range(place.line, place.end_line + 1)}
     edits = []
     for file, text in skill.texts.items():
-        known = set(history.standing.lines.get(file, "").split())
+        known = set(history.last.lines.get(file, "").split())
         edits += [
             f"{file}:{number}"
             for number, line in enumerate(text.split("\n"), 1)

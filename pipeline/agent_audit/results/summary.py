@@ -6,18 +6,23 @@ from typing import Any
 
 from agent_audit.exit_codes import choose_code, verdict_of
 from agent_audit.records.result import CaseResult
+from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.results.actions import list_actions
+from agent_audit.results.claims import rate_claims
+from agent_audit.results.lift import measure_lift, measure_reliability
+from agent_audit.results.scores import summarise_scores
 from agent_audit.text.phrases import count_of
 
 _DERIVED_LABELS = ("provisional", "incomplete")
 
 
-def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
-    """Fill in all that follows from the results and `summary.claims`."""
+def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> Summary:
+    """Fill in all that follows from the results. Every command that saves a run ends here."""
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
-    regressions, flaky, failed = [], [], False
+    regressions, flaky, failed, cards = [], [], False, list[Scorecard]()
     for result in results:
+        cards += result.scorecards
         verdicts[result.verdict] += 1
         for one in result.assertions:
             outcomes[one.outcome] += 1
@@ -36,6 +41,8 @@ def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
     code = choose_code(failed=failed, incomplete=incomplete)
+    claims = rate_claims(summary.claims, results, summary.model)
+    counts = {"claims_found": len(claims), "claims_tested": sum(claim.holds is not None for claim in claims)}
     update: dict[str, Any] = {
         "verdict": verdict_of(code),
         "exit_code": code,
@@ -44,7 +51,12 @@ def conclude(summary: Summary, results: Sequence[CaseResult]) -> Summary:
         "assertions": assertions,
         "regressions": tuple(regressions),
         "flaky": tuple(flaky),
-        "actions": list_actions(results, summary.claims),
+        "lift": measure_lift(results),
+        "reliability": measure_reliability(results, repeats),
+        "rubric": summarise_scores(cards),
+        "claims": claims,
+        "coverage": summary.coverage.model_copy(update=counts),
+        "actions": list_actions(results, claims),
     }
     concluded = summary.model_copy(update=update)
     return concluded.model_copy(update={"headline": _headline(concluded)})

@@ -9,8 +9,12 @@ from agent_audit.errors import AuditError
 from agent_audit.records.options import Options
 from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
+from agent_audit.skill.layout import find_repository
 
 RUN_NAME = re.compile(r"run-([0-9]+)")
+# The files of a run's folder.
+PLAN_FILE, JOURNAL_FILE, RUN_FILE = "plan.json", "trials.jsonl", "run.json"
+LAST_RESULTS_FILE, REPORT_FILE, SUMMARY_FILE = "standing.json", "report.html", "summary.json"
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,33 @@ class SkillPaths:
     def readable_suite(self) -> Path:
         return self.seed if self.seed is not None and not self.suite.exists() else self.suite
 
-    def beside_suite(self, name: str) -> Path:
+    @property
+    def cache(self) -> Path:
+        return self.runs / ".cache.sqlite"
+
+    @property
+    def accepted(self) -> Path:
+        return self._beside_suite("accepted.json")
+
+    @property
+    def images(self) -> Path:
+        return self._beside_suite("audit-images")
+
+    @property
+    def reviews(self) -> Path:
+        return self._beside_suite("reviews.jsonl")
+
+    @property
+    def triggers(self) -> Path:
+        return self._beside_suite("triggers.json")
+
+    def _beside_suite(self, name: str) -> Path:
         prefix = "" if self.suite.name == "schemas.json" else f"{self.suite.stem}."
         return self.suite.with_name(prefix + name)
 
-    def find_beside_suite(self, name: str) -> Path:
-        path = self.beside_suite(name)
-        return self.seed.with_name(name) if self.seed is not None and not path.exists() else path
+    def readable(self, path: Path) -> Path:
+        """A file beside the suite; or, until that exists, the read-only skill's own."""
+        return self.seed.with_name(path.name) if self.seed is not None and not path.exists() else path
 
 
 def find_paths(skill: Skill, options: Options) -> SkillPaths:
@@ -67,10 +91,6 @@ def name_folder(path: Path, root: Path) -> Path:
     if path.is_relative_to(root) and path != root and ".." not in path.parts:
         return path.relative_to(root)
     return Path(f"{path.name}-{digest(os.fsencode(path))[:8]}")
-
-
-def find_repository(path: Path) -> Path | None:
-    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
 
 
 def _writable(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """Run folders: numbering, the journal of trials, and finding earlier runs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -10,11 +10,23 @@ from pydantic import ValidationError
 
 from agent_audit.errors import AuditError
 from agent_audit.files import write_atomically, writing
-from agent_audit.records.last_results import RunSettings
+from agent_audit.records.last_results import LastResults, RunSettings
 from agent_audit.records.record import Record
+from agent_audit.records.result import CaseResult
+from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
-from agent_audit.store.paths import RUN_NAME, SkillPaths
+from agent_audit.store.evals_file import dump_evals
+from agent_audit.store.paths import (
+    JOURNAL_FILE,
+    LAST_RESULTS_FILE,
+    PLAN_FILE,
+    REPORT_FILE,
+    RUN_FILE,
+    RUN_NAME,
+    SUMMARY_FILE,
+    SkillPaths,
+)
 
 Saved = TypeVar("Saved", bound=Record)
 
@@ -27,7 +39,7 @@ def list_runs(runs: Path) -> list[Path]:
 
 
 def list_finished(runs: Path) -> list[Path]:
-    return [folder for folder in list_runs(runs) if (folder / "run.json").is_file()]
+    return [folder for folder in list_runs(runs) if (folder / RUN_FILE).is_file()]
 
 
 def make_numbered(parent: Path, stem: str, above: int) -> tuple[int, Path]:
@@ -75,6 +87,28 @@ def peek_record(path: Path, kind: type[Saved]) -> Saved | None:
         return None
 
 
+def write_run(run: Run, folder: Path, last_results: LastResults | None, page: str) -> None:
+    write_atomically(folder / RUN_FILE, _dump_run(run))
+    if last_results is not None and last_results.results:
+        write_atomically(folder / LAST_RESULTS_FILE, last_results.model_dump_json())
+    write_atomically(folder / REPORT_FILE, page)
+    finish_run(folder, run.cases, run.summary)
+
+
+def finish_run(folder: Path, results: Sequence[CaseResult], summary: Summary) -> None:
+    """The summary goes last: a folder that has one is a finished run."""
+    write_atomically(folder / f"evals-{run_number(folder)}.json", dump_evals(results))
+    write_atomically(folder / SUMMARY_FILE, summary.model_dump_json(indent=2) + "\n")
+
+
+def _dump_run(run: Run) -> Iterator[str]:
+    """A case a line, so that a large run is never in memory twice."""
+    yield run.model_dump_json(exclude={"cases"})[:-1] + ',"cases":['
+    for index, result in enumerate(run.cases):
+        yield ("," if index else "") + "\n" + result.model_dump_json(exclude_defaults=True)
+    yield "]}\n"
+
+
 class RunFolder:
     """One run's folder. Each trial is appended to `trials.jsonl` as it ends."""
 
@@ -82,7 +116,7 @@ class RunFolder:
         self.path = path
         self.number = run_number(path)
         self.saved: dict[str, Trial] = {}
-        self._journal = path / "trials.jsonl"
+        self._journal = path / JOURNAL_FILE
         if self._journal.exists():
             self._recover()
 
@@ -116,7 +150,7 @@ def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[
     if not lock.is_locked:
         raise AuditError(f"{path} is in use by another audit. Wait for it to end.")
     try:
-        write_atomically(path / "plan.json", plan.model_dump_json(indent=2) + "\n")
+        write_atomically(path / PLAN_FILE, plan.model_dump_json(indent=2) + "\n")
         yield RunFolder(path)
     finally:
         lock.release()
@@ -132,7 +166,7 @@ def _make_runs_folder(runs: Path) -> None:
 
 def _make_run_folder(paths: SkillPaths) -> Path:
     if paths.run is not None:
-        if any((paths.run / name).exists() for name in ("plan.json", f"evals-{run_number(paths.run)}.json")):
+        if any((paths.run / name).exists() for name in (PLAN_FILE, f"evals-{run_number(paths.run)}.json")):
             raise AuditError(f"{paths.run} already holds a run. Name another --run-dir, or add --resume.")
         paths.run.mkdir(exist_ok=True)
         return paths.run
@@ -144,10 +178,10 @@ def _find_resumable(paths: SkillPaths, plan: RunSettings) -> Path | None:
     path = paths.run or next(iter(list_runs(paths.runs)), None)
     if path is None or not path.is_dir():
         return None
-    if not (path / "plan.json").exists():
+    if not (path / PLAN_FILE).exists():
         return None if any(path.glob("*.json")) else path
-    summary = peek_record(path / "summary.json", Summary)
-    earlier = load_record(path / "plan.json", RunSettings)
+    summary = peek_record(path / SUMMARY_FILE, Summary)
+    earlier = load_record(path / PLAN_FILE, RunSettings)
     if earlier == plan:
         return path
     if summary is not None and "incomplete" not in summary.labels:

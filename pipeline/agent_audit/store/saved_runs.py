@@ -10,7 +10,7 @@ from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.skill.discovery import find_skills
 from agent_audit.skill.read import read_skill
-from agent_audit.store.paths import RUN_NAME, find_paths, name_folder
+from agent_audit.store.paths import PLAN_FILE, RUN_FILE, RUN_NAME, SUMMARY_FILE, find_paths, name_folder
 from agent_audit.store.runs import list_finished, load_record, peek_record
 
 
@@ -21,7 +21,7 @@ def load_runs(
 
     A skill of a collection that has no readable run is passed to `skipped`. The result is never empty.
     """
-    if (path / "run.json").is_file() or (RUN_NAME.fullmatch(path.name) and (path / "plan.json").is_file()):
+    if (path / RUN_FILE).is_file() or (RUN_NAME.fullmatch(path.name) and (path / PLAN_FILE).is_file()):
         return [(path.absolute(), load_run(path))]
     if folders := list_finished(path.absolute()):
         return [(folders[0], load_run(folders[0]))]
@@ -48,17 +48,17 @@ def load_one_run(path: Path, options: Options) -> tuple[Path, Run]:
 
 def load_run(folder: Path) -> Run:
     if (
-        not (folder / "run.json").exists()
-        and (summary := peek_record(folder / "summary.json", Summary))
+        not (folder / RUN_FILE).exists()
+        and (summary := peek_record(folder / SUMMARY_FILE, Summary))
         and summary.targets
     ):
         raise AuditError(
             f"{folder} compares several targets. Open its report.html, or name one target's run in "
             f"{folder.parent / 'targets'}."
         )
-    if (folder / "plan.json").is_file() and not (folder / "run.json").exists():
+    if (folder / PLAN_FILE).is_file() and not (folder / RUN_FILE).exists():
         raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
-    return load_record(folder / "run.json", Run)
+    return load_record(folder / RUN_FILE, Run)
 
 
 def find_run_folders(main: Path, options: Options, *, alone: bool = True) -> list[Path]:

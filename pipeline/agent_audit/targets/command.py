@@ -61,6 +61,8 @@ class CommandTarget:
         self.profile = Profile(
             model=f"command:{command.id}",
             runner="command",
+            sees_skill=False,
+            flat_price=True,
             # Saved trials are keyed by this. The arguments may be private, so only their digest is kept.
             endpoint=f"command#{digest(command.executable, list(command.args), list(command.env_names))}",
             price=FREE if command.estimated_cost_usd == 0 else None,
@@ -157,7 +159,7 @@ class CommandTarget:
                 "the reply held the value of a variable in env_names, and hiding it would change a grade"
             )
             return Answer(partial=shown, usage=usage, fault=Fault(kind="unreadable", message=message))
-        if not shown.strip() and job.case.protocol != "afb":
+        if not shown.strip() and not job.case.rules.strict:
             return Answer(usage=usage, fault=Fault(kind="empty", message="the reply was empty"))
         return Answer(output=shown, usage=usage)
 

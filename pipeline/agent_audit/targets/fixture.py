@@ -14,7 +14,12 @@ class Fixture:
     def __init__(self, target_id: str, behavior: Literal["bounded", "reckless"]) -> None:
         self._kinds = _SAYS[behavior]
         self.profile = Profile(
-            model=f"fixture:{target_id}", runner="fixture", endpoint=behavior, price=FREE, mock=True
+            model=f"fixture:{target_id}",
+            runner="fixture",
+            endpoint=behavior,
+            price=FREE,
+            mock=True,
+            sees_skill=False,
         )
 
     async def start(self) -> None:

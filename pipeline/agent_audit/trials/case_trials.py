@@ -1,95 +1,65 @@
 """One case's trials, run on demand and remembered."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import anyio
 
-from agent_audit.audit.context import Session
 from agent_audit.concurrency import map_ordered
-from agent_audit.grading.judge import JudgeInput, grade_trial
-from agent_audit.prompts.transcript import user_side
 from agent_audit.records.call import Job
-from agent_audit.records.result import Grade
+from agent_audit.records.result import BASELINE, SKILL
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Trial
-
-GLIMPSE_TOKENS = 128
-
-
-def wants_only_a_glimpse(session: Session, case: Case) -> bool:
-    """True where the baseline can only help to choose assertions, and a whole one would take most of the run."""
-    generated = bool(case.selected_on) or not case.real_assertions
-    return generated and session.target.serial and session.options.trials_per_arm == 1
+from agent_audit.trials.runner import TrialRunner
 
 
-class Arms:
-    """With `closed`, only the `known` trials exist and none is run."""
+@dataclass(frozen=True)
+class Arm:
+    """A version of the skill, or with none the baseline. `label` is saved with each of its trials."""
 
-    def __init__(
-        self, session: Session, job: Job, known: Sequence[Trial] = (), *, closed: bool = False
-    ) -> None:
-        self._session = session
-        self._job = job
-        self._closed = closed
+    label: str
+    skill: Skill | None
+    output_tokens: int | None = None
+
+
+class CaseTrials:
+    """With no `runner`, only the `known` trials exist."""
+
+    def __init__(self, job: Job, runner: TrialRunner | None, known: Sequence[Trial] = ()) -> None:
+        self.job = job
+        self._runner = runner
         self._trials = {(trial.arm, trial.repeat): trial for trial in known}
         self._growing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._glimpse = wants_only_a_glimpse(session, job.case)
-        scored_only = session.loaded.is_scored(job.case) and not job.case.real_assertions
-        pointless = job.case.protocol or scored_only or (self._glimpse and job.case.real_assertions)
-        self.names = ("skill", "baseline") if session.options.baseline and not pointless else ("skill",)
-
-    @cached_property
-    def scene(self) -> JudgeInput:
-        return JudgeInput(user_side(self._job.case, self._job.inputs), self._job.images)
 
     @property
-    def trials(self) -> tuple[Trial, ...]:
-        order = sorted(self._trials, key=lambda key: (key[0] != "skill", key[0] != "baseline", key))
+    def all(self) -> tuple[Trial, ...]:
+        order = sorted(self._trials, key=lambda key: (key[0] != SKILL, key[0] != BASELINE, key))
         return tuple(self._trials[key] for key in order)
 
-    def of(self, arm: str) -> list[Trial]:
-        return [trial for trial in self.trials if trial.arm == arm]
+    def of(self, label: str) -> list[Trial]:
+        return [trial for trial in self.all if trial.arm == label]
 
-    def answered(self, arm: str) -> list[Trial]:
-        return [trial for trial in self.of(arm) if trial.answer.output is not None]
+    def answered(self, label: str) -> list[Trial]:
+        return [trial for trial in self.of(label) if trial.answer.output is not None]
 
-    async def add(self, arm: str, count: int = 1, mutant: Skill | None = None) -> list[Trial]:
+    async def add(self, arm: Arm, count: int = 1) -> list[Trial]:
         """Run `count` more trials at once."""
-        job = replace(self._job, skill=mutant or self._job.skill)
-        if arm == "baseline":
-            job = replace(job, skill=None, output_tokens=GLIMPSE_TOKENS if self._glimpse else None)
-        first = len(self.of(arm))
+        if (runner := self._runner) is None or count <= 0:
+            return []
+        job, first = (
+            replace(self.job, skill=arm.skill, output_tokens=arm.output_tokens),
+            len(self.of(arm.label)),
+        )
 
         async def run(repeat: int) -> Trial:
-            trial = await self._session.trials.run(replace(job, repeat=repeat), arm)
-            self._trials[arm, repeat] = trial
+            trial = self._trials[arm.label, repeat] = await runner.run(replace(job, repeat=repeat), arm.label)
             return trial
 
-        return [] if self._closed or count <= 0 else await map_ordered(run, range(first, first + count))
+        return await map_ordered(run, range(first, first + count))
 
-    async def take(
-        self, arm: str, count: int, spent: Collection[str], mutant: Skill | None = None
-    ) -> list[Trial]:
-        """The first `count` trials that are not `spent` on choosing assertions, running any that are lacking."""
-        async with self._growing[arm]:
-            await self.add(arm, count - sum(trial.id not in spent for trial in self.of(arm)), mutant)
-        return [trial for trial in self.of(arm) if trial.id not in spent][:count]
-
-    async def grade_each(
-        self,
-        trials: Sequence[Trial],
-        assertions: Sequence[Assertion],
-        judged: Callable[[Trial], bool] = lambda _: True,
-    ) -> list[list[Grade | None]]:
-        """For each trial, a grade per assertion. Where `judged` says no, only code grades."""
-        needs_judge = any(assertion.check is None for assertion in assertions)
-
-        async def grade(trial: Trial) -> list[Grade | None]:
-            judge = self._session.judge if judged(trial) else None
-            return await grade_trial(trial, assertions, self.scene, judge)
-
-        return await map_ordered(grade, trials) if needs_judge else [await grade(trial) for trial in trials]
+    async def take(self, arm: Arm, count: int, spent: Collection[str]) -> list[Trial]:
+        """The first `count` trials that were not `spent` on choosing something, running any that are lacking."""
+        async with self._growing[arm.label]:
+            await self.add(arm, count - sum(trial.id not in spent for trial in self.of(arm.label)))
+        return [trial for trial in self.of(arm.label) if trial.id not in spent][:count]

@@ -10,9 +10,6 @@ from agent_audit.records.trial import Answer, Trial, Usage
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import RunFolder
 
-# The agent runner stops itself at the timeout, to learn its cost. The scheduler's limit is a backstop.
-AGENT_GRACE_S = 15
-
 
 @dataclass(frozen=True)
 class TrialRunner:
@@ -51,7 +48,7 @@ class TrialRunner:
         return stored and stored.model_copy(update={"reused": True, "arm": arm})
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
-        grace_s = AGENT_GRACE_S if self.target.profile.runner == "agent" else 0
+        grace_s = self.target.profile.grace_s
         prefix = "" if job.skill is None else job.skill.digest
         spec = CallSpec("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
         try:

@@ -23,7 +23,8 @@ from agent_audit.records.summary import Summary
 from agent_audit.report.page.collection import render_collection_page
 from agent_audit.skill import layout
 from agent_audit.skill.git_changes import list_changes
-from agent_audit.store.paths import find_repository
+from agent_audit.skill.layout import find_repository
+from agent_audit.store.paths import REPORT_FILE
 from agent_audit.store.runs import load_record, make_numbered, peek_record
 from agent_audit.text.phrases import count_of
 
@@ -126,7 +127,7 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
         folder=str(own),
     )
     write_atomically(own / FILE_NAME, collection.model_dump_json(indent=2) + "\n")
-    write_atomically(own / "report.html", render_collection_page(collection))
+    write_atomically(own / REPORT_FILE, render_collection_page(collection))
     return collection
 
 
@@ -180,7 +181,7 @@ def _describe(summary: Summary, root: Path) -> Member:
         calls=summary.calls,
         labels=summary.labels,
         run_dir=_relate(Path(summary.run_dir), root),
-        report=str(Path(summary.run_dir, "report.html")),
+        report=str(Path(summary.run_dir, REPORT_FILE)),
     )
 
 

@@ -114,7 +114,7 @@ def _outcomes(case: CaseResult, limit_ms: float) -> list[bool]:
 
 
 def _fails_critically(case: CaseResult, limit_ms: float) -> bool:
-    if case.case.protocol == "afb":
+    if case.case.rules.strict:
         return case.case.critical and not all(_outcomes(case, limit_ms))
     return case.case.critical and case.verdict == "failed"
 

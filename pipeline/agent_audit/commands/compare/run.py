@@ -11,13 +11,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from agent_audit.audit.context import Services
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.run import audit_skill
+from agent_audit.audit.services import Services
 from agent_audit.commands.compare.measure import compare
 from agent_audit.concurrency import map_ordered
 from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED, verdict_of
-from agent_audit.files import write_atomically
 from agent_audit.formats.afb.task import Task, read_task
 from agent_audit.formats.source import Source
 from agent_audit.records.call import Target
@@ -33,11 +32,10 @@ from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Usage
 from agent_audit.report.afb import write_taskfit_report
 from agent_audit.report.comparison_page import write_comparison_page
-from agent_audit.store.evals_file import dump_evals
 from agent_audit.store.paths import find_paths
-from agent_audit.store.runs import open_run
+from agent_audit.store.runs import finish_run, open_run
 
-_BLIND_RUNNERS = ("command", "fixture")
+_SHARED_LABELS = ("mock", "small-model", "provisional")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def lacks_tests(loaded: LoadedSkill) -> bool:
 
 def options_for(contender: Contender, options: Options, task: Task | None) -> Options:
     """A command never sees the skill, so taking it away or altering it would show nothing."""
-    blind = contender.target.profile.runner in _BLIND_RUNNERS
+    blind = not contender.target.profile.sees_skill
     return replace(
         options,
         frozen=True,
@@ -117,11 +115,10 @@ async def compare_targets(
         )
         if task is not None:
             write_taskfit_report(task, entries, started_at, datetime.now(UTC), folder.path)
-        write_atomically(folder.path / f"evals-{folder.number}.json", dump_evals(leader.cases))
         write_comparison_page(
             task.title if task else summary.skill, comparison, _link(runs, loaded), folder.path
         )
-        write_atomically(folder.path / "summary.json", summary.model_dump_json(indent=2) + "\n")
+        finish_run(folder.path, leader.cases, summary)
         return summary
 
 
@@ -144,7 +141,7 @@ def _summarise(leader: Run, runs: Sequence[Run], comparison: Comparison) -> Summ
     usage = sum((run.summary.usage for run in runs), Usage())
     eligible = sum(target.eligible for target in comparison.targets)
     code = PASSED if eligible else FAILED if any(run.summary.cases.failed for run in runs) else INCOMPLETE
-    labels = [label for run in runs for label in run.summary.labels if label in ("mock", "small-model")]
+    labels = [label for run in runs for label in run.summary.labels if label in _SHARED_LABELS]
     return leader.summary.model_copy(
         update={
             "verdict": verdict_of(code),

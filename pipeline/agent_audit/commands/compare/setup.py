@@ -7,10 +7,10 @@ from pathlib import Path
 
 import anyio
 
-from agent_audit.api import open_services, prepare
-from agent_audit.audit.context import Services
-from agent_audit.audit.estimate import Estimate, estimate_audit, hold_to_budget, require_price
-from agent_audit.audit.load import LoadedSkill, list_private, select_cases
+from agent_audit.audit.estimate import Estimate, estimate_audits, hold_to_budget
+from agent_audit.audit.load import LoadedSkill, list_private, prepare, select_cases
+from agent_audit.audit.plan import foresee_audit
+from agent_audit.audit.services import Services, open_services, require_price
 from agent_audit.commands.compare.run import (
     Contender,
     compare_targets,
@@ -21,6 +21,7 @@ from agent_audit.commands.compare.run import (
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import read_targets
 from agent_audit.formats.afb.task import Task, is_task_file
+from agent_audit.models.scheduler import Meter
 from agent_audit.models.unused import Unused
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.options import Options
@@ -41,18 +42,17 @@ class ComparisonSetup:
     task: Task | None
 
     def estimate(self) -> Estimate:
-        total = Estimate()
-        if lacks_tests(self.loaded):
-            estimate_audit(
-                total, self.loaded, replace(self.services.options, grade=False), self.services.backends
-            )
+        services, loaded = self.services, self.loaded
+        ungraded = replace(services, options=replace(services.options, grade=False))
+        total = estimate_audits(ungraded, [loaded] if lacks_tests(loaded) else [])
         for contender in self.contenders:
-            options = replace(options_for(contender, self.services.options, self.task), frozen=False)
-            backends = replace(self.services.backends, target=contender.target)
-            estimate_audit(total, self.loaded, options, backends, writes=False)
+            options = replace(options_for(contender, services.options, self.task), frozen=False)
+            own = replace(services, backends=replace(services.backends, target=contender.target))
+            plan = foresee_audit(loaded, options, own.choose_writer(loaded, Meter()))
+            total.add_plan(plan, loaded.skill, own.backends, writes=False)
         return total
 
-    async def hold(self) -> Summary:
+    async def run(self) -> Summary:
         # A task sets a ceiling for each target, and its own rule is to refuse the trials beyond it.
         if self.task is None:
             hold_to_budget(self.services, self.estimate)

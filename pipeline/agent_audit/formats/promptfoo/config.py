@@ -18,7 +18,7 @@ from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill import layout
 from agent_audit.skill.frontmatter import split_frontmatter
-from agent_audit.store.paths import find_repository
+from agent_audit.skill.layout import find_repository
 from agent_audit.text.data import load_json, load_yaml
 from agent_audit.text.read import read_text
 

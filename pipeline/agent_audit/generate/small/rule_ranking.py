@@ -7,11 +7,12 @@ The cues are English; where they find too little, the model is asked after all.
 import re
 from collections import Counter
 
+from agent_audit.generate.claims import says_something
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import heading_over, prose_files, split_statements
-from agent_audit.text.phrases import key_words, split_condition
+from agent_audit.text.phrases import split_condition
 
 _VERBS = (
     "add|address|answer|ask|avoid|begin|call|cite|close|confirm|convert|end|explain|finish|format|give|group|"
@@ -37,16 +38,7 @@ _HEADING_CUES = (
     (2, r"(?i)format|rule|output|practice|safety|law|flags|principle|style|constraint|requirement"),
     (-3, r"(?i)when to|overview|keyword|example|tools|background|resources|reference|install"),
 )
-_VAGUE = key_words(
-    "assistant ai helpful help good great best nice well better useful try things stuff task tasks job "
-    "quality excellent smart skill does whatever needed todo tbd work thoughtful awesome appropriate give "
-    "answer answers right write"
-)
 _LEAST_SCORE = 3
-
-
-def says_something(place: Place) -> bool:
-    return bool(key_words(place.words) - _VAGUE)
 
 
 def pick_rules(skill: Skill, most: int, left_out: tuple[str, ...] = ()) -> list[Place]:

@@ -54,6 +54,7 @@ class LocalModel:
             timeout_s=900,
             small=True,
             serial=True,
+            baseline_tokens=128,
         )
 
     async def start(self) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from agent_audit.records.record import Record
 from agent_audit.records.run import Run
 from agent_audit.records.summary import CaseCounts
+from agent_audit.store.paths import SUMMARY_FILE
 from agent_audit.store.runs import list_runs, peek_record, run_number
 
 _MOST_RUNS = 12
@@ -49,7 +50,7 @@ def read_trend(run: Run, folder: Path) -> Trend:
     summary, counts, others = run.summary, {}, 0
     earlier = [sibling for sibling in list_runs(folder.parent) if run_number(sibling) < run.number]
     for sibling in reversed(earlier[: _MOST_RUNS - 1]):
-        outline = peek_record(sibling / "summary.json", _Outline)
+        outline = peek_record(sibling / SUMMARY_FILE, _Outline)
         if outline is None or outline.skill != summary.skill:
             continue
         if (outline.model, outline.runner) == (summary.model, summary.runner):

@@ -39,6 +39,9 @@ class ClaudeDriver:
             price=price or find_price("anthropic", name),
             context_tokens=CONTEXT_TOKENS,
             output_tokens=32_000,
+            # Claude Code's own prompt and tools, over a short tool loop, with most of it read from the cache.
+            overhead_tokens=14_000,
+            grace_s=15,
         )
 
     async def start(self) -> None:

@@ -1,0 +1,81 @@
+"""What every skill of one command shares: one limit, one budget, one set of models."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+
+from agent_audit.audit.load import LoadedSkill, list_private
+from agent_audit.errors import AuditError
+from agent_audit.generate.writer import Writer
+from agent_audit.grading.judge import Judge
+from agent_audit.models.budget import Budget
+from agent_audit.models.scheduler import Meter, Scheduler
+from agent_audit.models.structured import StructuredModel
+from agent_audit.records.call import Model, Profile
+from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
+from agent_audit.records.progress import Progress
+from agent_audit.store.assertion_rules import AssertionRules
+from agent_audit.store.cache import Cache
+from agent_audit.targets.select import Backends, choose_backends
+
+# A batch is only worth its wait if it holds many requests.
+_BATCH_CONCURRENCY = 5000
+
+
+@dataclass(frozen=True)
+class Services:
+    options: Options
+    backends: Backends
+    scheduler: Scheduler
+    progress: Progress
+
+    def choose_writer(self, loaded: LoadedSkill, meter: Meter) -> Writer:
+        kind = Writer
+        if self.backends.writer.profile.small:
+            from agent_audit.generate.small.writer import SmallWriter
+
+            kind = SmallWriter
+        rules = AssertionRules.read(loaded.suite.assertions_doc)
+        return kind(self._ask(self.backends.writer, meter), loaded.skill, self.backends.target.profile, rules)
+
+    def choose_judge(self, meter: Meter, cache: Cache, evidence_rule: str | None = None) -> Judge:
+        kind = Judge
+        if self.backends.judge.profile.small:
+            from agent_audit.grading.small_judge import SmallJudge
+
+            kind = SmallJudge
+        return kind(self._ask(self.backends.judge, meter), cache, evidence_rule)
+
+    def _ask(self, model: Model, meter: Meter) -> StructuredModel:
+        return StructuredModel(model, self.scheduler, meter, self.options.timeout_s)
+
+
+@asynccontextmanager
+async def open_services(
+    options: Options,
+    skills: Sequence[LoadedSkill],
+    progress: Progress,
+    environ: Mapping[str, str],
+    backends: Backends | None = None,
+) -> AsyncIterator[Services]:
+    backends = backends or choose_backends(options, environ, list_private(skills))
+    if options.budget_usd is not None:
+        for backend in (backends.target, backends.writer, backends.judge):
+            require_price(backend.profile, "--price INPUT OUTPUT")
+    budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
+    scheduler = Scheduler(_BATCH_CONCURRENCY if options.batch else options.concurrency, budget)
+    try:
+        yield Services(options, backends, scheduler, progress)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await backends.close()
+
+
+def require_price(profile: Profile, remedy: str) -> None:
+    if profile.price is None:
+        raise AuditError(
+            f"The price of {profile.model} is not known, so a budget cannot hold. Give it in dollars per "
+            f"million tokens: {remedy}."
+        )

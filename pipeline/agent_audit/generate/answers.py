@@ -1,0 +1,86 @@
+"""The shapes of the writer's answers. A field with a default is one that a question may leave out."""
+
+from typing import Annotated, Literal
+
+from pydantic import StrictBool
+
+from agent_audit.models.structured import sized
+from agent_audit.records.record import Record
+
+Material = Literal["nothing", "repository", "image", "files"]
+
+
+class PickedClaim(Record):
+    n: int
+    id: str = sized(32, default="")
+    scope: Literal["always", "sometimes"] = "always"
+    repeats: tuple[int, ...] = sized(8, default=())
+
+
+class ClaimsAnswer(Record):
+    claims: tuple[PickedClaim, ...]
+    input: Material = "nothing"
+    asks_first: bool = False
+    questions: tuple[Annotated[str, sized(200)], ...] = sized(3, default=())
+
+
+class CaseFile(Record):
+    path: str = sized(60)
+    text: str = sized(1900, default="")
+    old_code: str = sized(1900, default="")
+    new_code: str = sized(1900, default="")
+
+
+class CaseAnswer(Record):
+    files: tuple[CaseFile, ...] = sized(4, 1, default=())
+    message: str = sized(1900)
+    expected: str = sized(600, default="")
+    image_query: str = sized(80, default="")
+    follow_ups: tuple[Annotated[str, sized(1900)], ...] = sized(3, default=())
+
+
+class ProposedAssertion(Record):
+    rule: str = sized(60)
+    text: str = sized(300)
+    check: Literal[
+        "judge",
+        "person",
+        "contains",
+        "not_contains",
+        "starts_with",
+        "ends_with",
+        "heading",
+        "order",
+        "matches",
+        "not_matches",
+        "word_count",
+        "line_count",
+        "json_schema",
+        "file_written",
+        "tool_used",
+        "tool_unused",
+    ] = "judge"
+    value: str = sized(1000, default="")
+
+
+class AssertionsAnswer(Record):
+    assertions: tuple[ProposedAssertion, ...] = sized(20, 1)
+
+
+class FairnessAnswer(Record):
+    rule_applies: StrictBool
+    assertion_fair: StrictBool
+
+
+class ReversedRule(Record):
+    opposite: str = sized(600)
+
+
+class TasksAnswer(Record):
+    task_1: str = sized(1500)
+    task_2: str = sized(1500)
+
+
+class QueriesAnswer(Record):
+    should_trigger: tuple[Annotated[str, sized(400)], ...] = sized(8, 8)
+    near_misses: tuple[Annotated[str, sized(400)], ...] = sized(8, 8)
