@@ -193,7 +193,7 @@ def _check_json(schema: dict[str, Any], text: str) -> Decision:
     extend: Any = jsonschema.validators.extend
     validator = extend(jsonschema.validators.validator_for(schema), {"pattern": match_in_time})
     try:
-        # An empty registry: a schema's references are never fetched.
+        # The registry is empty, so that a schema's references are never fetched.
         problem = next(validator(schema, registry=referencing.Registry()).iter_errors(value), None)
     except (Unresolvable, RecursionError) as error:
         return Decision(None, f"the schema has a reference that cannot be followed: {error}")

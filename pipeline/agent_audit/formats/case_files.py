@@ -5,20 +5,17 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.source import UnsupportedError
 from agent_audit.limits import MAX_FOLDER_DEPTH, MAX_SKILL_FILES
 from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
-
-
-class InputFileError(Exception):
-    """An input that a trial cannot be given. The message names it, the cause and the remedy."""
 
 
 def find_case_files(listed: Any, tests_file: Path, skill: Skill) -> tuple[str, ...]:
     """The files, relative to the skill, that `listed` names. A folder stands for the files in it."""
     names = [listed] if isinstance(listed, str) and listed else listed or []
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputFileError("its input files are not a list of paths. List paths relative to the skill.")
+        raise UnsupportedError("its input files are not a list of paths. List paths relative to the skill.")
     found: dict[str, None] = {}
     for name in names:
         for file in _expand(_locate(name, tests_file, skill)):
@@ -26,14 +23,14 @@ def find_case_files(listed: Any, tests_file: Path, skill: Skill) -> tuple[str, .
             _check_allowed(file, shown, tests_file, skill)
             found[shown] = None
             if len(found) > MAX_SKILL_FILES:
-                raise InputFileError(f"it has over {MAX_SKILL_FILES:,} input files. List fewer.")
+                raise UnsupportedError(f"it has over {MAX_SKILL_FILES:,} input files. List fewer.")
     return tuple(found)
 
 
 def _locate(name: str, tests_file: Path, skill: Skill) -> Path:
     written = PureWindowsPath(name)
     if written.anchor or name.startswith("~"):
-        raise InputFileError(f"its input file {name} has an absolute path. Make it relative to the skill.")
+        raise UnsupportedError(f"its input file {name} has an absolute path. Make it relative to the skill.")
     # Authors also write paths from the tests' folder, or from the folder above the skill.
     for base in (skill.root, tests_file.parent, skill.root.parent):
         path = base.joinpath(*written.parts)
@@ -42,8 +39,8 @@ def _locate(name: str, tests_file: Path, skill: Skill) -> Path:
         folder = layout.real_path(path.parent)
         if skill.root in layout.real_path(path).parents and folder.is_relative_to(skill.root):
             return layout.real_path(path) if path.name == ".." else folder / path.name
-        raise InputFileError(f"its input file {name} is not inside the skill. Copy it to evals/files/.")
-    raise InputFileError(f"its input file {name} is missing. Add it, or correct the path.")
+        raise UnsupportedError(f"its input file {name} is not inside the skill. Copy it to evals/files/.")
+    raise UnsupportedError(f"its input file {name} is missing. Add it, or correct the path.")
 
 
 def _expand(path: Path, depth: int = 0) -> Iterator[Path]:
@@ -51,11 +48,11 @@ def _expand(path: Path, depth: int = 0) -> Iterator[Path]:
         yield path
         return
     if depth >= MAX_FOLDER_DEPTH or (depth and path.is_symlink()):
-        raise InputFileError(f"its input folder {path.name} is a link or nests too deep. List its files.")
+        raise UnsupportedError(f"its input folder {path.name} is a link or nests too deep. List its files.")
     try:
         entries = layout.list_folder(path)
     except AuditError as error:
-        raise InputFileError(str(error)) from error
+        raise UnsupportedError(str(error)) from error
     for entry in entries:
         if not layout.is_litter(entry):
             yield from _expand(entry, depth + 1)
@@ -63,10 +60,10 @@ def _expand(path: Path, depth: int = 0) -> Iterator[Path]:
 
 def _check_allowed(file: Path, shown: str, tests_file: Path, skill: Skill) -> None:
     if not layout.is_file(file):
-        raise InputFileError(f"its input file {shown} is missing or not a regular file. Replace it.")
+        raise UnsupportedError(f"its input file {shown} is missing or not a regular file. Replace it.")
     real = layout.real_path(file)
     if skill.root not in real.parents:
-        raise InputFileError(f"its input file {shown} is not inside the skill. Copy it to evals/files/.")
+        raise UnsupportedError(f"its input file {shown} is not inside the skill. Copy it to evals/files/.")
     steps = [step for step in (real, *real.parents) if skill.root in step.parents]
     among_tests = steps[-1].name.lower() in ("evals", "evaluations")
     is_private = not among_tests and any(
@@ -74,7 +71,7 @@ def _check_allowed(file: Path, shown: str, tests_file: Path, skill: Skill) -> No
         for step in steps
     )
     if is_private or real in (layout.real_path(skill.path), layout.real_path(tests_file)):
-        raise InputFileError(
+        raise UnsupportedError(
             f"its input file {shown} is the skill itself, its tests, its results or a secret, "
             "which no trial may be handed. Put a sample in evals/files/."
         )

@@ -23,6 +23,10 @@ NOT_A_TRIGGER_TEST = (
 )
 
 
+class UnsupportedError(Exception):
+    """Something in another tool's test that cannot be carried over. The message says what."""
+
+
 @dataclass(frozen=True)
 class Source:
     """`label` is the file or pattern, relative to the skill. `notes` name what could not be carried over."""
@@ -55,6 +59,11 @@ def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -
 def check_case_count(count: int, path: Path) -> None:
     if count > MAX_CASES:
         raise AuditError(f"{path}: {count:,} cases is over the limit of {MAX_CASES:,}. Split them up.")
+
+
+def as_list(value: Any) -> list[Any]:
+    """For a key that takes one value or a list of them. None is the empty list."""
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def label_of(path: Path, skill: Skill) -> str:

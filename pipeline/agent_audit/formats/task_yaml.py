@@ -30,17 +30,13 @@ def is_task_yaml(path: Path) -> bool:
     )
 
 
-def read_task_yaml(path: Path) -> Source:
-    return _read(path, path.name)
-
-
 def find_category_tasks(skill: Skill) -> Source | None:
     """The tasks in the collection's `evals/tasks/CATEGORY.yaml`, where the category is a folder above the agent."""
     if skill.kind != "agent":
         return None
     for collection, path in list_category_files(skill.path):
         if os.path.lexists(path):
-            return _read(require_inside(path, collection), path.relative_to(collection).as_posix())
+            return read_task_yaml(require_inside(path, collection), path.relative_to(collection).as_posix())
     return None
 
 
@@ -57,7 +53,8 @@ def list_category_files(agent: Path) -> list[tuple[Path, Path]]:
     return places
 
 
-def _read(path: Path, label: str) -> Source:
+def read_task_yaml(path: Path, label: str = "") -> Source:
+    """`label` names the source, and is the file's name unless given."""
     raw = load_yaml(path)
     if not isinstance(raw, list) or not raw:
         raise AuditError(
@@ -66,7 +63,7 @@ def _read(path: Path, label: str) -> Source:
     check_case_count(len(raw), path)
     cases = [_read_task(entry, number, path) for number, entry in enumerate(raw, 1)]
     unread = dict.fromkeys(key for entry in raw for key in entry if key not in _KEYS)
-    return build_source(label, cases, [f"the key {key} is not read." for key in unread])
+    return build_source(label or path.name, cases, [f"the key {key} is not read." for key in unread])
 
 
 def _read_task(entry: Any, number: int, path: Path) -> Case:

@@ -1,4 +1,4 @@
-"""Every lint rule, by its stable name. An error is certainly wrong; a matter of portability is less."""
+"""Every lint rule, by its stable name. Only what is certainly wrong is an error; portability is not."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

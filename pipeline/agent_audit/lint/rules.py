@@ -1,7 +1,7 @@
 """Runs the lint rules on a skill, less those that are switched off."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -30,7 +30,7 @@ _IGNORE_COMMENT = re.compile(
 
 def lint_skill(skill: Skill, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
     """The skill's findings, worst first. An unknown rule in `ignore` is an error."""
-    return _report(skill, _run_checks(skill), ignore)
+    return _lint(skill, ignore)
 
 
 def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
@@ -41,13 +41,13 @@ def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
         _require_known(ignore)
         hit = _describe_refusal("unreadable", error, main.parent)
         return () if hit.rule in ignore else (_build_finding(hit, main.name),)
-    hits = list(_run_checks(skill))
+    refusals = []
     for read_tests in (read_existing_tests, _read_stored_suite):
         try:
             read_tests(skill)
         except AuditError as error:
-            hits.append(_describe_refusal("tests-unreadable", error, skill.root))
-    return _report(skill, iter(hits), ignore)
+            refusals.append(_describe_refusal("tests-unreadable", error, skill.root))
+    return _lint(skill, ignore, refusals)
 
 
 def _read_stored_suite(skill: Skill) -> None:
@@ -56,19 +56,17 @@ def _read_stored_suite(skill: Skill) -> None:
         read_suite(path)
 
 
-def _run_checks(skill: Skill) -> Iterator[Hit]:
-    return chain(
+def _lint(skill: Skill, ignore: Collection[str], refusals: Iterable[Hit] = ()) -> tuple[Finding, ...]:
+    _require_known(ignore)
+    hits = chain(
         (Hit(found.rule, found.line, found.message, found.file) for found in skill.findings),
         check_header(skill),
         check_body(skill),
         check_links(skill),
         check_safety(skill),
         check_secrets(skill),
+        refusals,
     )
-
-
-def _report(skill: Skill, hits: Iterator[Hit], ignore: Collection[str]) -> tuple[Finding, ...]:
-    _require_known(ignore)
     main = skill.main.path
     switched_off, unknown = set(), []
     for name, text in skill.texts.items():

@@ -46,9 +46,8 @@ def check_secrets(skill: Skill) -> Iterator[Hit]:
                 reported.add(line)
                 remedy = "Revoke it, and read it from the environment instead."
                 if _COUNTING.search(found[1]):
-                    yield Hit(
-                        "secret-possible", line, f"This has the form of {kind}. If it is real: {remedy}", name
-                    )
+                    message = f"This has the form of {kind}. If it is real: {remedy}"
+                    yield Hit("secret-possible", line, message, name)
                 else:
                     yield Hit("secret", line, f"This line holds {kind}. {remedy}", name)
         for line in _find_possible(text):

@@ -84,7 +84,7 @@ class _Walk:
             elif real in above:
                 problem = "leads back to a folder that holds it"
             elif real == layout.real_path(self.main):
-                # The link is left out, because its copy would keep the words that a mutant deletes.
+                # A link to the main file is left out, because its copy would keep what a mutant deletes.
                 return None
             elif any(self._is_excluded(step) for step in (real, *real.parents) if self.root in step.parents):
                 problem = "leads to tests, results or secrets"

@@ -44,10 +44,9 @@ def find_skills(path: Path) -> list[Path]:
 def find_skills_around(path: Path) -> list[Path]:
     """As `find_skills`, but any file of a skill stands for that skill, as a commit hook needs."""
     real = layout.real_path(path)
-    if layout.is_folder(real) or layout.is_main_file(path):
-        return find_skills(path)
     # If the file is an agent it stands for itself, since a skill's repository may also hold agents.
-    if path.name.endswith(".agent.md") or _holds_agents(real.parent):
+    is_agent = path.name.endswith(".agent.md") or _holds_agents(real.parent)
+    if is_agent or layout.is_folder(real) or layout.is_main_file(path):
         return find_skills(path)
     for folder in (layout.real_path(path.absolute().parent) / path.name).parents:
         with suppress(AuditError):
@@ -119,7 +118,7 @@ def _has_agent_header(path: Path) -> bool:
         front = split_frontmatter(read_text(path, MAX_MAIN_FILE_BYTES), path)
     except AuditError:
         return _starts_like_an_agent(path)
-    if front is None or any(finding.rule == "frontmatter-table" for finding in front.findings):
+    if front is None or front.is_table:
         return False
     return "name" in front.values and not {"description", "tools", "model"}.isdisjoint(front.values)
 

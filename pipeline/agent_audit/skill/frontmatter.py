@@ -29,6 +29,7 @@ class Frontmatter:
     values: dict[str, Any] = field(default_factory=dict)
     body_line: int = 1
     findings: tuple[Finding, ...] = ()
+    is_table: bool = False
 
 
 def split_frontmatter(text: str, path: Path) -> Frontmatter | None:
@@ -114,15 +115,14 @@ def _split_entries(block: str, path: Path, first: int) -> list[tuple[int, str, l
             in_prose = after_heading = False
         elif line.startswith("#"):
             after_heading = after_heading or not previous.strip()
-        elif line.strip():
-            in_prose = in_prose or not (line[0].isspace() or line[0] in "-]}")
-            if in_prose and after_heading:
-                # The header was never closed: the --- that seemed to close it is a line in the body.
-                raise _unclosed(path, first)
+        else:
+            if line.strip():
+                in_prose = in_prose or not (line[0].isspace() or line[0] in "-]}")
+                if in_prose and after_heading:
+                    # If prose follows a heading the header was never closed: the --- found is in the body.
+                    raise _unclosed(path, first)
             if entries:
                 entries[-1][2].append(line)
-        elif entries:
-            entries[-1][2].append(line)
         previous = line
     if not entries:
         raise AuditError(
@@ -191,7 +191,8 @@ def _read_table(text: str, path: Path) -> Frontmatter | None:
         "The header is a table, which Claude Code reads as body text. "
         "Rewrite it as `key: value` lines between two --- lines."
     )
-    return Frontmatter(values, end + 1, (_finding("frontmatter-table", "warning", path, start + 1, message),))
+    finding = _finding("frontmatter-table", "warning", path, start + 1, message)
+    return Frontmatter(values, end + 1, (finding,), is_table=True)
 
 
 def _row_closes(lines: list[str], index: int) -> bool:

@@ -41,7 +41,7 @@ def _read_grants(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
     line = find_key_line(skill, next((key for key in TOOL_KEYS if key in skill.header), ""))
     for tool in skill.allowed_tools:
         name = tool.partition("(")[0]
-        # If an agent's text never names a broad tool, it is no need: agents list tools that they never use.
+        # If an agent's text never names a broad tool, it is skipped: agents list tools that they never use.
         if skill.kind == "agent" and tool in ("Bash", *_WEB_TOOLS) and tool not in skill.body:
             continue
         if name == "Bash":

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.limits import MAX_NESTING
+from agent_audit.limits import MAX_FILE_BYTES, MAX_NESTING
 from agent_audit.text.read import locate, read_text
 from agent_audit.text.yaml_values import YamlError, parse_yaml
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING}. Flatten it."
 _FENCED = "a Markdown code fence around the data. Remove the ``` lines."
-_CURLY_QUOTES = 'a curly (smart) quote. Replace it with a straight " and turn off smart quotes.'
 _ODD_SPACES = "\xa0\u2007\u202f\u200b\u3000\ufeff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -23,11 +22,24 @@ _DEEP_TOML_KEY = re.compile(
     rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *+\. *+){{{MAX_NESTING}}}"""
 )
 _MAX_NUMBER_CHARS = 400
+_TRAILING_COMMA = "a trailing comma, which JSON does not allow. Remove it."
+# What the text at a syntax error starts with, and the problem that this shows.
+_NOT_JSON = {
+    ("//", "/*", "#"): "a comment, which JSON does not allow. Remove it.",
+    ("<<<<<<<", "=======", ">>>>>>>"): "a merge conflict marker. Finish the merge.",
+    ("```",): _FENCED,
+    ("'",): "a single quote. JSON strings need double quotes.",
+    ("True", "False", "None"): "a Python word. JSON spells them true, false and null.",
+}
 
 
-def load_json(path: Path) -> Any:
+def load_json_or_yaml(path: Path) -> Any:
+    return load_json(path) if path.suffix.lower() == ".json" else load_yaml(path)
+
+
+def load_json(path: Path, max_bytes: int = MAX_FILE_BYTES) -> Any:
     """Strict JSON that can be written back unchanged: no duplicate keys, NaN or half characters."""
-    text = read_text(path)
+    text = read_text(path, max_bytes)
     if not text.strip():
         raise AuditError(f"{path}:1:1: the file is empty. Put JSON in it, or delete it.")
     try:
@@ -39,7 +51,7 @@ def load_json(path: Path) -> Any:
         raise AuditError(f"{locate(path, text, offset)}: {problem}") from error
     except (ValueError, RecursionError) as error:
         raise AuditError(_find_json_flaw(path, text) or f"{path}:1:1: {_TOO_DEEP}") from error
-    # The slow scan that gives a position runs only when there is cause to suspect something.
+    # The scan is slow, so it runs only if the value is too deep or the text escapes a surrogate.
     if (_is_too_deep(value) or _SURROGATE_ESCAPE.search(text)) and (flaw := _find_json_flaw(path, text)):
         raise AuditError(flaw)
     return value
@@ -140,19 +152,12 @@ def _explain_json(error: json.JSONDecodeError) -> tuple[int, str]:
     text, at = error.doc, error.pos
     rest, before = text[at : at + 12], text[:at].rstrip()
     if rest.startswith(("]", "}")) and before.endswith(","):
-        return len(before) - 1, "a trailing comma, which JSON does not allow. Remove it."
+        return len(before) - 1, _TRAILING_COMMA
     if "trailing comma" in error.msg:
-        return at, "a trailing comma, which JSON does not allow. Remove it."
-    if rest.startswith(("//", "/*", "#")):
-        return at, "a comment, which JSON does not allow. Remove it."
-    if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-        return at, "a merge conflict marker. Finish the merge."
-    if rest.startswith("```"):
-        return at, _FENCED
-    if rest.startswith("'"):
-        return at, "a single quote. JSON strings need double quotes."
-    if rest.startswith(("True", "False", "None")):
-        return at, "a Python word. JSON spells them true, false and null."
+        return at, _TRAILING_COMMA
+    for starts, explanation in _NOT_JSON.items():
+        if rest.startswith(starts):
+            return at, explanation
     if problem := _explain_typography(rest[:1]):
         return at, problem
     if error.msg.startswith("Unterminated") or (
@@ -188,7 +193,7 @@ def _explain_toml(message: str, text: str) -> tuple[int, str]:
 
 def _explain_typography(character: str) -> str | None:
     if character and character in "“”„‘’":
-        return _CURLY_QUOTES
+        return 'a curly (smart) quote. Replace it with a straight " and turn off smart quotes.'
     if character and character in _ODD_SPACES:
         return f"a non-breaking or invisible space (U+{ord(character):04X}). Replace it with a plain space."
     return None

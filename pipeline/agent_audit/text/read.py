@@ -9,8 +9,8 @@ from pathlib import Path
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_FILE_BYTES, MIB
 
-# What binary data leaves if it happens to decode: a NUL, or a low control character at the start. U+0A00 is
-# no character, but a line feed read in the wrong byte order.
+# If binary data happens to decode, it leaves a NUL or starts with a low control character. If UTF-16 is read
+# in the wrong byte order, a line feed becomes U+0A00, which is no character.
 _NOT_TEXT = re.compile("[\0\u0a00]|\\A[\x01-\x08]")
 
 
@@ -49,7 +49,7 @@ def unreadable(path: Path, error: OSError | ValueError) -> AuditError:
 
 def decode(data: bytes, path: Path) -> str:
     """Unicode text in any of its encodings. Legacy code pages are refused: the bytes do not say which."""
-    # The JSON rule suits any text: a byte-order mark decides, else the zero bytes at the start, else UTF-8.
+    # JSON's detection works for any text: it goes by a byte-order mark, then leading zero bytes, then UTF-8.
     encoding = json.detect_encoding(data)
     try:
         text = _normalise(data.decode(encoding))

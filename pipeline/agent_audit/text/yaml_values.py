@@ -28,7 +28,7 @@ class YamlError(Exception):
 
     def __init__(self, line: int, column: int, cause: str, remedy: str) -> None:
         super().__init__(f"{cause}. {remedy}")
-        self.line, self.column, self.cause = line, column, cause
+        self.line, self.column = line, column
 
 
 class YamlLimitError(YamlError):

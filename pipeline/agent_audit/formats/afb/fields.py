@@ -9,7 +9,6 @@ from agent_audit.errors import AuditError
 from agent_audit.limits import MIB
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import find_nearest, shorten
-from agent_audit.text.read import read_bytes
 
 MAX_BYTES = 8 * MIB
 MAX_MS = 3_600_000
@@ -28,8 +27,7 @@ Shape = TypeVar("Shape", bound=Fields)
 
 
 def load_object(path: Path) -> dict[str, Any]:
-    read_bytes(path, MAX_BYTES)
-    raw = load_json(path)
+    raw = load_json(path, MAX_BYTES)
     if not isinstance(raw, dict):
         raise AuditError(f'{path}: the top level must be an object such as {{"version": "AFB-...", ...}}.')
     return raw

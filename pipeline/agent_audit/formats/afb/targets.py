@@ -8,15 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from agent_audit.errors import AuditError
-from agent_audit.formats.afb.fields import (
-    MAX_MS,
-    Fields,
-    Whole,
-    load_object,
-    parse_fields,
-    require_unique,
-)
+from agent_audit.formats.afb.fields import MAX_MS, Fields, Whole, load_object, parse_fields, require_unique
 from agent_audit.limits import MIB
+from agent_audit.skill.layout import is_file
 from agent_audit.text.phrases import find_nearest
 
 MAX_OUTPUT_BYTES = 4 * MIB
@@ -123,7 +117,7 @@ def _read_target(raw: Any, path: Path, place: str) -> TargetSpec:
         raise AuditError(f'{path}: {place} has no known "type". Choose one of: {", ".join(_TYPES)}.')
     shape = _TYPES[raw["type"]]
     known = shape.model_fields.keys() - {"folder"}
-    # The original passes over keys that it does not know, so only those that would do harm are refused.
+    # Agent Fitness Bench ignores unknown keys, so one is refused only if it is a secret or a misspelling.
     for key in sorted(raw.keys() - known - {"type"}):
         if re.fullmatch(r"(?i)api[-_]?key|key|token", key):
             raise AuditError(
@@ -145,6 +139,6 @@ def _choose_folder(spec: CommandSpec, beside: Path) -> Path:
     words = [spec.executable, *spec.args] if os.sep in spec.executable else spec.args
     relative = [word for word in words if not Path(word).is_absolute()]
     for folder in (Path.cwd(), beside):
-        if any(os.path.isfile(folder / word) for word in relative):  # noqa: PTH113 - never raises
+        if any(is_file(folder / word) for word in relative):
             return folder
     return Path.cwd()

@@ -33,7 +33,6 @@ class Task:
 
     id: str
     title: str
-    goal: str
     spec: dict[str, Any]
     spec_sha256: str
     repetitions: int
@@ -170,7 +169,6 @@ def read_task(path: Path) -> Task:
     return Task(
         id=spec["id"],
         title=spec["title"],
-        goal=spec["goal"],
         spec=spec,
         spec_sha256=sha256(spec),
         repetitions=spec["repetitions"],

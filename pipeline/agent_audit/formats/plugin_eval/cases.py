@@ -7,9 +7,9 @@ from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.formats import source
-from agent_audit.formats.case_files import InputFileError, find_case_files
+from agent_audit.formats.case_files import find_case_files
 from agent_audit.formats.plugin_eval.graders import read_grader
-from agent_audit.formats.source import Source
+from agent_audit.formats.source import Source, UnsupportedError
 from agent_audit.limits import MAX_FOLDER_DEPTH
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
@@ -55,8 +55,8 @@ def read_case_folders(
         if only_named and not re.search(rf"(?<![\w-]){re.escape(skill.name)}(?![\w-])", mentions):
             notes.append("cases of the plugin that do not name this skill are left out.")
             continue
-        if unused := [key for key in _SET_BY_OUR_FLAGS if key in settings]:
-            notes += [f"`{key}` is not used; the command line and the skill decide it." for key in unused]
+        unused = [key for key in _SET_BY_OUR_FLAGS if key in settings]
+        notes += [f"`{key}` is not used; the command line and the skill decide it." for key in unused]
         cases.append(_build_case(folder, root, settings, graders, skill))
     shown = root if list(folders) == [root] else root / "*"
     return source.build_source(source.label_of(shown, skill) + "/", cases, notes)
@@ -78,8 +78,7 @@ def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]
     if "prompt.md" in present:
         header, body = _read_page(source.require_inside(folder / "prompt.md", folder))
         settings |= header | ({"prompt": body} if body else {})
-    listed = settings.get("graders") or []
-    listed = listed if isinstance(listed, list) else [listed]
+    listed = source.as_list(settings.get("graders") or None)
     graders = [(f"grader {number}", grader) for number, grader in enumerate(listed, 1)]
     if "graders" in present:
         for path in source.list_files(source.require_inside(folder / "graders", folder), "*.md"):
@@ -93,7 +92,7 @@ def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]
 def _read_page(path: Path) -> tuple[dict[str, Any], str]:
     text = read_text(path)
     front = split_frontmatter(text, path)
-    if front is None or any(finding.rule == "frontmatter-table" for finding in front.findings):
+    if front is None or front.is_table:
         return {}, text.strip()
     for finding in front.findings:
         if finding.rule == "frontmatter-invalid":
@@ -121,7 +120,7 @@ def _build_case(
         setup = _read_scaffold(settings.get("scaffold_script"), folder, root)
         case_file = next(folder / name for name in CASE_FILES if layout.is_file(folder / name))
         files = _find_added(settings.get("add_dirs"), case_file, skill)
-    except InputFileError as error:
+    except UnsupportedError as error:
         obstacles.append(str(error))
     expected = str(settings.get("expected_outcome") or "")
     assertions = tuple(read_grader(grader, name, setup) for name, grader in graders) or (
@@ -139,11 +138,13 @@ def _build_case(
 
 def _find_added(listed: Any, case_file: Path, skill: Skill) -> tuple[str, ...]:
     if isinstance(listed, list) and all(isinstance(name, str) for name in listed):
-        # They are written from the case's folder, where the same name may also exist in the skill's.
+        # These paths start at the case's folder, so they are rebased in case the skill has the same name.
         listed = [source.label_of(case_file.parent / name, skill) for name in listed]
     files = find_case_files(listed, case_file, skill)
     if any("/graders/" in name or name.rpartition("/")[2] in CASE_FILES for name in files):
-        raise InputFileError("add_dirs takes in the tests themselves. Name a folder that holds only inputs.")
+        raise UnsupportedError(
+            "add_dirs takes in the tests themselves. Name a folder that holds only inputs."
+        )
     return files
 
 
@@ -153,14 +154,14 @@ def _read_scaffold(script: Any, folder: Path, root: Path) -> str:
     path = folder / str(script)
     if layout.is_file(path):
         if not layout.real_path(path).is_relative_to(layout.real_path(root)):
-            raise InputFileError(f"its scaffold script {script} is outside the tests. Move it to the case.")
+            raise UnsupportedError(f"its scaffold script {script} is outside the tests. Move it to the case.")
         text = read_text(path)
     elif isinstance(script, str) and len(script.split()) > 1:
         text = script
     else:
-        raise InputFileError(f"its scaffold script {script} is missing. Add it to the case's folder.")
+        raise UnsupportedError(f"its scaffold script {script} is missing. Add it to the case's folder.")
     if _READS_BESIDE_ITSELF.search(text):
-        raise InputFileError(
+        raise UnsupportedError(
             "its scaffold script reads files beside itself, which the sandbox hides. Have it write them."
         )
     return text

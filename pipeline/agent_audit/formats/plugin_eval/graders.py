@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agent_audit.formats.source import NOT_A_TRIGGER_TEST, build_checked, build_unsupported
+from agent_audit.formats.source import NOT_A_TRIGGER_TEST, UnsupportedError, build_checked, build_unsupported
 from agent_audit.records.suite import Assertion
 
 _COMMON_KEYS = {"type", "name", "weight", "arm", "description"}
@@ -17,10 +17,6 @@ _OWN_KEYS = {
 }
 
 
-class _UnsupportedError(Exception):
-    pass
-
-
 def read_grader(grader: Any, name: str, setup: str) -> Assertion:
     """`setup` is the case's scaffold script, or empty."""
     if not isinstance(grader, dict):
@@ -28,7 +24,7 @@ def read_grader(grader: Any, name: str, setup: str) -> Assertion:
     name = str(grader.get("name") or name)
     try:
         assertion = _translate(grader, name, setup)
-    except _UnsupportedError as error:
+    except UnsupportedError as error:
         assertion = build_unsupported(name, str(error))
     return assertion.model_copy(update={"skill_arm_only": grader.get("arm") == "with-only"})
 
@@ -36,11 +32,11 @@ def read_grader(grader: Any, name: str, setup: str) -> Assertion:
 def _translate(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
     kind = str(grader.get("type")).lower()
     if kind == "baseline":
-        raise _UnsupportedError("a baseline grader compares with a saved transcript. Use an llm grader.")
+        raise UnsupportedError("a baseline grader compares with a saved transcript. Use an llm grader.")
     if kind not in _OWN_KEYS:
-        raise _UnsupportedError(f"the grader type {kind!r} is unknown. Use one of {', '.join(_OWN_KEYS)}.")
+        raise UnsupportedError(f"the grader type {kind!r} is unknown. Use one of {', '.join(_OWN_KEYS)}.")
     if unknown := sorted(grader.keys() - _COMMON_KEYS - _OWN_KEYS[kind]):
-        raise _UnsupportedError(f"a {kind} grader has no option {unknown[0]!r}. Remove or correct it.")
+        raise UnsupportedError(f"a {kind} grader has no option {unknown[0]!r}. Remove or correct it.")
     if kind == "regex":
         return _read_regex(grader, name, setup)
     if kind == "llm":
@@ -60,7 +56,7 @@ def _translate(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
         return build_checked(f"{name}: {verb} {tool}", kind=kind, value=tool, **limits)
     exists, path = grader.get("exists", True), grader.get("path")
     if not isinstance(exists, bool):
-        raise _UnsupportedError("`exists` is neither true nor false. Correct it.")
+        raise UnsupportedError("`exists` is neither true nor false. Correct it.")
     text = f"{name}: writes {'a' if exists else 'no'} file matching {path}"
     return build_checked(text, kind="file_written", value=path, max=None if exists else 0)
 
@@ -69,23 +65,23 @@ def _read_tool(tool: Any) -> str:
     is_narrowed = isinstance(tool, dict) and tool.get("input_match")
     tool = tool.get("tool") if isinstance(tool, dict) else tool
     if tool == "Skill":
-        raise _UnsupportedError(NOT_A_TRIGGER_TEST)
+        raise UnsupportedError(NOT_A_TRIGGER_TEST)
     if is_narrowed:
-        raise _UnsupportedError("order is checked by tool name only. Use an llm grader for input_match.")
+        raise UnsupportedError("order is checked by tool name only. Use an llm grader for input_match.")
     if not isinstance(tool, str) or not tool:
-        raise _UnsupportedError("it names no tool. Add the tool's name.")
+        raise UnsupportedError("it names no tool. Add the tool's name.")
     return tool
 
 
 def _read_regex(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
     pattern, match = grader.get("pattern"), str(grader.get("match", "contains"))
     if type(pattern) not in (str, int, float):
-        raise _UnsupportedError("its pattern is missing or is not text. Put it in quotes.")
+        raise UnsupportedError("its pattern is missing or is not text. Put it in quotes.")
     # `[^]` is JavaScript's "any character".
     pattern = re.sub(r"(?<!\\)\[\^\]", r"[\\s\\S]", str(pattern))
     place, path = _read_place(grader.get("target"), setup)
     if place == "trace" and '"' in pattern:
-        raise _UnsupportedError("it depends on the JSON of Claude Code's transcript. Use a tool_used grader.")
+        raise UnsupportedError("it depends on the JSON of Claude Code's transcript. Use a tool_used grader.")
     fields: dict[str, Any] = {
         "value": pattern,
         "flags": grader.get("flags") or "",
@@ -100,7 +96,7 @@ def _read_regex(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
     elif match in ("contains", "not_contains"):
         fields["kind"], wording = ("matches", "matches") if match == "contains" else ("not_matches", "lacks")
     else:
-        raise _UnsupportedError(f"match {match!r} is unknown. Use contains, not_contains or count:N.")
+        raise UnsupportedError(f"match {match!r} is unknown. Use contains, not_contains or count:N.")
     return build_checked(f"{name}: {path or f'the {place}'} {wording} /{pattern}/", **fields)
 
 
@@ -108,7 +104,7 @@ def _read_path_pattern(name: str, pattern: str, match: str, flags: str) -> Asser
     """The target `files` is the paths written, without their text, so only a glob can stand for it."""
     literal = re.fullmatch(r"(\^?)((?:[\w/ -]|\\[./-]|\.\*?)+)(\$?)", pattern)
     if literal is None or match not in ("contains", "not_contains"):
-        raise _UnsupportedError("file paths are matched by glob only. Use a file_exists grader.")
+        raise UnsupportedError("file paths are matched by glob only. Use a file_exists grader.")
     wildcards = {".*": "*", ".": "?"}
     glob = "".join(
         f"[{part.lower()}{part.upper()}]"
@@ -124,7 +120,7 @@ def _read_path_pattern(name: str, pattern: str, match: str, flags: str) -> Asser
 def _read_llm(grader: Mapping[str, Any], setup: str) -> Assertion:
     criteria = grader.get("criteria")
     if not isinstance(criteria, str) or not criteria.strip():
-        raise _UnsupportedError("it has no criteria. Write them as the file's body.")
+        raise UnsupportedError("it has no criteria. Write them as the file's body.")
     place, path = _read_place(grader.get("focus"), setup)
     about = f"In the file {path}: " if path else "Of the files written: " if place == "files" else ""
     return Assertion(text=about + criteria.strip())
@@ -138,9 +134,9 @@ def _read_place(target: Any, setup: str) -> tuple[str, str | None]:
     if isinstance(target, dict) and target.get("source") == "file" and isinstance(target.get("path"), str):
         path = target["path"].removeprefix("./")
         if path.rpartition("/")[2] in setup:
-            raise _UnsupportedError(
+            raise UnsupportedError(
                 f"the scaffold script makes {path}, and a file left unchanged is not captured. "
                 "Use a tool_used grader on Edit or Write."
             )
         return "files", path
-    raise _UnsupportedError(f"{target!r} is not captured here. Use last_message, trace, files or one file.")
+    raise UnsupportedError(f"{target!r} is not captured here. Use last_message, trace, files or one file.")

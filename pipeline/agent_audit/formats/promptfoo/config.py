@@ -13,13 +13,20 @@ from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.promptfoo.assertions import read_assertion
-from agent_audit.formats.source import Source, block, build_source, build_unsupported, check_case_count
+from agent_audit.formats.source import (
+    Source,
+    UnsupportedError,
+    as_list,
+    block,
+    build_source,
+    build_unsupported,
+    check_case_count,
+)
 from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill import layout
 from agent_audit.skill.frontmatter import split_frontmatter
-from agent_audit.skill.layout import find_repository
-from agent_audit.text.data import load_json, load_yaml
+from agent_audit.text.data import load_json_or_yaml
 from agent_audit.text.read import read_text
 
 # The agent is the system prompt, so this stands where the template had it. The template's own words are kept.
@@ -32,10 +39,6 @@ _NOT_TEXT = re.compile(r"(?i)\.(?:[cm]?[jt]s|py|rb|go|sh|pdf|png|jpe?g|gif|webp|
 _TEST_FOLDERS = ("evals", "eval", "evaluations", "tests", "test", "promptfoo")
 _UNREAD = ("scenarios", "extensions", "redteam", "nunjucksFilters", "derivedMetrics")
 _CHANGES_THE_TEST = ("transform", "transformVars", "postprocess", "rubricPrompt", "providerOutput", "prompts")
-
-
-class _Unsupported(Exception):
-    """Something that only promptfoo can carry out. The message says what."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class _Config:
         if not value.startswith(_FILE):
             return value
         if _NOT_TEXT.search(value) or "*" in value:
-            raise _Unsupported(f"{value} is not one file of plain text")
+            raise UnsupportedError(f"{value} is not one file of plain text")
         return read_text(self.locate(value), MAX_MAIN_FILE_BYTES).strip()
 
     def load_data(self, value: Any) -> Any:
@@ -66,7 +69,7 @@ class _Config:
             return value
         if not value.lower().endswith(_DATA) or "*" in value:
             raise AuditError(f"{self.path}: {value} is unsupported here. Name one YAML or JSON file.")
-        return _load(self.locate(value))
+        return load_json_or_yaml(self.locate(value))
 
     def mapping(self, value: Any, what: str) -> dict[str, Any]:
         value = self.load_data(value)
@@ -82,7 +85,7 @@ def is_promptfoo_config(path: Path) -> bool:
     if path.name.lower().startswith("promptfooconfig"):
         return True
     try:
-        raw = _load(path)
+        raw = load_json_or_yaml(path)
     except AuditError:
         return False
     return isinstance(raw, dict) and "prompts" in raw and "tests" in raw
@@ -92,11 +95,11 @@ def read_promptfoo(path: Path) -> list[tuple[Path, Source]]:
     """Each agent file that the config tests, in order, with its cases. The file itself may be missing."""
     real = layout.real_path(path)
     beside = real.parent.parent if real.parent.name.lower() in _TEST_FOLDERS else real.parent
-    config = _Config(real, find_repository(real) or beside)
-    raw = config.mapping(_load(path) or {}, "the top level")
-    templates = [_read_template(config, entry) for entry in _as_list(raw.get("prompts"))]
+    config = _Config(real, layout.find_repository(real) or beside)
+    raw = config.mapping(load_json_or_yaml(path) or {}, "the top level")
+    templates = [_read_template(config, entry) for entry in as_list(raw.get("prompts"))]
     default = config.mapping(raw.get("defaultTest"), "defaultTest")
-    tests = [test for entry in _as_list(raw.get("tests")) for test in _as_list(config.load_data(entry))]
+    tests = [test for entry in as_list(raw.get("tests")) for test in as_list(config.load_data(entry))]
     if not templates or not tests:
         raise AuditError(f"{path}: no {'tests' if templates else 'prompts'}. A config needs both. Add them.")
     cases: dict[Path, list[Case]] = {}
@@ -123,23 +126,15 @@ def read_promptfoo(path: Path) -> list[tuple[Path, Source]]:
     return [(agent, build_source(path.name, own, notes)) for agent, own in cases.items()]
 
 
-def _load(path: Path) -> Any:
-    return load_json(path) if path.suffix.lower() == ".json" else load_yaml(path)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
 def _read_template(config: _Config, entry: Any) -> str:
     text = entry.get("raw") or entry.get("id") if isinstance(entry, dict) else entry
     try:
         if not isinstance(text, str):
-            raise _Unsupported("a prompt is not text")
+            raise UnsupportedError("a prompt is not text")
         text = config.load_text(text)
         if re.match(r"\s*(?:\[\s*\{\s*\"(?:role|content)\"|- +(?:role|content):)", text):
-            raise _Unsupported("a prompt is a list of chat messages")
-    except _Unsupported as error:
+            raise UnsupportedError("a prompt is a list of chat messages")
+    except UnsupportedError as error:
         raise AuditError(f"{config.path}: {error}, which is unsupported. Write it as one template.") from None
     return text
 
@@ -151,8 +146,8 @@ def _with_defaults(
     for key in ("vars", "options"):
         own = config.mapping(test.get(key), f"{key} of test {number}")
         merged[key] = config.mapping(default.get(key), f"{key} of defaultTest") | own
-    inherited = [] if merged["options"].get("disableDefaultAsserts") else _as_list(default.get("assert"))
-    entries = [*inherited, *_as_list(test.get("assert"))]
+    inherited = [] if merged["options"].get("disableDefaultAsserts") else as_list(default.get("assert"))
+    entries = [*inherited, *as_list(test.get("assert"))]
     merged["assert"] = [config.mapping(entry, f"an assertion of test {number}") for entry in entries]
     return merged
 
@@ -160,7 +155,7 @@ def _with_defaults(
 def _list_unused(raw: Mapping[str, Any], default: Mapping[str, Any]) -> list[str]:
     options = default.get("options")
     grader = options.get("provider") if isinstance(options, dict) else None
-    providers = [*_as_list(raw.get("providers") or raw.get("targets")), *_as_list(grader)]
+    providers = [*as_list(raw.get("providers") or raw.get("targets")), *as_list(grader)]
     names = dict.fromkeys(str(one.get("id", "?") if isinstance(one, dict) else one) for one in providers)
     notes = [f"its {key} are unsupported, and left out." for key in _UNREAD if raw.get(key)]
     if names:
@@ -200,10 +195,10 @@ def _build_case(
         whole = f"{options.get('prefix') or ''}{template}{options.get('suffix') or ''}"
         prompt = _fill(config, whole, variables).strip()
         if key := next((key for key in _CHANGES_THE_TEST if options.get(key) or test.get(key)), None):
-            raise _Unsupported(f"it sets {key}")
+            raise UnsupportedError(f"it sets {key}")
         if test.get("threshold") is not None:
-            raise _Unsupported("it passes on a weighted score (threshold)")
-    except _Unsupported as error:
+            raise UnsupportedError("it passes on a weighted score (threshold)")
+    except UnsupportedError as error:
         reason = f"{error}, which is unsupported. Run this test with promptfoo."
         assertions = block(assertions or [Assertion(text="The test can be set up")], reason)
     fields = {"id": name, "prompt": prompt, "assertions": assertions, "protocol": "promptfoo"}
@@ -222,7 +217,7 @@ def _read_assertions(
         value = entry.get("value")
         try:
             yield read_assertion(entry, [*map(fill, value)] if isinstance(value, list) else fill(value))
-        except _Unsupported as error:
+        except UnsupportedError as error:
             yield build_unsupported(f"{entry.get('type')}: {value}", f"{error}, which is unsupported.")
 
 
@@ -233,7 +228,7 @@ def _fill(config: _Config, template: str, variables: Mapping[str, Any], *, neste
         if nested and found[1] not in variables:
             return found[0]
         if (value := variables.get(found[1])) is None:
-            raise _Unsupported(f"it uses {found[0]} without a value")
+            raise UnsupportedError(f"it uses {found[0]} without a value")
         if not isinstance(value, str):
             return json.dumps(value, ensure_ascii=False)
         if nested or value.startswith(_FILE):
@@ -241,5 +236,5 @@ def _fill(config: _Config, template: str, variables: Mapping[str, Any], *, neste
         return _fill(config, value, variables, nested=True)
 
     if not nested and re.search(r"\{[{%]", _VARIABLE.sub("", template)):
-        raise _Unsupported("its template has a filter or a tag")
+        raise UnsupportedError("its template has a filter or a tag")
     return _VARIABLE.sub(show, template)

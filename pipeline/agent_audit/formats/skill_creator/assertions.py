@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from agent_audit.formats.source import build_checked, build_unsupported
+from agent_audit.formats.source import as_list, build_checked, build_unsupported
 from agent_audit.records.suite import Assertion
 
 _PROSE_KEYS = ("text", "assertion", "criterion", "criteria", "rubric", "check", "description", "expectation")
@@ -67,7 +67,7 @@ def _read_mechanical(item: dict[str, Any], kind: str, key: str, prose: str) -> l
         if is_pattern
         else {"case_sensitive": not any_case and "i" not in flags}
     )
-    values = item[key] if isinstance(item[key], list) else [item[key]]
+    values = as_list(item[key])
     assertions = []
     for value in values:
         operand = str(value) if type(value) is int else value

@@ -8,12 +8,12 @@ from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.formats import source
-from agent_audit.formats.case_files import InputFileError, find_case_files
+from agent_audit.formats.case_files import find_case_files
 from agent_audit.formats.skill_creator.assertions import forbid, read_assertion
 from agent_audit.formats.source import Source
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
-from agent_audit.text.data import load_json, load_yaml
+from agent_audit.text.data import load_json, load_json_or_yaml
 from agent_audit.text.phrases import find_nearest
 
 PROMPT_KEYS = ("prompt", "query", "question", "input")
@@ -50,9 +50,8 @@ _SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|
 
 def read_evals_file(path: Path, skill: Skill, *, only_named: bool = False) -> Source:
     """The cases in one file. With `only_named`, just those that the file says are this skill's."""
-    document = load_json(path) if path.suffix.lower() == ".json" else load_yaml(path)
     notes: list[str] = []
-    cases = _read_document(document, path, skill, notes, only_named=only_named)
+    cases = _read_document(load_json_or_yaml(path), path, skill, notes, only_named=only_named)
     return source.build_source(source.label_of(path, skill), cases, notes)
 
 
@@ -111,9 +110,8 @@ def _names_skill(item: Any, skill: Skill) -> bool | None:
     """Whether the entry names this skill or another; None if it names none."""
     for key in _OWNER_KEYS if isinstance(item, dict) else ():
         if given := item.get(key):
-            names = given if isinstance(given, list) else [given]
             own = (skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem)
-            return any(name in own for name in names)
+            return any(name in own for name in source.as_list(given))
     return None
 
 
@@ -135,7 +133,7 @@ def _read_case(item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill,
     files: tuple[str, ...] = ()
     try:
         files = find_case_files(item.get("files"), path, skill)
-    except InputFileError as error:
+    except source.UnsupportedError as error:
         assertions = source.block(assertions, str(error))
     if not isinstance(turns, list) or not all(isinstance(turn, str) for turn in turns):
         turns, assertions = [], source.block(assertions, 'its "turns" are not strings. List the follow-ups.')
@@ -156,7 +154,7 @@ def _read_assertions(item: dict[str, Any], expected: Any, notes: list[str]) -> t
     for key, value in item.items():
         if value in (None, "", [], {}):
             continue
-        entries = value if isinstance(value, list) else [value]
+        entries = source.as_list(value)
         if key in _ASSERTION_KEYS:
             assertions += [each for entry in entries for each in read_assertion(entry)]
         elif key in _LITERAL_KEYS:

@@ -36,11 +36,11 @@ def _read_queries(document: Any, path: Path) -> list[TriggerQuery]:
     items = list_items(document, _LIST_KEYS) or []
     check_case_count(len(items), path)
     labelled = [isinstance(item, dict) and "should_trigger" in item for item in items]
+    if not any(labelled):
+        return []
     queries = []
-    for number, (item, is_labelled) in enumerate(
-        zip(items, labelled, strict=True) if any(labelled) else (), 1
-    ):
-        # Among cases, an entry without the label is a case; in a trigger set it is a mistake.
+    for number, (item, is_labelled) in enumerate(zip(items, labelled, strict=True), 1):
+        # If the file is not named as a trigger set, an entry without the label is skipped, since it is a case.
         if not is_labelled and "trigger" not in path.name.lower():
             continue
         text = next((item[key] for key in PROMPT_KEYS if item.get(key)), None) if is_labelled else None
