@@ -29,16 +29,16 @@ def command(
 
     The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
     """
-    from agent_audit.audit.load import load_skill
+    from agent_audit.audit.load import load_skill, select_cases
     from agent_audit.cli.settings import read_options
-    from agent_audit.commands.add import find_saved_case, keep_case
+    from agent_audit.commands.add import keep_case
     from agent_audit.commands.last_run import reopen
     from agent_audit.records.suite import Case
 
     options = read_options(flags, [path])
     if case_id is not None and prompt is None:
         _, run, loaded = reopen(path, options, own_suite=True)
-        case = find_saved_case(run, case_id)
+        case = select_cases([result.case for result in run.cases], [case_id])[0]
     elif prompt is not None and case_id is None:
         loaded = load_skill(path, options)
         case = Case(id=0, prompt=(sys.stdin.read() if prompt == "-" else prompt).strip())

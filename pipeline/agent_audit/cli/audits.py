@@ -14,13 +14,7 @@ from agent_audit.cli.main import complain
 from agent_audit.cli.progress import open_progress
 from agent_audit.commands.run import Selection, audit_all, is_comparison, load_skills
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import (
-    BAD_INPUT,
-    CODES_WORST_FIRST,
-    PASSED,
-    exit_code_of,
-    pick_worst,
-)
+from agent_audit.exit_codes import BAD_INPUT, CODES_WORST_FIRST, PASSED, exit_code_of, pick_worst
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
@@ -71,11 +65,8 @@ def carry_out(selection: Selection, options: Options, *, as_json: bool, dry_run:
 def _severity(run: Run) -> tuple[int, float, float]:
     summary = run.summary
     score = summary.rubric.mean if summary.rubric and summary.rubric.mean else 0.0
-    return (
-        CODES_WORST_FIRST.index(summary.exit_code),
-        summary.cases.passed / max(summary.cases.total, 1),
-        score,
-    )
+    share = summary.cases.passed / max(summary.cases.total, 1)
+    return CODES_WORST_FIRST.index(summary.exit_code), share, score
 
 
 def _print_estimate(services: Services, estimate: Estimate, *, as_json: bool) -> None:

@@ -54,7 +54,8 @@ def _offer_local_model(options: Options) -> Options:
 
 def _download_local_models(options: Options) -> None:
     """Done before the live progress line starts, which would fight with the download's own bar."""
-    if is_interactive() and (options.model or "").partition(":")[0] == "local":
+    provider, _, name = (options.model or "").partition(":")
+    if is_interactive() and provider == "local":
         from agent_audit.models.local.model import LocalModel
 
-        LocalModel((options.model or "").partition(":")[2], os.environ).weights.fetch()
+        LocalModel(name, os.environ).weights.fetch()

@@ -2,17 +2,12 @@
 
 from collections.abc import Sequence
 
-from agent_audit.audit.load import LoadedSkill, select_cases
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.errors import AuditError
-from agent_audit.records.run import Run
 from agent_audit.records.suite import Case
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import KeepCase
-
-
-def find_saved_case(run: Run, case_id: str) -> Case:
-    return select_cases([result.case for result in run.cases], [case_id])[0]
 
 
 def keep_case(loaded: LoadedSkill, case: Case, claim: str | None, expected: Sequence[str]) -> Case:

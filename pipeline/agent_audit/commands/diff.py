@@ -1,6 +1,5 @@
 """Choose the two sides of a diff."""
 
-import json
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -14,7 +13,7 @@ from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill
 from agent_audit.store.paths import PLAN_FILE, RUN_FILE, SkillPaths, find_paths
-from agent_audit.store.runs import parse_record, peek_record
+from agent_audit.store.runs import decode_record, peek_record
 from agent_audit.store.saved_runs import find_run_folders, load_one_run, load_run
 
 
@@ -77,9 +76,5 @@ def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> LastResults | N
     path = paths.readable(paths.accepted)
     if (data := read_file_at(commit, path)) is None:
         return None
-    place, remedy = Path(f"{commit.ref}:{path.relative_to(commit.root)}"), "Name another --ref."
-    try:
-        raw = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise AuditError(f"{place}: {error}. {remedy}") from error
-    return parse_record(raw, LastResults, place, remedy)
+    place = Path(f"{commit.ref}:{path.relative_to(commit.root)}")
+    return decode_record(data, LastResults, place, "Name another --ref.")

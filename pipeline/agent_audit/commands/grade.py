@@ -91,7 +91,7 @@ async def _grade_mutants(context: Context, claim: ClaimResult, tests: Tests) -> 
         if trials.of(without.label):
             assertions = tuple(one.assertion for other, one in tests if other is result)
             sites.append(Site(result.case, trials, assertions, result.case.selected_on))
-    # The trials were dealt round the cases in turn, so the first case has the most.
+    # Trials were assigned to the cases in turn, so sorting by their number restores the cases' order.
     sites.sort(key=lambda site: -len(site.trials.of(without.label)))
     mutants = [
         await try_mutant(judge, sites, saved.kind, Arm(label_mutant(saved.kind, claim.id), None), saved.diff)

@@ -10,13 +10,13 @@ from agent_audit.models.openai import OPENAI_URL
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.store.paths import RUN_FILE, SkillPaths
-from agent_audit.store.runs import list_finished, load_record
-from agent_audit.store.saved_runs import load_one_run
+from agent_audit.store.runs import list_finished
+from agent_audit.store.saved_runs import load_one_run, load_run
 
 
 def as_last_run(options: Options, paths: SkillPaths) -> Options:
-    folder = next(iter(list_finished(paths.runs)), None)
-    return options if folder is None else as_in(options, load_record(folder / RUN_FILE, Run))
+    finished = list_finished(paths.runs)
+    return as_in(options, load_run(finished[0])) if finished else options
 
 
 def as_in(options: Options, run: Run) -> Options:

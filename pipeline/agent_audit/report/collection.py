@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_audit.records.collection import Collection, Member
-from agent_audit.report.plain import near, printable
+from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.status import run_status
 from agent_audit.report.wording import describe_dollars
 from agent_audit.text.phrases import count_of, shorten
@@ -37,7 +37,7 @@ def render_collection(collection: Collection) -> str:
         f"{describe_cost(collection)}.{saved}",
     ]
     unreadable = [f"Not audited: {shorten(message, 300)}" for message in collection.unreadable]
-    return printable("\n\n".join("\n".join(block) for block in (table, unreadable, closing) if block))
+    return printable(join_blocks(table, unreadable, closing))
 
 
 def describe_totals(collection: Collection) -> str:

@@ -6,7 +6,7 @@ import click
 from rich.cells import cell_len
 
 from agent_audit.records.comparison import Comparison, TargetResult
-from agent_audit.report.plain import printable
+from agent_audit.report.plain import join_blocks, printable
 from agent_audit.report.wording import spell_dollars
 from agent_audit.text.phrases import count_of, shorten
 
@@ -27,8 +27,7 @@ def render_comparison(comparison: Comparison) -> str:
     chosen = next((one for one in comparison.targets if one.target_id == comparison.choice), None)
     badge = click.style("CHOICE" if chosen else "NO CHOICE", fg="green" if chosen else "yellow", bold=True)
     ending = [f"{badge} {_name(chosen)}" if chosen else badge, printable(comparison.reason)]
-    blocks = (table, remarks, ending, [printable(comparison.conditions)])
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return join_blocks(table, remarks, ending, [printable(comparison.conditions)])
 
 
 def list_figures(target: TargetResult) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from agent_audit.records.diff import CaseChange, Diff, Edit
-from agent_audit.report.plain import printable
+from agent_audit.report.plain import join_blocks, printable
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _COLOURS = {"regressed": "red", "failed": "red", "fixed": "green"}
@@ -27,7 +27,7 @@ def render_diff(diff: Diff) -> str:
     title = f"{shorten(diff.skill, 80)}, {diff.before} → {diff.after}: {_headline(diff)}"
     head = [title + " [mock]" * diff.mock, *(f"Warning: {warning}" for warning in diff.warnings)]
     tail = [] if diff.edits else ["The skill's text is the same on both sides."]
-    return "\n\n".join("\n".join(block) for block in [list(map(printable, head)), *blocks, tail] if block)
+    return join_blocks(list(map(printable, head)), *blocks, tail)
 
 
 def _headline(diff: Diff) -> str:

@@ -3,18 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
-from agent_audit.files import write_atomically
 from agent_audit.records.run import Run
 from agent_audit.report.page.evidence import choose_cases
 from agent_audit.report.page.listing import list_skill
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.page.trend import read_trend, split_counts
 from agent_audit.report.status import claim_status
-from agent_audit.store.paths import REPORT_FILE
-
-
-def write_report(run: Run, folder: Path) -> None:
-    write_atomically(folder / REPORT_FILE, render_report(run, folder))
 
 
 def render_report(run: Run, folder: Path) -> str:

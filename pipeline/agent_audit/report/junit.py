@@ -48,7 +48,7 @@ def _add_suite(root: Element, run: Run) -> None:
         time = f"{sum(trial.duration_ms for trial in result.trials) / 1000:.3f}"
         _add_outcome(_add(suite, "testcase", classname=name, name=title, file=file, time=time), result)
     if "incomplete" in summary.labels and (summary.stopped or not summary.cases.errored):
-        # With no error in it, the file would read as a pass.
+        # An incomplete audit gets an error of its own, or CI could read the file as a pass.
         audit = _add(suite, "testcase", classname=name, name="the audit is complete", file=file)
         _add(audit, "error", type="incomplete", message=summary.stopped or summary.headline)
     _add(suite, "system-out", "\n".join([summary.headline, *describe_labels(summary), *summary.notes]))

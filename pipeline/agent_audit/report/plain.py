@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return _CI_COMMAND.sub(lambda match: match[0] + "\\", shown)
 
 
+def join_blocks(*blocks: list[str]) -> str:
+    """Each block's lines, with a blank line between blocks. An empty block is left out."""
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
 def near(path: Path) -> str:
     """The path as short as the current folder allows."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

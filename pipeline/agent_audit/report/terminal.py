@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -10,7 +10,7 @@ import click
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Action, Summary
-from agent_audit.report.plain import near, printable
+from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.status import claim_status, run_status
 from agent_audit.report.wording import ACTION_WORDS, describe_cost, describe_labels, describe_measures
 from agent_audit.text.phrases import count_of, shorten
@@ -22,19 +22,11 @@ _COLOURS = {"passed": "green", "failed": "red", "regression": "red", "failure": 
 def render_run(run: Run) -> str:
     summary = run.summary
     word = run_status(summary).upper()
-    title = f"{shorten(summary.skill, 80)}: {summary.headline}" + (
-        " [mock]" if "mock" in summary.labels else ""
-    )
-    blocks = [
-        _plain(list(summary.changes)),
-        _plain(
-            [
-                line
-                for result in run.cases
-                if result.case.protocol == "maiden"
-                for line in _maiden_lines(result)
-            ]
-        ),
+    title = f"{shorten(summary.skill, 80)}: {summary.headline}" + " [mock]" * ("mock" in summary.labels)
+    maiden = (result for result in run.cases if result.case.protocol == "maiden")
+    return join_blocks(
+        _plain(summary.changes),
+        _plain(line for result in maiden for line in _maiden_lines(result)),
         [f"{_badge(word, summary.verdict)} {printable(title)}"],
         _plain([summary.stopped] if summary.stopped else []),
         *_action_blocks(summary),
@@ -42,11 +34,10 @@ def render_run(run: Run) -> str:
         _plain(_claim_lines(summary)),
         _plain([*describe_measures(summary), *_lint_lines(run), *describe_labels(summary), *summary.notes]),
         _plain([f"{describe_cost(summary)}. Saved in {near(Path(summary.run_dir))}"]),
-    ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    )
 
 
-def _plain(lines: list[str]) -> list[str]:
+def _plain(lines: Iterable[str]) -> list[str]:
     return [printable(line) for line in lines]
 
 
@@ -89,13 +80,10 @@ def _maiden_lines(result: CaseResult) -> list[str]:
     return [f"  FAIL {name} — missing {json.dumps(missing, ensure_ascii=False)}", f"       answer: {answer}"]
 
 
-def _question_lines(summary: Summary) -> list[str]:
-    if not summary.questions:
-        return []
-    return [
-        "The skill makes no claim that can be tested. For its author:",
-        *(f"  - {q}" for q in summary.questions),
-    ]
+def _question_lines(summary: Summary) -> Iterator[str]:
+    if summary.questions:
+        yield "The skill makes no claim that can be tested. For its author:"
+        yield from (f"  - {question}" for question in summary.questions)
 
 
 def _claim_lines(summary: Summary) -> list[str]:

@@ -87,9 +87,7 @@ def describe_dollars(cost_usd: float | None) -> str:
 
 
 def describe_cost(summary: Summary) -> str:
-    calls, tokens = (
-        count_of(sum(summary.calls.values()), "call"),
-        count_of(summary.usage.total_tokens, "token"),
-    )
+    calls = count_of(sum(summary.calls.values()), "call")
+    tokens = count_of(summary.usage.total_tokens, "token")
     cost = describe_dollars(summary.cost_usd)
     return f"{summary.model}, {summary.runner} runner: {calls}, {tokens}, {cost}, {summary.duration_s:.0f} s"

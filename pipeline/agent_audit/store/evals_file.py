@@ -1,6 +1,7 @@
 """Write `evals-N.json`: one object per case, in the original pipeline's shape plus a few keys of ours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Literal
 
 from agent_audit.records.record import Record
@@ -45,15 +46,14 @@ class EvalEntry(Record):
     files_written: dict[str, str | None]
 
 
+def dump_array(records: Iterable[Record], indent: int | None = None) -> Iterator[str]:
+    """The items of a JSON array, one at a time, so that a large run is never in memory twice."""
+    for index, record in enumerate(records):
+        yield (",\n" if index else "\n") + record.model_dump_json(indent=indent, exclude_defaults=True)
+
+
 def dump_evals(results: Sequence[CaseResult]) -> Iterator[str]:
-    yield "["
-    for index, result in enumerate(results):
-        yield (
-            ("," if index else "")
-            + "\n"
-            + _describe_case(result).model_dump_json(indent=2, exclude_defaults=True)
-        )
-    yield "\n]\n"
+    return chain(["["], dump_array(map(_describe_case, results), indent=2), ["\n]\n"])
 
 
 def _describe_case(result: CaseResult) -> EvalEntry:

@@ -79,11 +79,9 @@ def find_paths(skill: Skill, options: Options) -> SkillPaths:
         raise AuditError(
             f"--run-dir {options.run_dir} holds the skill itself. Name a folder of its own for runs."
         )
-    return (
-        SkillPaths(suite, folder.parent, seed, folder)
-        if RUN_NAME.fullmatch(folder.name)
-        else SkillPaths(suite, folder, seed)
-    )
+    if RUN_NAME.fullmatch(folder.name):
+        return SkillPaths(suite, folder.parent, seed, folder)
+    return SkillPaths(suite, folder, seed)
 
 
 def name_folder(path: Path, root: Path) -> Path:

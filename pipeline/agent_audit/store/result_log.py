@@ -11,7 +11,7 @@ from typing import IO, overload
 from agent_audit.files import writing
 from agent_audit.records.result import CaseResult
 
-# The rest are parsed again on every reading, which an ordinary run should not pay for.
+# Results past this number go to a file. Each reading parses them again, so an ordinary run stays below it.
 MOST_IN_MEMORY = 2000
 
 
@@ -36,7 +36,7 @@ class ResultLog(Sequence[CaseResult]):
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the shelf
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the log
         weakref.finalize(self, file.close)
         return file
 

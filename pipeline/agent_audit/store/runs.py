@@ -1,8 +1,10 @@
 """Run folders: numbering, the journal of trials, and finding earlier runs."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +18,8 @@ from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
-from agent_audit.store.evals_file import dump_evals
+from agent_audit.skill import layout
+from agent_audit.store.evals_file import dump_array, dump_evals
 from agent_audit.store.paths import (
     JOURNAL_FILE,
     LAST_RESULTS_FILE,
@@ -31,39 +34,48 @@ from agent_audit.store.paths import (
 Saved = TypeVar("Saved", bound=Record)
 
 
+def list_numbered(parent: Path, stem: str) -> list[Path]:
+    """The folders `stem-N`, newest first."""
+    entries = layout.list_folder(parent) if layout.is_folder(parent) else []
+    found = (one for one in entries if re.fullmatch(rf"{stem}-[0-9]+", one.name))
+    return sorted(found, key=run_number, reverse=True)
+
+
 def list_runs(runs: Path) -> list[Path]:
-    """Run folders, newest first."""
-    if not runs.is_dir():
-        return []
-    return sorted((path for path in runs.iterdir() if RUN_NAME.fullmatch(path.name)), key=run_number)[::-1]
+    return list_numbered(runs, "run")
 
 
 def list_finished(runs: Path) -> list[Path]:
     return [folder for folder in list_runs(runs) if (folder / RUN_FILE).is_file()]
 
 
-def make_numbered(parent: Path, stem: str, above: int) -> tuple[int, Path]:
-    """Make the first free folder `stem-N` after `above`. Other processes may be doing the same."""
-    number = above
+def make_numbered(parent: Path, stem: str) -> Path:
+    """Make the next folder `stem-N`. Other processes may be doing the same."""
+    number = max(map(run_number, list_numbered(parent, stem)), default=0)
     while True:
         number += 1
         with suppress(FileExistsError):
             (path := parent / f"{stem}-{number}").mkdir()
-            return number, path
+            return path
 
 
 def run_number(folder: Path) -> int:
-    return int(folder.name.removeprefix("run-"))
+    return int(folder.name.rpartition("-")[2])
 
 
 def load_record(path: Path, kind: type[Saved]) -> Saved:
-    remedy = "The file is damaged: run the audit again."
     try:
-        raw = json.loads(path.read_bytes())
+        data = path.read_bytes()
     except OSError as error:
         raise AuditError(
             f"{path}: {error.strerror}. Name a finished run's folder, such as run/run-1."
         ) from error
+    return decode_record(data, kind, path, "The file is damaged: run the audit again.")
+
+
+def decode_record(data: bytes, kind: type[Saved], path: Path, remedy: str) -> Saved:
+    try:
+        raw = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise AuditError(f"{path}: {error}. {remedy}") from error
     return parse_record(raw, kind, path, remedy)
@@ -88,7 +100,8 @@ def peek_record(path: Path, kind: type[Saved]) -> Saved | None:
 
 
 def write_run(run: Run, folder: Path, last_results: LastResults | None, page: str) -> None:
-    write_atomically(folder / RUN_FILE, _dump_run(run))
+    head = run.model_dump_json(exclude={"cases"})[:-1] + ',"cases":['
+    write_atomically(folder / RUN_FILE, chain([head], dump_array(run.cases), ["]}\n"]))
     if last_results is not None and last_results.results:
         write_atomically(folder / LAST_RESULTS_FILE, last_results.model_dump_json())
     write_atomically(folder / REPORT_FILE, page)
@@ -99,14 +112,6 @@ def finish_run(folder: Path, results: Sequence[CaseResult], summary: Summary) ->
     """The summary goes last: a folder that has one is a finished run."""
     write_atomically(folder / f"evals-{run_number(folder)}.json", dump_evals(results))
     write_atomically(folder / SUMMARY_FILE, summary.model_dump_json(indent=2) + "\n")
-
-
-def _dump_run(run: Run) -> Iterator[str]:
-    """A case a line, so that a large run is never in memory twice."""
-    yield run.model_dump_json(exclude={"cases"})[:-1] + ',"cases":['
-    for index, result in enumerate(run.cases):
-        yield ("," if index else "") + "\n" + result.model_dump_json(exclude_defaults=True)
-    yield "]}\n"
 
 
 class RunFolder:
@@ -170,7 +175,7 @@ def _make_run_folder(paths: SkillPaths) -> Path:
             raise AuditError(f"{paths.run} already holds a run. Name another --run-dir, or add --resume.")
         paths.run.mkdir(exist_ok=True)
         return paths.run
-    return make_numbered(paths.runs, "run", max(map(run_number, list_runs(paths.runs)), default=0))[1]
+    return make_numbered(paths.runs, "run")
 
 
 def _find_resumable(paths: SkillPaths, plan: RunSettings) -> Path | None:

@@ -47,17 +47,14 @@ def load_one_run(path: Path, options: Options) -> tuple[Path, Run]:
 
 
 def load_run(folder: Path) -> Run:
-    if (
-        not (folder / RUN_FILE).exists()
-        and (summary := peek_record(folder / SUMMARY_FILE, Summary))
-        and summary.targets
-    ):
-        raise AuditError(
-            f"{folder} compares several targets. Open its report.html, or name one target's run in "
-            f"{folder.parent / 'targets'}."
-        )
-    if (folder / PLAN_FILE).is_file() and not (folder / RUN_FILE).exists():
-        raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
+    if not (folder / RUN_FILE).exists():
+        if (summary := peek_record(folder / SUMMARY_FILE, Summary)) and summary.targets:
+            raise AuditError(
+                f"{folder} compares several targets. Open its report.html, or name one target's run in "
+                f"{folder.parent / 'targets'}."
+            )
+        if (folder / PLAN_FILE).is_file():
+            raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
     return load_record(folder / RUN_FILE, Run)
 
 

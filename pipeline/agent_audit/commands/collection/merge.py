@@ -78,7 +78,7 @@ def _join_settings(parts: Mapping[Path, Collection]) -> Settings | None:
     known = {file: part.settings for file, part in parts.items() if part.settings is not None}
     if not known:
         return None
-    # A shard may hold nothing that the rubric scores, so one that knows the rubric speaks for all.
+    # A shard with no scored skill records no rubric, so compare against one that does.
     first = max(known, key=lambda file: known[file].rubric is not None)
     for file, settings in known.items():
         for name in settings.list_differences(known[first]):

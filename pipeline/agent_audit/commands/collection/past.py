@@ -33,7 +33,7 @@ def attach_earlier(members: Sequence[Member], sources: Mapping[str, Collection])
 
 
 def trace_trend(members: Sequence[Member], newest_first: Sequence[Collection]) -> tuple[Point, ...]:
-    """A collection that held half of these agents or fewer would show their choice, and not a trend."""
+    """A collection with half of these agents or fewer is left out, as its totals describe other agents."""
     paths = {member.path for member in members}
     points = []
     for collection in newest_first:

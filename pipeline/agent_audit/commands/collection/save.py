@@ -10,12 +10,7 @@ from pathlib import Path
 from agent_audit.commands.collection.past import attach_earlier, list_mismatches, trace_trend
 from agent_audit.commands.collection.totals import count_totals, sort_worst_first
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import (
-    choose_code,
-    exit_code_of,
-    pick_worst,
-    verdict_of,
-)
+from agent_audit.exit_codes import choose_code, exit_code_of, pick_worst, verdict_of
 from agent_audit.files import write_atomically, writing
 from agent_audit.formats.task_yaml import list_category_files
 from agent_audit.records.collection import Collection, Member, Settings, Shards
@@ -23,14 +18,12 @@ from agent_audit.records.summary import Summary
 from agent_audit.report.page.collection import render_collection_page
 from agent_audit.skill import layout
 from agent_audit.skill.git_changes import list_changes
-from agent_audit.skill.layout import find_repository
 from agent_audit.store.paths import REPORT_FILE
-from agent_audit.store.runs import load_record, make_numbered, peek_record
+from agent_audit.store.runs import list_numbered, load_record, make_numbered, peek_record, run_number
 from agent_audit.text.phrases import count_of
 
 FILE_NAME = "collection.json"
 BASELINE = Path(".agent-audit", "baseline.json")
-_FOLDER_NAME = re.compile(r"collection-([0-9]+)")
 _MOST_EARLIER = 60
 _SHARED_LABELS = ("mock", "small-model", "ungraded")
 
@@ -57,7 +50,7 @@ def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -
     picked = []
     for main in mains:
         real = main.resolve()
-        root = find_repository(real)
+        root = layout.find_repository(real)
         if root is None:
             raise AuditError(f"{main} is not in a git repository. Drop --changed-since.")
         if root not in touched:
@@ -82,7 +75,7 @@ def save_collection(
     shard: str | None = None,
 ) -> Collection:
     root = root.resolve()
-    # Any scored skill knows the rubric; all else is the same for every skill of one command.
+    # Only a scored skill records the rubric, so prefer one. The other settings are the same for all.
     sample = max(summaries, key=lambda summary: summary.rubric is not None, default=None)
     messages = [str(error).replace(f"{root}{os.sep}", "") if root.name else str(error) for error in errors]
     results = Results(
@@ -102,7 +95,10 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
     sources = (
         {f"collection-{one.number}": one for one in history} if baseline is None else {"baseline": baseline}
     )
-    number, own = _claim_folder(folder)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        own = make_numbered(folder, "collection").resolve()
+    write_atomically(own / ".gitignore", "*\n")
     members = [
         one.model_copy(update={"report": one.report and _relate(Path(one.report), own)})
         for one in sort_worst_first(attach_earlier(results.members, sources))
@@ -111,7 +107,7 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
     unfinished = totals.incomplete or results.missing_shards
     code = pick_worst([results.code, choose_code(failed=totals.failed, incomplete=unfinished)])
     collection = Collection(
-        number=number,
+        number=run_number(own),
         origins=results.origins,
         verdict=verdict_of(code),
         exit_code=code,
@@ -139,7 +135,7 @@ def _list_sources(main: Path, root: Path) -> list[Path]:
     else:
         own = [main, main.parent / "evals" / "evals.json"]
         for _, tasks in list_category_files(main):
-            # A narrower file that is gone was in force before; a wider one behind this is not in force.
+            # The narrowest file that exists is the one used. A missing one counts too, as it may have been deleted.
             own.append(tasks)
             if layout.is_file(tasks):
                 break
@@ -198,9 +194,9 @@ def _recall(
     results: Results, root: Path, folder: Path
 ) -> tuple[list[Collection], Collection | None, list[str]]:
     """The comparable earlier collections, newest first; the baseline, if comparable; and what was left out."""
-    files = [folder / f"collection-{number}" / FILE_NAME for number in _list_numbers(folder)[:_MOST_EARLIER]]
+    files = [one / FILE_NAME for one in list_numbered(folder, "collection")[:_MOST_EARLIER]]
     settings, origins = results.settings, set(results.origins)
-    # A merge finds its own shards here, and maybe an earlier merge of them. They are not its past.
+    # A collection that shares an origin is a shard or a merge of this same run, so it is not an earlier one.
     earlier = [
         one for file in files if (one := peek_record(file, Collection)) and origins.isdisjoint(one.origins)
     ]
@@ -219,18 +215,3 @@ def _recall(
         notes.append(f"The baseline is not comparable: it had another {' and '.join(names)}.")
         baseline = None
     return history, baseline, notes
-
-
-def _list_numbers(folder: Path) -> list[int]:
-    entries = layout.list_folder(folder) if layout.is_folder(folder) else []
-    return sorted(
-        (int(found[1]) for one in entries if (found := _FOLDER_NAME.fullmatch(one.name))), reverse=True
-    )
-
-
-def _claim_folder(folder: Path) -> tuple[int, Path]:
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        number, own = make_numbered(folder, "collection", max(_list_numbers(folder), default=0))
-    write_atomically(own / ".gitignore", "*\n")
-    return number, own.resolve()

@@ -33,7 +33,7 @@ def compare(entries: Sequence[Entry], *, max_latency_ms: int | None = None) -> C
 
 
 def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> Candidate:
-    # A case with an assertion that only other targets can face would be an easier case for this one.
+    # If only other targets can be graded on an assertion, leave its case out: it would be easier here.
     whole = [
         case
         for case in entry.cases
@@ -98,7 +98,7 @@ def _outcomes(case: CaseResult, limit_ms: float) -> list[bool]:
     """Whether each trial passed, for those that count and were decided."""
     by_trial: dict[str, list[bool | None]] = defaultdict(list)
     for one in case.assertions:
-        # The failures of a pending or untestable assertion are ones that the audit itself does not believe.
+        # If an assertion is pending or untestable, its failures are unconfirmed, so they count as undecided.
         doubted = one.outcome in ("pending", "untestable")
         for grade in one.grades:
             if grade.counted and one.dropped is None:

@@ -1,62 +1,30 @@
 """Set up a comparison of targets: who takes part, who writes and judges, and what may be spent."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
-from agent_audit.audit.estimate import Estimate, estimate_audits, hold_to_budget
 from agent_audit.audit.load import LoadedSkill, list_private, prepare, select_cases
-from agent_audit.audit.plan import foresee_audit
-from agent_audit.audit.services import Services, open_services, require_price
-from agent_audit.commands.compare.run import (
-    Contender,
-    compare_targets,
-    lacks_tests,
-    load_task,
-    options_for,
-)
+from agent_audit.audit.services import open_services, require_price
+from agent_audit.commands.compare.run import ComparisonSetup, Contender, lacks_tests
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import read_targets
-from agent_audit.formats.afb.task import Task, is_task_file
-from agent_audit.models.scheduler import Meter
+from agent_audit.formats.afb.task import Task, is_task_file, read_task
+from agent_audit.formats.source import Source
 from agent_audit.models.unused import Unused
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
-from agent_audit.records.suite import Case
-from agent_audit.records.summary import Summary
+from agent_audit.records.skill import Skill, SkillFile
+from agent_audit.records.suite import Case, Suite
+from agent_audit.store.paths import find_paths
 from agent_audit.targets.from_specs import build_target
 from agent_audit.targets.select import Backends, choose_backends
 
 _ANY_JOB = Job(Case(id=0), None, 1)
-
-
-@dataclass(frozen=True)
-class ComparisonSetup:
-    services: Services
-    loaded: LoadedSkill
-    contenders: Sequence[Contender]
-    task: Task | None
-
-    def estimate(self) -> Estimate:
-        services, loaded = self.services, self.loaded
-        ungraded = replace(services, options=replace(services.options, grade=False))
-        total = estimate_audits(ungraded, [loaded] if lacks_tests(loaded) else [])
-        for contender in self.contenders:
-            options = replace(options_for(contender, services.options, self.task), frozen=False)
-            own = replace(services, backends=replace(services.backends, target=contender.target))
-            plan = foresee_audit(loaded, options, own.choose_writer(loaded, Meter()))
-            total.add_plan(plan, loaded.skill, own.backends, writes=False)
-        return total
-
-    async def run(self) -> Summary:
-        # A task sets a ceiling for each target, and its own rule is to refuse the trials beyond it.
-        if self.task is None:
-            hold_to_budget(self.services, self.estimate)
-        return await compare_targets(self.services, self.loaded, self.contenders, self.task)
 
 
 @asynccontextmanager
@@ -65,7 +33,7 @@ async def open_comparison(
 ) -> AsyncIterator[ComparisonSetup]:
     if not options.grade:
         raise AuditError("Targets are compared by their grades. Drop --no-grade.")
-    loaded, task = load_task(path, options) if is_task_file(path) else (prepare(path, options), None)
+    loaded, task = _load_task(path, options) if is_task_file(path) else (prepare(path, options), None)
     select_cases(loaded.cases, options.cases)
     hidden = list_private([loaded])
     backends = _choose_helpers(loaded, options, environ, hidden)
@@ -92,6 +60,16 @@ async def open_comparison(
             with anyio.CancelScope(shield=True):
                 for contender in contenders:
                     await contender.target.close()
+
+
+def _load_task(path: Path, options: Options) -> tuple[LoadedSkill, Task]:
+    """A task has no prompt of its own to audit, so it stands as an agent with an empty one."""
+    task, file = read_task(path), path.absolute()
+    skill = Skill("agent", file, task.id, "", (SkillFile(file.name, b"", ""),))
+    source = Source(file.name, task.cases, ())
+    return LoadedSkill(
+        skill, find_paths(skill, options), Suite(), (source,), None, (), foreign=True, linted=False
+    ), task
 
 
 def _choose_helpers(

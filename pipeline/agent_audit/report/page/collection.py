@@ -9,15 +9,13 @@ from agent_audit.report.page.rendering import render_page
 
 def render_collection_page(collection: Collection) -> str:
     points = [*collection.trend, Point(number=collection.number, totals=collection.totals)]
-    series = [(point.number, _split(point.totals)) for point in points]
     return render_page(
         "collection.html",
         collection=collection,
         words=words,
         parts=[*_split(collection.totals), ("unreadable", collection.totals.unreadable)],
         points=points,
-        series=series,
-        tallest=max(1, *(sum(count for _, count in parts) for _, parts in series)),
+        series=[(point.number, _split(point.totals)) for point in points],
         threshold=next((one.rubric.pass_threshold for one in collection.members if one.rubric), None),
         link=_link,
     )

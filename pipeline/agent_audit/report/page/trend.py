@@ -33,10 +33,6 @@ class Trend:
         return [(number, split_counts(counts)) for number, counts in self.counts.items()]
 
     @property
-    def tallest(self) -> int:
-        return max(counts.total for counts in self.counts.values())
-
-    @property
     def verdicts(self) -> list[tuple[str, bool]]:
         """The verdicts that occur, for a legend without numbers."""
         return list({word: True for _, parts in self.series for word, count in parts if count}.items())
