@@ -1,8 +1,8 @@
 """Whatever qualifies a verdict is shown beside it."""
 
-from comparisons import save, save_targets
-from harness import audit, cli, copy_ticket, scripted, write_skill
-from loopback import Server
+from comparisons import save_targets
+from harness import audit, scripted, write_skill
+from loopback import Server, error
 
 
 def test_a_mock_writer_is_labelled_whatever_it_wrote(tmp_path):
@@ -12,9 +12,10 @@ def test_a_mock_writer_is_labelled_whatever_it_wrote(tmp_path):
 
 
 def test_a_comparison_keeps_the_provisional_label(tmp_path):
-    """Another tool's file is never rewritten, so each target's assertions are chosen on its own replies."""
-    skill = copy_ticket(tmp_path)
-    tests = save(tmp_path / "evals.json", {"evals": [{"id": 1, "prompt": "hi"}]})
-    targets = save_targets(tmp_path, {"type": "model", "id": "same", "model": "mock"})
-    result = cli("run", skill, "--mock", "--targets", targets, "--suite", tests, "--json")
+    """If --model gives no reply, a target's assertions have to be chosen on its own."""
+    claims, evals = [{"id": "ok", "quote": "Say `okay`."}], [{"claim": "ok", "prompt": "hi"}]
+    skill = write_skill(tmp_path, "Say `okay`.", claims=claims, evals=evals)
+    targets = save_targets(tmp_path, {"type": "model", "id": "other", "model": "mock"})
+    with Server(scripted(trial=lambda system, prompt: error(400))) as server:
+        result = audit(skill, server, "--targets", targets)
     assert result.summary["assertions"]["provisional"] and "provisional" in result.summary["labels"]

@@ -1,1 +1,1 @@
-"""RunSettings, run and save one skill's audit."""
+"""Plan, run and save one skill's audit."""
