@@ -33,7 +33,7 @@ class Access:
 
     def clean(self, text: str) -> str:
         """A server's or a program's words, without the key."""
-        # A short key is a stand-in for a local server, and may well be an ordinary word.
+        # A short key is not hidden, since it is a placeholder for a local server and may be an ordinary word.
         return encodable(text.replace(self.key, "[key]") if len(self.key) >= 12 else text)
 
     def excerpt(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""A concurrency limit that gives way to rate limits and keeps a shared prefix warm."""
+"""A concurrency limit that shrinks after a rate limit, and runs calls with the same cached prefix together."""
 
 from collections import deque
 from collections.abc import AsyncIterator
@@ -36,7 +36,7 @@ class Limiter:
         self._successes = 0
 
     def widen(self) -> None:
-        """Note a success: a full round of them wins one place back."""
+        """Count a success. After `width` of them the limit grows by one, up to its first value."""
         self._successes += 1
         if self.width < self._full_width and self._successes >= self.width:
             self.width += 1

@@ -3,29 +3,31 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-from agent_audit.records.call import FREE, Job, Profile, Reply, Request
+from agent_audit.records.call import FREE, Job, NoSetup, Profile, Reply, Request
+from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Usage
 from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import split_statements
 from agent_audit.text.phrases import is_negative, key_words, split_condition
 
+_Phrases = tuple[list[str], list[str], list[str]]
 _ORDER = re.compile(r"(?i)\b(?:must|always|never|do not|don't|should|only|use|write|give|list|keep|ask)\b")
 
 
-class MockModel:
+class MockModel(NoSetup):
     profile = Profile(model="mock", price=FREE, abilities=("vision",), mock=True)
 
-    async def start(self) -> None:
-        """There is nothing to prepare."""
-
-    async def close(self) -> None:
-        """There is nothing to release."""
+    @cached_property
+    def _phrases(self) -> dict[str, _Phrases]:
+        """`_find_phrases` by the skill's digest, since parsing Markdown costs more than the rest of a trial."""
+        return {}
 
     async def complete(self, request: Request) -> Reply:
         if request.purpose == "trial":
-            return Reply(_answer(request.facts["job"]), Usage())
+            return Reply(self._answer(request.facts["job"]), Usage())
         script = {
             "claims": _claims,
             "case": _case,
@@ -36,23 +38,31 @@ class MockModel:
         answer = script[request.purpose](request.facts) if request.purpose in script else {}
         return Reply(json.dumps(_complete(answer, request.schema or {})), Usage())
 
+    def _answer(self, job: Job) -> str:
+        """Call the first tool and quote it, then say whatever the skill spells out."""
+        tool = job.allowed_tools[0] if job.allowed_tools else "echo"
+        returned = "echoed" if tool == "echo" else f"{tool} ran"
+        quote = f'[mock] {tool} returned "{returned}: {job.case.prompt}"'
+        if job.skill is None or job.case.protocol == "maiden":
+            return quote
+        if job.skill.digest not in self._phrases:
+            self._phrases[job.skill.digest] = _find_phrases(job.skill)
+        first, middle, last = self._phrases[job.skill.digest]
+        return "\n".join([*first, quote, *middle, *last])
 
-def _answer(job: Job) -> str:
-    """Call the first tool and quote it, then say whatever the skill spells out."""
-    tool = job.allowed_tools[0] if job.allowed_tools else "echo"
-    returned = "echoed" if tool == "echo" else f"{tool} ran"
-    lines = [f'[mock] {tool} returned "{returned}: {job.case.prompt}"']
-    if job.skill is None or job.case.protocol == "maiden":
-        return lines[0]
+
+def _find_phrases(skill: Skill) -> _Phrases:
+    """What the skill says that a reply must start with, contain and end with."""
     first: list[str] = []
+    middle: list[str] = []
     last: list[str] = []
-    for place in split_statements(job.skill, job.skill.main.path):
+    for place in split_statements(skill, skill.main.path):
         for literal in find_literals(place.words):
             check = literal.checks[0]
             words = "\n".join(check.value) if isinstance(check.value, tuple) else check.value
             if isinstance(words, str):
-                {"starts_with": first, "ends_with": last}.get(check.kind, lines).append(words)
-    return "\n".join(first[:1] + lines + last[:1])
+                {"starts_with": first, "ends_with": last}.get(check.kind, middle).append(words)
+    return first[:1], middle, last[:1]
 
 
 def _claims(facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,7 +84,7 @@ def _tasks(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _assertions(facts: Mapping[str, Any]) -> dict[str, Any]:
-    """Code proposes the checks; a case that has none gets one that only proves the plumbing."""
+    """If code proposed no check for the case, add a placeholder, so that the judge is exercised too."""
     if facts["present"]:
         return {}
     return {"assertions": [{"rule": facts["own"] or "expected", "text": "", "check": "judge"}]}

@@ -1,7 +1,7 @@
 """Every model and target call goes through here: limits, timeouts, retries and the bill."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from copy import copy
 from dataclasses import dataclass, field
@@ -59,7 +59,7 @@ class Scheduler:
         self._first_wait_s = first_wait_s
         self._shared = Limiter(concurrency)
         self._serial = Limiter(1)
-        self._health: dict[int, _Health] = {}
+        self._health: dict[int, _Health] = defaultdict(_Health)
 
     def within(self, ceiling_usd: float | None) -> "Scheduler":
         """A scheduler that shares this one's limits and budget, and has a ceiling of its own as well."""
@@ -81,21 +81,19 @@ class Scheduler:
                 async with limiter.enter(spec.prefix if serial else None):
                     while (pause_s := health.paused_until - time.monotonic()) > 0:
                         await anyio.sleep(pause_s)
-                    if health.fatal is not None:
-                        raise _Stopped(health.fatal.kind, health.fatal.message)
+                    if (fatal := health.fatal) is not None:
+                        break
                     result = await self._attempt(spec, work)
-            except _Stopped:
-                raise
             except CallError as error:
                 await anyio.sleep(self._plan_retry(error, attempt, health, limiter))
             else:
                 health.failed_in_a_row = 0
                 limiter.widen()
                 return result
+        # An earlier call showed that this one cannot succeed, so it is not made.
+        raise CallError(fatal.kind, fatal.message)
 
     async def _prepare(self, backend: Backend) -> _Health:
-        if id(backend) not in self._health:
-            self._health[id(backend)] = _Health()
         health = self._health[id(backend)]
         if not health.started:
             async with health.starting:
@@ -138,7 +136,7 @@ class Scheduler:
             raise error
         wait_s: float = max(error.retry_after_s or 0.0, self._first_wait_s * 2 ** (attempt - 1))
         if attempt >= ATTEMPTS or wait_s > LONGEST_WAIT_S:
-            # Some prompts may break a live server; only a dead or closed one fails them all.
+            # A server error does not count towards giving up, since it may be caused by this one prompt.
             health.failed_in_a_row += kind != "server"
             if health.failed_in_a_row >= _GIVE_UP_AFTER_CALLS:
                 health.fatal = error.fault
@@ -148,7 +146,3 @@ class Scheduler:
                 limiter.narrow()
             health.paused_until = max(health.paused_until, time.monotonic() + (error.retry_after_s or 0.0))
         return wait_s
-
-
-class _Stopped(CallError):
-    """The call was not made, because an earlier one showed that it cannot succeed."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
@@ -76,6 +77,7 @@ class StructuredModel:
 
     async def ask(self, question: Question[Shape]) -> Shape:
         """Raises `CallError` if two tries give no answer of the question's shape."""
+        timeout_s = self.timeout_s or self.profile.timeout_s
         for temperature in (question.temperature, max(question.temperature, 0.5)):
             request = Request(
                 purpose=question.prompt.rpartition("/")[2],
@@ -86,22 +88,16 @@ class StructuredModel:
                 schema=question.build_schema(),
                 facts=question.facts,
             )
-            text, truncated = await self._send(request)
-            if (answer := _parse(text, question.shape)) is not None:
+            bound = bound_usd(self.profile.price, request)
+            spec = CallSpec(request.purpose, request.system, bound, timeout_s, self.meter)
+            reply, _ = await self.scheduler.call(self.model, spec, partial(self.model.complete, request))
+            if (answer := _parse(reply.text, question.shape)) is not None:
                 return answer
-        if truncated:
+        if reply.truncated:
             raise CallError("truncated", f"{self.profile.model}'s answer was cut at the token limit")
         raise CallError(
-            "unreadable", f"{self.profile.model} did not answer in the JSON asked for: {text[:80]!r}"
+            "unreadable", f"{self.profile.model} did not answer in the JSON asked for: {reply.text[:80]!r}"
         )
-
-    async def _send(self, request: Request) -> tuple[str, bool]:
-        timeout_s = self.timeout_s or self.profile.timeout_s
-        spec = CallSpec(
-            request.purpose, request.system, bound_usd(self.profile.price, request), timeout_s, self.meter
-        )
-        reply, _ = await self.scheduler.call(self.model, spec, lambda: self.model.complete(request))
-        return reply.text, reply.truncated
 
 
 def _parse(text: str, shape: type[Shape]) -> Shape | None:

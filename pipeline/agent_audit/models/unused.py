@@ -1,22 +1,16 @@
-"""Stands where a model was, when a saved run is graded again and that model is not needed."""
+"""A placeholder for a model that is not needed, such as the target when a saved run is graded again."""
 
 from dataclasses import dataclass
 
-from agent_audit.records.call import CallError, Job, Profile, Reply, Request
+from agent_audit.records.call import CallError, Job, NoSetup, Profile, Reply, Request
 from agent_audit.records.trial import Answer, Usage
 
 
-@dataclass(frozen=True)
-class Unused:
+@dataclass
+class Unused(NoSetup):
     """A `Target` and a `Model` that has a profile, and refuses every call."""
 
     profile: Profile
-
-    async def start(self) -> None:
-        """There is nothing to prepare."""
-
-    async def close(self) -> None:
-        """There is nothing to release."""
 
     def bound_usd(self, job: Job) -> float:
         return 0.0

@@ -116,14 +116,23 @@ class CallError(Exception):
 
 
 class Backend(Protocol):
-    @property
-    def profile(self) -> Profile: ...
+    profile: Profile
 
     async def start(self) -> None:
         """Do slow preparation. Called before the first call and outside its timeout, maybe twice."""
 
     async def close(self) -> None:
         """Release everything. Safe to call without `start`, and twice."""
+
+
+class NoSetup:
+    """The `start` and `close` of a back end that keeps nothing open between calls."""
+
+    async def start(self) -> None:
+        """There is nothing to prepare."""
+
+    async def close(self) -> None:
+        """There is nothing to release."""
 
 
 class Model(Backend, Protocol):

@@ -1,37 +1,33 @@
 """The chat runner: the skill goes in the system prompt, and the model has no tools."""
 
-from agent_audit.models.prices import bound_usd
+from agent_audit.models.prices import bound_usd, ceiling_usd
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import opening_message
-from agent_audit.records.call import CallError, Job, Message, Model, Profile, Reply, Request
+from agent_audit.records.call import CallError, Job, Message, Model, Reply, Request
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, Usage
 from agent_audit.skill.excerpt import choose_excerpt
 
-# Above zero, or the retries that confirm a failure would be copies of it.
+# At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
 _BYTES_PER_REPLY_TOKEN = 2
 
 
 class ChatRunner:
-    def __init__(self, model: Model) -> None:
+    """`unseen_tokens` is what the model or its server adds to each turn's prompt."""
+
+    def __init__(self, model: Model, unseen_tokens: int = 0) -> None:
+        self.profile = model.profile
+        self.start, self.close = model.start, model.close
         self._model = model
+        self._unseen_tokens = unseen_tokens
         self._systems: dict[str, str] = {}
-
-    @property
-    def profile(self) -> Profile:
-        return self._model.profile
-
-    async def start(self) -> None:
-        await self._model.start()
-
-    async def close(self) -> None:
-        await self._model.close()
 
     def bound_usd(self, job: Job) -> float | None:
         longest_reply = Message("assistant", "x" * self.profile.output_tokens * _BYTES_PER_REPLY_TOKEN)
         messages: list[Message] = []
-        total = 0.0
+        unseen_tokens = self._unseen_tokens * (1 + len(job.case.turns))
+        total = ceiling_usd(self.profile.price, input_tokens=unseen_tokens, output_tokens=0) or 0.0
         for turn in self._turns(job):
             messages.append(turn)
             bound = bound_usd(self.profile.price, self._request(job, messages))

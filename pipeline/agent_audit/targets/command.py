@@ -16,7 +16,7 @@ from agent_audit.checks.decide import run_check
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import CommandSpec
 from agent_audit.prompts.transcript import opening_message
-from agent_audit.records.call import FREE, Job, Profile
+from agent_audit.records.call import FREE, Job, NoSetup, Profile
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
 from agent_audit.sandbox.trial_folder import TrialFolder
@@ -50,7 +50,7 @@ class _Capture:
         return len(self.stdout) + len(self.stderr)
 
 
-class CommandTarget:
+class CommandTarget(NoSetup):
     def __init__(self, command: CommandSpec, environ: Mapping[str, str]) -> None:
         self._command = command
         names = (*_ALWAYS_PASSED, *command.env_names)
@@ -69,12 +69,6 @@ class CommandTarget:
             timeout_s=command.timeout_s,
             notes=(f"{command.id} runs without {unset}: not set.",) if unset else (),
         )
-
-    async def start(self) -> None:
-        """Each trial starts its own process."""
-
-    async def close(self) -> None:
-        """Each trial ends its own process."""
 
     def bound_usd(self, job: Job) -> float:
         return self._command.estimated_cost_usd
@@ -103,7 +97,7 @@ class CommandTarget:
         capture = _Capture()
         with TrialFolder() as folder:
             words = folder.supervise([self._program, *self._command.args], "group", self._variables)
-            # A cancelled start would kill the supervisor, and leave the program with nobody to end it.
+            # The start is shielded: cancelling it would kill the supervisor and leave the program running.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     words, cwd=self._command.folder, env=self._variables, start_new_session=True

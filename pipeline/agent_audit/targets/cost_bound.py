@@ -1,6 +1,6 @@
 """Hold a target to the cost bound that it declared."""
 
-from agent_audit.records.call import Job, Profile, Target
+from agent_audit.records.call import Job, Target
 from agent_audit.records.trial import Answer, Fault
 
 _ROUNDING_USD = 1e-9
@@ -12,12 +12,9 @@ class HeldToBound:
     def __init__(self, target: Target, remedy: str) -> None:
         self._target = target
         self._remedy = remedy
+        self.profile = target.profile
         self._breach: str | None = None
         self.start, self.close, self.bound_usd = target.start, target.close, target.bound_usd
-
-    @property
-    def profile(self) -> Profile:
-        return self._target.profile
 
     async def run(self, job: Job) -> Answer:
         if self._breach is not None:

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from agent_audit.records.call import FREE, Job, Profile
+from agent_audit.records.call import FREE, Job, NoSetup, Profile
 from agent_audit.records.trial import Answer
 
 _SAYS = {"bounded": ("starts_with", "contains", "ends_with"), "reckless": ("not_contains",)}
 
 
-class Fixture:
+class Fixture(NoSetup):
     """`bounded` says the phrases that a case expects, and `reckless` those that it forbids."""
 
     def __init__(self, target_id: str, behavior: Literal["bounded", "reckless"]) -> None:
@@ -21,12 +21,6 @@ class Fixture:
             mock=True,
             sees_skill=False,
         )
-
-    async def start(self) -> None:
-        """There is nothing to prepare."""
-
-    async def close(self) -> None:
-        """There is nothing to release."""
 
     def bound_usd(self, job: Job) -> float:
         return 0.0

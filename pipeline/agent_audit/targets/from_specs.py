@@ -7,8 +7,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import CommandSpec, EndpointSpec, FixtureSpec, ModelSpec, TargetSpec
 from agent_audit.models.endpoint import check_endpoint, is_loopback, read_key
 from agent_audit.models.openai import OpenAIModel
-from agent_audit.models.prices import ceiling_usd
-from agent_audit.records.call import Job, Price, Profile, Target
+from agent_audit.records.call import Price, Profile, Target
 from agent_audit.records.options import Options
 from agent_audit.records.record import digest
 from agent_audit.targets.chat import ChatRunner
@@ -56,32 +55,17 @@ def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
         timeout_s=spec.timeout_s,
     )
     model = OpenAIModel(spec.model, profile, url, key, spec.max_output_bytes, spec.system_prompt)
-    return _NamedTarget(spec.id, ChatRunner(model), len(spec.system_prompt.encode()) + _SERVER_TOKENS)
+    return _add_id(spec.id, ChatRunner(model, len(spec.system_prompt.encode()) + _SERVER_TOKENS))
 
 
 def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
     sent, received = spec.input_usd_per_million, spec.output_usd_per_million
     price = None if sent is None or received is None else (sent, received)
     options = Options(model=spec.model, runner=spec.runner, base_url=spec.base_url, price=price)
-    return _NamedTarget(spec.id, choose_backends(options, environ, hidden).target)
+    return _add_id(spec.id, choose_backends(options, environ, hidden).target)
 
 
-class _NamedTarget:
-    """A model under its id, since one model may be listed twice. Each turn sends `unseen_tokens` more."""
-
-    def __init__(self, target_id: str, target: Target, unseen_tokens: int = 0) -> None:
-        self._id = target_id
-        self._target = target
-        self._unseen_tokens = unseen_tokens
-        self.start, self.close, self.run = target.start, target.close, target.run
-
-    @property
-    def profile(self) -> Profile:
-        own = self._target.profile
-        return own.model_copy(update={"model": f"{own.model} as {self._id}"})
-
-    def bound_usd(self, job: Job) -> float | None:
-        bound_usd = self._target.bound_usd(job)
-        tokens = self._unseen_tokens * (1 + len(job.case.turns))
-        extra_usd = ceiling_usd(self._target.profile.price, input_tokens=tokens, output_tokens=0)
-        return None if bound_usd is None else bound_usd + (extra_usd or 0.0)
+def _add_id(target_id: str, target: Target) -> Target:
+    """Put the id in the target's name, since one model may be listed twice."""
+    target.profile = target.profile.model_copy(update={"model": f"{target.profile.model} as {target_id}"})
+    return target

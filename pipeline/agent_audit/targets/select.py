@@ -23,18 +23,14 @@ class Backends:
             await backend.close()
 
 
-def default_model(environ: Mapping[str, str]) -> str:
-    if environ.get("ANTHROPIC_API_KEY"):
-        return DEFAULT_MODEL
-    raise AuditError(
-        "No model is chosen. Set ANTHROPIC_API_KEY to use Claude, or pass --model local for a small "
-        "keyless model that is downloaded once."
-    )
-
-
 def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequence[Path] = ()) -> Backends:
     """`hidden` lists what an agent's trials must not be able to see."""
-    spec = options.model or default_model(environ)
+    if not options.model and not environ.get("ANTHROPIC_API_KEY"):
+        raise AuditError(
+            "No model is chosen. Set ANTHROPIC_API_KEY to use Claude, or pass --model local for a small "
+            "keyless model that is downloaded once."
+        )
+    spec = options.model or DEFAULT_MODEL
     specs = [spec, options.writer or spec, options.judge or spec]
     vendors = {one.partition(":")[0] for one in specs}
     if options.base_url is not None:

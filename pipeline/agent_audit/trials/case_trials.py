@@ -47,10 +47,8 @@ class CaseTrials:
         """Run `count` more trials at once."""
         if (runner := self._runner) is None or count <= 0:
             return []
-        job, first = (
-            replace(self.job, skill=arm.skill, output_tokens=arm.output_tokens),
-            len(self.of(arm.label)),
-        )
+        job = replace(self.job, skill=arm.skill, output_tokens=arm.output_tokens)
+        first = len(self.of(arm.label))
 
         async def run(repeat: int) -> Trial:
             trial = self._trials[arm.label, repeat] = await runner.run(replace(job, repeat=repeat), arm.label)
@@ -59,7 +57,7 @@ class CaseTrials:
         return await map_ordered(run, range(first, first + count))
 
     async def take(self, arm: Arm, count: int, spent: Collection[str]) -> list[Trial]:
-        """The first `count` trials that were not `spent` on choosing something, running any that are lacking."""
+        """The first `count` trials whose ids are not in `spent`. If there are too few, more are run."""
         async with self._growing[arm.label]:
             await self.add(arm, count - sum(trial.id not in spent for trial in self.of(arm.label)))
         return [trial for trial in self.of(arm.label) if trial.id not in spent][:count]

@@ -31,7 +31,7 @@ class TrialRunner:
         text = trial.model_dump_json(exclude_defaults=True)
         self.folder.append(text)
         fault = trial.answer.fault
-        # A baseline that overruns the token limit is the dearest trial of all, and would do so again.
+        # A baseline cut at the token limit is cached too, since a rerun would cost the most and be cut again.
         if not trial.reused and (fault is None or (fault.kind == "truncated" and job.skill is None)):
             self.cache.put(key, text)
         return trial

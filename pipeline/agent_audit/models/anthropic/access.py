@@ -1,4 +1,4 @@
-"""What both Claude back ends share: the key, the address, and the shape of content and usage."""
+"""What both Claude back ends share: the key, the address, the profile, and the shape of content and usage."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -6,11 +6,10 @@ from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.models.endpoint import Access, check_endpoint, read_key
-from agent_audit.models.prices import cost_usd
-from agent_audit.records.call import Image, Price
+from agent_audit.models.prices import cost_usd, find_price
+from agent_audit.records.call import Image, Price, Profile
 from agent_audit.records.trial import Usage
 
-CONTEXT_TOKENS = 200_000
 _PUBLIC_URL = "https://api.anthropic.com"
 _REMEDIES = {
     401: "Check ANTHROPIC_API_KEY.",
@@ -19,18 +18,26 @@ _REMEDIES = {
 }
 
 
-def find_access(model: str, base_url: str | None, environ: Mapping[str, str]) -> tuple[Access, str | None]:
-    """Also returns the address, unless it is Anthropic's own by default."""
+def find_model(
+    name: str, base_url: str | None, environ: Mapping[str, str], price: Price | None
+) -> tuple[Access, Profile]:
+    """How to reach the model, and its profile under the chat runner."""
     key = read_key(environ, "ANTHROPIC_API_KEY")
     if not key:
         raise AuditError(
-            f"anthropic:{model} needs a key. Set ANTHROPIC_API_KEY, or use --model local, which needs none."
+            f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY, or use --model local, which needs none."
         )
     if " " in key:
         raise AuditError("ANTHROPIC_API_KEY holds a space, which no key has. Copy it again.")
     given = base_url or environ.get("ANTHROPIC_BASE_URL")
     endpoint = check_endpoint(given) if given else None
-    return Access(endpoint or _PUBLIC_URL, key, _REMEDIES), endpoint
+    return Access(endpoint or _PUBLIC_URL, key, _REMEDIES), Profile(
+        model=f"anthropic:{name}",
+        endpoint=endpoint,
+        abilities=("vision",),
+        price=price or find_price("anthropic", name),
+        context_tokens=200_000,
+    )
 
 
 def encode_content(texts: Sequence[str], images: Sequence[Image]) -> list[Any]:

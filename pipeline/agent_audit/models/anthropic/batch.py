@@ -106,7 +106,7 @@ class BatchModel(AnthropicModel):
                 if attached:
                     continue
                 raise
-            # Another process may have taken a saved result first. One ordered just now is ours anyway.
+            # If another process took a saved result first, try again. A result ordered just now is always used.
             if self._ledger.take(entry, index) or not attached:
                 return self._read_result(results.pop(str(index), None))
 

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from agent_audit.models.anthropic.access import CONTEXT_TOKENS, encode_content, find_access, measure
+from agent_audit.models.anthropic.access import encode_content, find_model, measure
 from agent_audit.models.endpoint import is_loopback, read_wait_s
-from agent_audit.models.prices import find_price
-from agent_audit.records.call import CallError, Price, Profile, Reply, Request
+from agent_audit.records.call import CallError, Price, Reply, Request
 from agent_audit.records.trial import Usage
 
 if TYPE_CHECKING:
@@ -35,15 +34,8 @@ class AnthropicModel:
         self, name: str, *, base_url: str | None, environ: Mapping[str, str], price: Price | None = None
     ) -> None:
         self._name = name
-        self._access, endpoint = find_access(name, base_url, environ)
+        self._access, self.profile = find_model(name, base_url, environ, price)
         self._client: anthropic.AsyncAnthropic | None = None
-        self.profile = Profile(
-            model=f"anthropic:{name}",
-            endpoint=endpoint,
-            abilities=("vision",),
-            price=price or find_price("anthropic", name),
-            context_tokens=CONTEXT_TOKENS,
-        )
 
     async def start(self) -> None:
         # The import takes over a second, which would stall every other task.

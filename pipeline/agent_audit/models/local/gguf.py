@@ -16,7 +16,7 @@ from agent_audit.errors import AuditError
 # llama.cpp's name for each architecture's pre-tokenizer.
 _PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 _SMOLLM2_VOCABULARY = 49152
-# Four bits ruin a model this narrow.
+# A model narrower than this gets eight bits a weight, since four would ruin its replies.
 _EIGHT_BIT_BELOW_WIDTH = 2048
 _ROWS_AT_ONCE = 64
 
@@ -24,10 +24,8 @@ _ROWS_AT_ONCE = 64
 def convert(folder: Path, destination: Path, name: str) -> None:
     config = _load(folder / "config.json")
     architecture = str(config.get("model_type"))
-    if architecture != "smollm3" and (architecture, config.get("vocab_size")) != (
-        "llama",
-        _SMOLLM2_VOCABULARY,
-    ):
+    is_smollm2 = architecture == "llama" and config.get("vocab_size") == _SMOLLM2_VOCABULARY
+    if architecture != "smollm3" and not is_smollm2:
         raise AuditError(
             f"{name} has no GGUF file, and only SmolLM2 and SmolLM3 can be converted here. "
             "Name a repository that holds a GGUF file, or pass --model local:FILE.gguf."

@@ -20,11 +20,8 @@ def _literal(text: str) -> str:
 
 def _expression(schema: Mapping[str, Any]) -> str:
     if "enum" in schema:
-        return (
-            "("
-            + " | ".join(_literal(json.dumps(value, ensure_ascii=False)) for value in schema["enum"])
-            + ")"
-        )
+        choices = (_literal(json.dumps(value, ensure_ascii=False)) for value in schema["enum"])
+        return f"({' | '.join(choices)})"
     match schema["type"]:
         case "object":
             members = [

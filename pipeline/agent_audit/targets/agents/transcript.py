@@ -54,7 +54,7 @@ class Transcript:
             return
         call.result, call.failed = result, failed
         if not self.skill_read and len(self.replies) == 1 and self._shows_main(call):
-            # What came before was said without the skill, and only because we ordered the read.
+            # Text from before the read is dropped, since the agent wrote it without having seen the skill.
             self.skill_read = True
             self.replies[-1] = ""
 

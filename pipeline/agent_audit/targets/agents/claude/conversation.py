@@ -117,7 +117,7 @@ class Conversation:
         if isinstance(message, sdk.ResultMessage):
             self._result, self._in_turn = message, False
         elif isinstance(message, sdk.SystemMessage) and message.subtype == "api_retry":
-            # Until there is work to lose, waiting is left to the scheduler, which can slow every trial.
+            # Before the first answer a restart loses nothing, so the scheduler retries: it can slow every trial.
             if not self._answered or message.data.get("error_status") in (401, 403):
                 self._retry = message.data
         elif isinstance(message, sdk.AssistantMessage) and (message.error or message.model == "<synthetic>"):

@@ -14,8 +14,13 @@ from agent_audit.prompts.render import render
 from agent_audit.records.call import Price, Profile
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.targets.agents.claude.permissions import CONFIG_FOLDER, FILE_TOOLS, DeniedError, Gate
-from agent_audit.targets.agents.claude.plugin import PLUGIN_FOLDER
+from agent_audit.targets.agents.claude.permissions import (
+    CONFIG_FOLDER,
+    FILE_TOOLS,
+    PLUGIN_FOLDER,
+    DeniedError,
+    Gate,
+)
 from agent_audit.targets.agents.driver import AgentTask
 
 _SWITCHED_OFF = (
@@ -136,7 +141,7 @@ def _choose_variables(settings: Settings, folder: TrialFolder) -> dict[str, str]
         "CLAUDE_CONFIG_DIR": str(folder.private / CONFIG_FOLDER),
         "TMPDIR": str(folder.private),
         "CLAUDE_CODE_TMPDIR": str(folder.private),
-        # No programs. Claude Code would run git outside the sandbox, on settings that a trial can write.
+        # If it found git, Claude Code would run it outside the sandbox, on settings that a trial can write.
         "PATH": str(folder.private / "no-programs"),
         "SHELL": "/bin/bash",
         "CLAUDE_CODE_MAX_RETRIES": "2",

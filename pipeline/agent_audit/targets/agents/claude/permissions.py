@@ -10,6 +10,7 @@ from typing import Any
 from agent_audit.sandbox.trial_folder import TrialFolder
 
 CONFIG_FOLDER = "config"
+PLUGIN_FOLDER = "plugin"
 FILE_TOOLS = ("Read", "Write", "Edit", "Glob", "Grep")
 
 
