@@ -24,6 +24,7 @@ def test_a_collection_gives_its_skills_and_agents_and_nothing_else(tmp_path):
         *(
             "README.md",
             "CLAUDE.md",
+            "plugin/agents/code-of-conduct.md",
             "plugin/agents/README.md",
             "plugin/commands/go.md",
             "docs/agents/guide.md",

@@ -26,7 +26,7 @@ _TESTS_AND_RUNS = re.compile(
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(
-    r"(?:readme|changelog|changes|contributing|licen[cs]e|code[-_]of[-_]audit_skill|index)(?:[._-].*)?\.md",
+    r"(?:readme|changelog|changes|contributing|licen[cs]e|code[-_]of[-_]conduct|index)(?:[._-].*)?\.md",
     re.IGNORECASE,
 )
 _PROMPT_NAMES = ("instructions.md", "agent.md", "system.md", "prompt.md", "system_prompt.md")
