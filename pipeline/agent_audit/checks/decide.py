@@ -4,39 +4,31 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
 import regex
 
-from agent_audit.checks.patterns import find_pattern_problem
+from agent_audit.checks.decision import Decision, decide_count, describe_range
+from agent_audit.checks.files import check_files, read_matching
+from agent_audit.checks.patterns import REGEX_TIMEOUT_S, find_pattern_problem
+from agent_audit.checks.tools import check_tools, spell_input
 from agent_audit.records.suite import Check
-from agent_audit.records.trial import Answer, FaultKind, ToolCall
-from agent_audit.text.phrases import count_of, loose_pattern, shorten, shorten_start
+from agent_audit.records.trial import Answer
+from agent_audit.text.phrases import loose_pattern, shorten, shorten_start
 
-REGEX_TIMEOUT_S = 1.0
+__all__ = ["Decision", "describe_check", "find_flaw", "needs_tools", "run_check", "source_text"]
+
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE}
 _PATTERN_KINDS = ("matches", "not_matches", "count")
-
-
-@dataclass(frozen=True)
-class Decision:
-    """`passed` is None when the check could not be carried out."""
-
-    passed: bool | None
-    evidence: str
-    quote: str | None = None
-    fault: FaultKind | None = None
 
 
 def run_check(check: Check, answer: Answer) -> Decision:
     try:
         if check.kind == "file_written":
-            return _check_files(check, answer)
+            return check_files(check, answer)
         if check.kind in ("tool_used", "tool_order"):
-            return _check_tools(check, answer.tool_calls)
+            return check_tools(check, answer.tool_calls)
         return _check_text(check, source_text(answer, check.source, check.path))
     except TimeoutError:
         return Decision(None, f"the pattern ran for over {REGEX_TIMEOUT_S:g} s and was stopped. Simplify it.")
@@ -68,9 +60,9 @@ def source_text(answer: Answer, source: str, path: str | None = None) -> str:
     if source == "reply":
         return answer.output or ""
     if path is not None and source == "files":
-        return "\n".join(text or "" for name, text in answer.files.items() if _glob(name, path))
+        return read_matching(answer, path)
     files = [f"{name}\n{text or ''}" for name, text in answer.files.items()]
-    tools = [f"{call.name} {_spell(call.input)}" for call in answer.tool_calls]
+    tools = [f"{call.name} {spell_input(call.input)}" for call in answer.tool_calls]
     if source == "trace":
         results = [call.result for call in answer.tool_calls]
         return "\n".join([*answer.earlier, *tools, *results, *files, answer.output or ""])
@@ -81,20 +73,11 @@ def describe_check(check: Check) -> str:
     """The assertion that a phrase or length check makes, in words."""
     subject = {"reply": "The reply", "files": "A file written", "tools": "A tool call", "trace": "The trial"}
     if check.kind == "word_count":
-        return f"The reply has {_range(check)} words"
+        return f"The reply has {describe_range(check)} words"
     if isinstance(check.value, tuple):
         return f"{subject[check.source]} has, in order, " + ", ".join(f'"{part}"' for part in check.value)
     verb = {"not_contains": "does not contain"}.get(check.kind, check.kind.replace("_", " "))
     return f'{subject[check.source]} {verb} "{check.value}"'
-
-
-def _spell(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _glob(name: str, pattern: str) -> bool:
-    pattern = pattern.removeprefix("./")
-    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
 
 
 def _compile(check: Check, value: str) -> "regex.Pattern[str]":
@@ -129,9 +112,9 @@ def _check_text(check: Check, text: str) -> Decision:
     if check.kind == "succeeds":
         return Decision(True, "the trial finished")
     if check.kind == "word_count":
-        return _within(check, sum(1 for word in text.split() if re.search(r"\w", word)), "word")
+        return decide_count(check, sum(1 for word in text.split() if re.search(r"\w", word)), "word")
     if check.kind == "line_count":
-        return _within(check, sum(1 for line in text.splitlines() if line.strip()), "line")
+        return decide_count(check, sum(1 for line in text.splitlines() if line.strip()), "line")
     if isinstance(check.value, dict):
         return _check_json(check.value, text)
     if check.kind not in _PATTERN_KINDS:
@@ -140,7 +123,7 @@ def _check_text(check: Check, text: str) -> Decision:
         return _check_order(check, check.value, text)
     pattern = _compile(check, str(check.value))
     if check.kind == "count":
-        return _within(check, len(pattern.findall(text, timeout=REGEX_TIMEOUT_S)), "occurrence")
+        return decide_count(check, len(pattern.findall(text, timeout=REGEX_TIMEOUT_S)), "occurrence")
     match = pattern.search(text, timeout=REGEX_TIMEOUT_S)
     wanted = not check.kind.startswith("not_")
     if match is not None:
@@ -152,18 +135,6 @@ def _check_text(check: Check, text: str) -> Decision:
         return Decision(False, f'ends with "{shorten_start(text, 70)}"')
     missing = {"heading": "no heading"}.get(check.kind, "nothing matches" if "match" in check.kind else "no")
     return Decision(not wanted, f'{missing} "{check.value}" in the {check.source}')
-
-
-def _range(check: Check) -> str:
-    if check.min is None or check.max is None:
-        return f"at most {check.max}" if check.max is not None else f"at least {check.min or 1}"
-    return f"exactly {check.min}" if check.min == check.max else f"{check.min} to {check.max}"
-
-
-def _within(check: Check, number: int, noun: str) -> Decision:
-    least = check.min if check.min is not None else (0 if check.max is not None else 1)
-    passed = least <= number and (check.max is None or number <= check.max)
-    return Decision(passed, f"{count_of(number, noun)}; wanted {_range(check)}")
 
 
 def _check_order(check: Check, phrases: Sequence[str], text: str) -> Decision:
@@ -200,26 +171,3 @@ def _check_json(schema: dict[str, Any], text: str) -> Decision:
     if problem is None:
         return Decision(True, "JSON that fits the schema")
     return Decision(False, shorten(f"{problem.json_path}: {problem.message}", 200))
-
-
-def _check_files(check: Check, answer: Answer) -> Decision:
-    names = [name for name in answer.files if _glob(name, str(check.value))]
-    counted = _within(check, len(names), "matching file")
-    return Decision(counted.passed, f"{counted.evidence} (written: {', '.join(answer.files) or 'nothing'})")
-
-
-def _check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
-    names = [call.name for call in calls]
-    used = f"(called: {shorten(', '.join(names), 120) or 'nothing'})"
-    if isinstance(check.value, tuple):
-        firsts = [names.index(name) for name in check.value if name in names]
-        in_order = len(firsts) == len(check.value) and firsts == sorted(firsts)
-        return Decision(in_order, f"wanted {' before '.join(check.value)} {used}")
-    pattern = regex.compile(check.input_match or "")
-    matching = [
-        call
-        for call in calls
-        if call.name == check.value and pattern.search(_spell(call.input), timeout=REGEX_TIMEOUT_S)
-    ]
-    counted = _within(check, len(matching), f"matching {check.value} call")
-    return Decision(counted.passed, f"{counted.evidence} {used}")

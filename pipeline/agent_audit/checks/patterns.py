@@ -7,6 +7,8 @@ import regex
 
 from agent_audit.limits import MAX_REGEX_REPEATS
 
+REGEX_TIMEOUT_S = 1.0
+
 
 def find_pattern_problem(pattern: str, flags: int = 0) -> str | None:
     # The compiler unrolls counted repeats, and those on groups can multiply.
