@@ -9,6 +9,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from agent_audit.cli.main import main
+from agent_audit.models.mock_edits import read_edit
 from loopback import Response, Server, text
 
 ROOT = Path(__file__).parent.parent
@@ -114,6 +115,7 @@ def purpose_of(body) -> str:
         "rule_applies": "vet",
         "opposite": "reverse",
         "near_misses": "queries",
+        "was_rule": "edit",
     }
     return next((purpose for key, purpose in signs.items() if key in schema["properties"]), "trial")
 
@@ -178,6 +180,13 @@ def _assertions(system, prompt):
     }
 
 
+def _edit(system, prompt):
+    was, now = (
+        "".join(re.findall(rf"(?s)<{tag}>\n(.*)\n</{tag}>", prompt)) for tag in ("old-words", "new-words")
+    )
+    return read_edit({"was": was, "now": now})
+
+
 def scripted(**overrides):
     """A responder that writes, judges and answers. Each part is a function of the system text and the prompt."""
     parts = {
@@ -187,6 +196,7 @@ def scripted(**overrides):
         "judge": lambda system, prompt: verdicts(prompt),
         "vet": lambda system, prompt: {"rule_applies": True, "assertion_fair": True},
         "reverse": lambda system, prompt: {"opposite": "Do otherwise."},
+        "edit": _edit,
         "trial": follow,
         **overrides,
     }

@@ -122,7 +122,7 @@ def test_an_accepted_failure_that_was_fixed_can_regress(tmp_path):
     with Server(lambda body: text(system_of(body) or "none")) as server:
         assert [audit(skill, server).code, cli("accept", skill).code] == [1, 0]
         edit(skill, "bad", "good")
-        assert audit(skill, server).code == 0
+        assert audit(skill, server, "--edits", "list").code == 0
         edit(skill, "good", "bad")
         again = [audit(skill, server), audit(skill, server)]
     assert [(result.code, result.summary["regressions"]) for result in again] == [(1, [1]), (1, [])]
@@ -131,7 +131,7 @@ def test_an_accepted_failure_that_was_fixed_can_regress(tmp_path):
 def test_an_edit_that_no_case_reaches_is_pointed_out(audited):
     skill, server = audited
     edit(skill, "- Never offer", "- Reply in Welsh on Fridays.\n- Never offer")
-    result = audit(skill, server)
+    result = audit(skill, server, "--edits", "list")
     assert (result.code, result.summary["coverage"]["unreached_edits"]) == (0, ["SKILL.md:12"])
     assert next(claim["line"] for claim in result.summary["claims"] if claim["id"] == "discount") == 13
 

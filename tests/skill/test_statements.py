@@ -8,7 +8,8 @@ from agent_audit.generate.claims import is_unconditional
 from agent_audit.generate.small.rule_ranking import pick_rules
 from agent_audit.records.suite import Claim
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import is_listed_as_wrong, locate_claims, split_statements
+from agent_audit.skill.locate import locate_claims
+from agent_audit.skill.statements import is_listed_as_wrong, split_statements
 from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.variants.mutants import mutate
 from agent_trials import make_skill

@@ -18,7 +18,7 @@ from agent_audit.records.result import LocatedClaim
 from agent_audit.records.suite import Case
 from agent_audit.records.trial import Trial
 from agent_audit.results.regressions import read_history
-from agent_audit.skill.statements import locate_claims
+from agent_audit.skill.locate import locate_claims
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import RunFolder, open_run
 from agent_audit.trials.case_trials import CaseTrials
@@ -52,7 +52,7 @@ class Context:
         return self.suite.current
 
     def locate_claims(self) -> list[LocatedClaim]:
-        return locate_claims(self.loaded.skill, self.loaded.suite.claims)
+        return locate_claims(self.loaded.skill, self.loaded.suite.claims, self.loaded.changes)
 
     def open_trials(self, case: Case, known: Sequence[Trial] = ()) -> CaseTrials:
         """Raises `AuditError` if an input of the case is missing."""
@@ -77,7 +77,9 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
             skill=skill,
             target=target.profile,
             history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
-            stale={one.claim.id for one in locate_claims(skill, loaded.suite.claims) if one.stale},
+            stale={
+                one.claim.id for one in locate_claims(skill, loaded.suite.claims, loaded.changes) if one.stale
+            },
             progress=services.progress,
         )
         runner = TrialRunner(target, services.scheduler, meter, cache, folder, options.reuse)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.plan import AuditPlan, foresee_audit
 from agent_audit.audit.services import Services
 from agent_audit.models.prices import cost_usd
@@ -73,6 +73,14 @@ class Estimate:
         self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
         return self
 
+    def add_edits(self, count: int, skill: Skill, backends: Backends) -> None:
+        """An edit's test takes 2 trials if the edit is harmless, and 6 if it breaks something."""
+        size, target = estimate_tokens(skill.body) + _INSTRUCTION_TOKENS, backends.target.profile
+        for purpose in ("edit", "case"):
+            self.add(purpose, count, _price(backends.writer.profile, size))
+        self.add("trial", 4 * count, _price(target, size + target.overhead_tokens, _REPLY_TOKENS))
+        self.add("judge", 2 * count, _price(backends.judge.profile, _JUDGED_TOKENS))
+
 
 def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:
     return cost_usd(profile.price, input_tokens=sent, output_tokens=received)
@@ -83,6 +91,7 @@ def estimate_audits(services: Services, skills: Sequence[LoadedSkill]) -> Estima
     for loaded in skills:
         plan = foresee_audit(loaded, services.options, services.choose_writer(loaded, Meter()))
         total.add_plan(plan, loaded.skill, services.backends)
+        total.add_edits(len(edits_to_test(loaded, services.options)), loaded.skill, services.backends)
     return total
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agent_audit.audit.earlier import find_edits
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
@@ -14,6 +15,7 @@ from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
 from agent_audit.results.regressions import read_accepted
+from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
 from agent_audit.store.paths import SkillPaths, find_paths, name_folder
@@ -25,7 +27,10 @@ from agent_audit.trials.images import read_image
 
 @dataclass(frozen=True)
 class LoadedSkill:
-    """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one."""
+    """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one.
+
+    `changes` are the skill's edits, or None if no earlier version is known.
+    """
 
     skill: Skill
     paths: SkillPaths
@@ -37,6 +42,7 @@ class LoadedSkill:
     rubric: Rubric | None = None
     scores_all: bool = False
     linted: bool = True
+    changes: Changes | None = None
 
     def is_scored(self, case: Case) -> bool:
         return self.scores_all or case.rules.scored
@@ -88,6 +94,7 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
             paths.suite,
             paths.runs,
             paths.accepted,
+            paths.audited,
             paths.images,
             paths.reviews,
         ]
@@ -106,6 +113,9 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
     loaded = LoadedSkill(
         skill, paths, read.suite, tuple(imported), read_accepted(paths), notes, tests is not None
     )
+    # If there are no tests yet, this audit is the first, whatever an older run saw.
+    if loaded.cases or options.since:
+        loaded = replace(loaded, changes=find_edits(skill, paths, loaded.accepted, options.since))
     if options.rubric or any(map(loaded.is_scored, loaded.cases)):
         return replace(loaded, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
     return loaded
@@ -171,3 +181,9 @@ def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source 
     if options.image is not None:
         read_image(Path(options.image))
     return loaded
+
+
+def edits_to_test(loaded: LoadedSkill, options: Options) -> Sequence[Edit]:
+    """A run of some cases only, or one that grades nothing or only by a rubric, lists the edits and no more."""
+    is_whole = options.grade and not options.cases and not loaded.scores_all
+    return loaded.changes.edits if loaded.changes and is_whole and options.edits == "test" else ()

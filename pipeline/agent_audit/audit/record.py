@@ -8,23 +8,27 @@ from typing import Any
 
 from agent_audit.audit.caveats import list_caveats
 from agent_audit.audit.context import Context
+from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
 from agent_audit.records.remarks import Remarks
-from agent_audit.records.result import CaseResult, Mutant
+from agent_audit.records.result import CaseResult, ClaimResult, Mutant
 from agent_audit.records.run import Run, Snapshot
 from agent_audit.records.skill import Finding
 from agent_audit.records.summary import Summary, Triggers
 from agent_audit.report.html import render_report
 from agent_audit.results.claims import describe_claim
-from agent_audit.results.regressions import find_unreached_edits
+from agent_audit.results.edits import list_edits
 from agent_audit.results.summary import summarise
 from agent_audit.store.runs import write_run
 
 
 @dataclass(frozen=True)
 class Findings:
-    """All that the steps of an audit have returned so far. `mutants` is keyed by claim."""
+    """All that the steps of an audit have returned so far. `mutants` is keyed by claim.
+
+    `edits` is None if they were not tested.
+    """
 
     results: Sequence[CaseResult]
     remarks: Remarks = field(default_factory=Remarks)
@@ -32,6 +36,7 @@ class Findings:
     mutants: Mapping[str, Sequence[Mutant]] = field(default_factory=dict)
     triggers: Triggers | None = None
     labels: tuple[str, ...] = ()
+    edits: tuple[EditResult, ...] | None = None
 
     def adding(self, remarks: Remarks, **fields: Any) -> "Findings":
         return replace(self, remarks=self.remarks + remarks, **fields)
@@ -40,16 +45,18 @@ class Findings:
 def record_run(context: Context, findings: Findings, last_results: LastResults | None) -> Run:
     """Later runs compare against `last_results`, or with none pass this run by."""
     loaded, skill, results = context.loaded, context.loaded.skill, findings.results
-    located = context.locate_claims()
-    claims = tuple(describe_claim(one, findings.mutants.get(one.claim.id, ())) for one in located)
-    heading = _describe_run(context, findings).model_copy(update={"claims": claims})
-    summary = summarise(heading, results, context.options.trials_per_arm)
-    if claims:
-        tested = {claim.id for claim in summary.claims if claim.holds is not None}
-        reached = [place for one in located if one.claim.id in tested for place in one.places]
-        unreached = find_unreached_edits(skill, context.grader.history, reached)
-        coverage = summary.coverage.model_copy(update={"unreached_edits": unreached})
-        summary = summary.model_copy(update={"coverage": coverage})
+    changes, edits = loaded.changes, findings.edits
+    if edits is None:
+        edits = list_edits(changes, loaded.suite.claims, "edits were only listed") if changes else ()
+    claims = [describe_claim(one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()]
+    found = {
+        "claims": _clear_rewordings(claims, edits),
+        "edits": edits,
+        "edits_since": changes.label if changes and edits else None,
+    }
+    summary = summarise(
+        _describe_run(context, findings).model_copy(update=found), results, context.options.trials_per_arm
+    )
     run = Run(
         number=context.folder.number,
         started_at=context.started_at,
@@ -70,6 +77,17 @@ def record_run(context: Context, findings: Findings, last_results: LastResults |
     run = run.model_copy(update={"cases": results})
     save_run(run, context.folder.path, last_results)
     return run
+
+
+def _clear_rewordings(claims: Sequence[ClaimResult], edits: Sequence[EditResult]) -> tuple[ClaimResult, ...]:
+    """A claim is not stale if every edit of its words was tried, and kept their meaning."""
+    harmless: dict[str, bool] = {}
+    for edit in edits:
+        for name in edit.claims:
+            harmless[name] = harmless.get(name, True) and edit.same_meaning and edit.outcome == "kept"
+    return tuple(
+        claim.model_copy(update={"stale": False}) if harmless.get(claim.id) else claim for claim in claims
+    )
 
 
 def save_run(run: Run, folder: Path, last_results: LastResults | None) -> None:

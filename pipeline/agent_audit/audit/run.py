@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
+from agent_audit.audit.earlier import save_version
 from agent_audit.audit.estimate import Estimate, find_excess
-from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.new_cases import extend_suite
 from agent_audit.audit.plan import AuditPlan, plan_audit
 from agent_audit.audit.record import Findings, record_run
@@ -20,6 +21,11 @@ from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.results.regressions import advance
 from agent_audit.skill.excerpt import choose_excerpt
 
+_NO_EARLIER_VERSION = (
+    "The skill has been edited since it was accepted, and that version is not at hand, so the edits were not "
+    "tested. Name its commit with --since REF, or accept the skill as it is."
+)
+
 
 async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
     lint = lint_skill(loaded.skill) if loaded.linted else ()
@@ -28,6 +34,13 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
     with open_context(services, loaded) as context:
         plan, results, remarks = await _run_suite(context)
         findings = Findings(results, remarks, lint)
+        _remember_version(loaded, context.loaded)
+        if (changes := loaded.changes) and results and edits_to_test(loaded, services.options):
+            from agent_audit.audit.edits import try_edits
+
+            findings = await try_edits(context, changes, findings)
+        elif changes is None and loaded.accepted and loaded.cases and services.options.edits == "test":
+            findings = findings.adding(stop(_NO_EARLIER_VERSION))
         if plan.mutants != "none":
             from agent_audit.audit.mutants import try_mutants
 
@@ -36,6 +49,17 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
             triggers, said = await _test_triggers(context, queries)
             findings = findings.adding(said, triggers=triggers)
         return record_run(context, findings, advance(context.grader.history, results))
+
+
+def _remember_version(before: LoadedSkill, after: LoadedSkill) -> None:
+    """Save the version that later edits are measured from, unless one is saved or has been accepted."""
+    paths, changes = before.paths, before.changes
+    if before.accepted is not None and before.cases:
+        return
+    wrote_suite = after.suite != before.suite
+    is_saved = paths.readable(paths.audited).exists() or (not wrote_suite and paths.first_audited.exists())
+    if after.cases and (changes is None or not is_saved):
+        save_version(changes.old if changes else before.skill, paths, with_suite=wrote_suite)
 
 
 async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult], Remarks]:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -16,9 +17,13 @@ from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import Model, Profile
 from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
 from agent_audit.records.progress import Progress
+from agent_audit.skill.edits import Changes
 from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.store.cache import Cache
 from agent_audit.targets.select import Backends, choose_backends
+
+if TYPE_CHECKING:
+    from agent_audit.generate.edit_tests import EditWriter
 
 # A batch is only worth its wait if it holds many requests.
 _BATCH_CONCURRENCY = 5000
@@ -39,6 +44,12 @@ class Services:
             kind = SmallWriter
         rules = AssertionRules.read(loaded.suite.assertions_doc)
         return kind(self._ask(self.backends.writer, meter), loaded.skill, self.backends.target.profile, rules)
+
+    def choose_edit_writer(self, writer: Writer, changes: Changes) -> "EditWriter":
+        from agent_audit.generate.edit_tests import EditWriter
+        from agent_audit.generate.small.edit_tests import SmallEditWriter
+
+        return (SmallEditWriter if self.backends.writer.profile.small else EditWriter)(writer, changes)
 
     def choose_judge(self, meter: Meter, cache: Cache, evidence_rule: str | None = None) -> Judge:
         kind = Judge

@@ -24,6 +24,16 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_c
 @home_flags
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Run only this case. May be repeated.")
 @click.option("--image", type=PATH, metavar="FILE", help="Use this image, and do not search for one.")
+@click.option(
+    "--since", metavar="REF", help="Test the edits since this git ref. [default: since the last accept]"
+)
+@click.option(
+    "--edits",
+    type=click.Choice(["test", "list"]),
+    default="test",
+    show_default=True,
+    help="Give each edit a test of its own, or only list them.",
+)
 @click.option("--extend", is_flag=True, help="Add cases to the stored suite.")
 @click.option("--frozen", is_flag=True, help="Refuse to write cases or assertions.")
 @click.option("--no-grade", is_flag=True, help="Stop once the assertions are written.")

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
+from agent_audit.audit.earlier import save_version
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.plan import plan_audit
 from agent_audit.audit.record import Findings, record_run
@@ -129,7 +130,8 @@ def _save_accepted(loaded: LoadedSkill, last: LastResults, results: Sequence[Cas
     unfinished = {result.case.id for result in results if not result.assertions}
     kept = {key: one for key, one in last.results.items() if key in current or one.case in unfinished}
     accepted = LastResults(
-        model=last.model, runner=last.runner, results=kept, lines=digest_lines(loaded.skill)
+        model=last.model, runner=last.runner, results=kept, lines=digest_lines(loaded.skill.texts)
     )
     write_json(loaded.paths.accepted, {"format": accepted.format, **to_json(accepted)}, durable=True)
+    save_version(loaded.skill, loaded.paths, with_suite=True)
     return accepted.model_copy(update={"accepted": digest(accepted)})

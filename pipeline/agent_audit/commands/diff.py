@@ -62,7 +62,7 @@ def _find_earlier(
             "the edits are shown. Audit that version, or commit the file that `agent-audit accept` writes."
         ]
     earlier = earlier_from_standing(accepted, then.texts, f"accepted.json ({commit.ref})")
-    if accepted.lines == digest_lines(then):
+    if accepted.lines == digest_lines(then.texts):
         return earlier, []
     return earlier, [
         f"The results at {commit.ref} were accepted for another version of the skill than its own."

@@ -14,6 +14,7 @@ from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
 from agent_audit.models.scheduler import Scheduler
 from agent_audit.models.unused import Unused
+from agent_audit.records.edit import Version
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
 from agent_audit.records.remarks import note
@@ -22,6 +23,8 @@ from agent_audit.records.run import Run
 from agent_audit.records.suite import Case, CaseId
 from agent_audit.results.claims import Tests, find_holding
 from agent_audit.results.regressions import recall_history
+from agent_audit.skill.edits import find_changes
+from agent_audit.skill.versions import restore
 from agent_audit.targets.select import Backends
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.variants.compare_arms import Site
@@ -47,7 +50,15 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
         services, options=options, backends=replace(services.backends, target=Unused(saved.target))
     )
     today = {case.id: case for case in loaded.cases}
-    with open_context(services, replace(loaded, skill=saved.skill.restore(loaded.skill))) as context:
+    if loaded.skill.digest != saved.skill.digest:
+        then, changes = (
+            restore(Version(main=saved.skill.main, texts=saved.skill.texts), loaded.skill),
+            loaded.changes,
+        )
+        loaded = replace(
+            loaded, skill=then, changes=changes and find_changes(changes.label, changes.old, then)
+        )
+    with open_context(services, loaded) as context:
         history = recall_history(context.grader.history, saved.cases)
         context = replace(context, runner=None, grader=replace(context.grader, history=history))
         results = await map_ordered(lambda result: _grade_case(context, result, today), saved.cases)
@@ -62,6 +73,7 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
             {claim.id: found for claim, found in zip(saved.summary.claims, mutants, strict=True)},
             saved.summary.triggers,
             labels=tuple(label for label in saved.summary.labels if label == "mock"),
+            edits=saved.summary.edits,
         )
         return record_run(context, findings, None)
 

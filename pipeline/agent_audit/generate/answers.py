@@ -40,7 +40,7 @@ class CaseAnswer(Record):
 
 
 class ProposedAssertion(Record):
-    rule: str = sized(60)
+    rule: str = sized(60, default="")
     text: str = sized(300)
     check: Literal[
         "judge",

@@ -53,13 +53,17 @@ def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) 
 
 
 async def write_case(
-    writer: Writer, reading: Reading, claim: Claim, number: int, earlier: Sequence[str]
+    writer: Writer, reading: Reading, claim: Claim, number: int, earlier: Sequence[str], hint: str = ""
 ) -> Case | None:
-    """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat."""
+    """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat.
+
+    A `hint` describes the situation to set up.
+    """
     style = _STYLES[(number - 1) % len(_STYLES)]
     facts = {
         "name": writer.skill.name,
         "number": number,
+        "hint": hint,
         "rule": claim.rule,
         "file": claim.file if claim.file != writer.skill.main.path else None,
         "style": "; ".join(_STYLE_HINTS[axis] for axis in style),

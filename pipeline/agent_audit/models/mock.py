@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from agent_audit.models.mock_edits import read_edit
 from agent_audit.records.call import FREE, Job, NoSetup, Profile, Reply, Request
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Usage
@@ -33,6 +34,7 @@ class MockModel(NoSetup):
             "case": _case,
             "assertions": _assertions,
             "tasks": _tasks,
+            "edit": read_edit,
             "judge": _judge,
         }
         answer = script[request.purpose](request.facts) if request.purpose in script else {}

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.edit import EditResult
 from agent_audit.records.record import Record
 from agent_audit.records.result import Outcome
 from agent_audit.records.suite import CaseId
@@ -11,15 +12,11 @@ from agent_audit.records.suite import CaseId
 ChangeKind = Literal["regressed", "failed", "errored", "accepted", "flaky", "stale", "fixed"]
 
 
-class Edit(Record):
-    """Changed lines of the skill. `line` counts in the later version; `cases` are those that reach them."""
+class Edit(EditResult):
+    """An edit with its whole lines. Here `cases` also holds those that reach its claims."""
 
-    file: str
-    line: int
     removed: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
-    claims: tuple[str, ...] = ()
-    cases: tuple[CaseId, ...] = ()
 
 
 class AssertionChange(Record):
@@ -41,6 +38,8 @@ class CaseChange(Record):
     stale: bool = False
     reason: str | None = None
     assertions: tuple[AssertionChange, ...] = ()
+    before: str | None = Field(default=None, description="The earlier reply, if it was saved.")
+    after: str | None = None
     edits: tuple[int, ...] = Field(default=(), description="Positions in the diff's `edits`.")
 
 

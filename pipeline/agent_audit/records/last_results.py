@@ -16,7 +16,8 @@ State = Literal["passed", "failed", "regressed", "accepted"]
 class Decided:
     """An assertion's last decided result.
 
-    `regressed` lasts while its claim is stale. A `flaky` pass has never been a clean one.
+    `regressed` lasts while its claim is stale. A `flaky` pass has never been a clean one. A failure is `lost` if
+    the assertion once passed.
     """
 
     case: CaseId
@@ -24,6 +25,7 @@ class Decided:
     state: State
     provisional: bool = False
     flaky: bool = False
+    lost: bool = False
 
 
 class LastResults(Record):

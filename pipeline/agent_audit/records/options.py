@@ -28,6 +28,8 @@ class Options:
     rubric: Path | str | bool = False
     judge_runs: int | None = None
     batch: bool = False
+    since: str | None = None
+    edits: Literal["test", "list"] = "test"
     extend: bool = False
     frozen: bool = False
     grade: bool = True
@@ -46,6 +48,7 @@ class Options:
         for flag, value, allowed in (
             ("--mode", self.mode, ("flash", "comprehensive")),
             ("--runner", self.runner or "chat", ("agent", "chat")),
+            ("--edits", self.edits, ("test", "list")),
             ("--mutants", self.mutants or "none", ("none", "delete", "all")),
         ):
             if value not in allowed:

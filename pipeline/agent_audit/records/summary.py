@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from agent_audit.records.comparison import TargetResult
+from agent_audit.records.edit import EditResult
 from agent_audit.records.record import Record
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.rubric import RubricSummary
@@ -133,6 +134,8 @@ class Summary(Record):
     reliability: Reliability | None = None
     coverage: Coverage = Coverage()
     claims: tuple[ClaimResult, ...] = ()
+    edits: tuple[EditResult, ...] = ()
+    edits_since: str | None = Field(default=None, description="The version that `edits` are measured from.")
     triggers: Triggers | None = None
     rubric: RubricSummary | None = None
     targets: tuple[TargetResult, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
+from agent_audit.records.edit import EditResult
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
@@ -14,15 +15,37 @@ _MOST_CASES_SHOWN = 2
 _REVIEW_ADVICE = "Run `agent-audit review` to decide."
 
 
-def list_actions(results: Sequence[CaseResult], claims: Sequence[ClaimResult]) -> tuple[Action, ...]:
+def list_actions(
+    results: Sequence[CaseResult], claims: Sequence[ClaimResult], edits: Sequence[EditResult]
+) -> tuple[Action, ...]:
     by_id = {claim.id: claim for claim in claims}
     actions = list(_unfinished(results))
     for name, tests in group_by_claim(results, _kind).items():
         groups = [tests] if name is not None else _by_case(tests)
         actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
     blamed = {action.claim for action in actions if action.kind in ("regression", "failure")}
+    # The outcome of an edit says all that there is to say of the claims that it touched.
+    blamed |= {
+        name for edit in edits if edit.blocking or edit.outcome != "unverified" for name in edit.claims
+    }
+    actions = [_blame_edits(action, edits) for action in actions]
     actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]
     return tuple(sorted(actions, key=lambda action: _ORDER.index(action.kind)))
+
+
+def _blame_edits(action: Action, edits: Sequence[EditResult]) -> Action:
+    """If an edit elsewhere broke the rule, the rule itself needs no fixing."""
+    culprits = [
+        f"{edit.file}:{edit.line}"
+        for edit in edits
+        if set(edit.cases) & set(action.cases)
+        and action.claim not in edit.claims
+        and (action.claim is None or action.claim in edit.broke_claims)
+    ]
+    if action.kind not in ("regression", "failure") or not culprits:
+        return action
+    advice = f"The edit at {', '.join(culprits[:3])} did this. If it was not meant, undo it."
+    return action.model_copy(update={"advice": advice})
 
 
 def _by_case(tests: Tests) -> list[Tests]:

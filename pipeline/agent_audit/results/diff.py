@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+from pathlib import Path
 from typing import get_args
 
 from agent_audit.exit_codes import choose_code
 from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
+from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult, Outcome
 from agent_audit.records.run import Run
-from agent_audit.records.suite import CaseId
-from agent_audit.text.phrases import count_of, has_phrase, shorten
+from agent_audit.records.skill import Skill, SkillFile
+from agent_audit.records.suite import CaseId, Claim
+from agent_audit.results.edits import list_edits
+from agent_audit.skill.edits import find_changes
+from agent_audit.skill.versions import restore
+from agent_audit.text.phrases import count_of, shorten
 
 _WORST_FIRST = get_args(ChangeKind)
 _DECIDED = ("passed", "failed", "flaky")
@@ -27,6 +32,7 @@ class EarlierVersion:
     errored: Mapping[CaseId, str | None] = field(default_factory=dict)
     claims: Sequence[ClaimResult] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
+    replies: Mapping[CaseId, str | None] = field(default_factory=dict)
 
 
 def earlier_from_run(run: Run, label: str) -> EarlierVersion:
@@ -37,6 +43,7 @@ def earlier_from_run(run: Run, label: str) -> EarlierVersion:
         {result.case.id: result.reason for result in run.cases if result.verdict == "errored"},
         run.summary.claims,
         _facts(run),
+        {result.case.id: _reply(result) for result in run.cases},
     )
 
 
@@ -49,18 +56,21 @@ def earlier_from_standing(standing: LastResults, texts: Mapping[str, str], label
 
 
 def compare(earlier: EarlierVersion, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
-    """Exit code 1 is a regression; 3 means that errors or missing results could hide one."""
+    """Exit code 1 is a regression or a faulty edit; 3 means that errors or missing results could hide one."""
     edits = list(_find_edits(earlier, run))
     cases = run.cases if earlier.facts else ()
     changes = [change for result in cases if (change := _compare_case(earlier, result, edits))]
     changed = {change.case for change in changes}
     compared = sum(_is_compared(earlier, result) for result in cases)
     unsure = not compared or any(change.kind == "errored" for change in changes)
+    failed = any(one.kind == "regressed" for one in changes) or any(
+        e.outcome in ("broke", "fails") for e in edits
+    )
     return Diff(
         skill=run.summary.skill,
         before=earlier.label,
         after=label,
-        exit_code=choose_code(failed=any(one.kind == "regressed" for one in changes), incomplete=unsure),
+        exit_code=choose_code(failed=failed, incomplete=unsure or any(edit.blocking for edit in edits)),
         compared=compared,
         still_failing=tuple(r.case.id for r in cases if r.verdict == "failed" and r.case.id not in changed),
         changes=tuple(sorted(changes, key=lambda change: _WORST_FIRST.index(change.kind))),
@@ -132,7 +142,11 @@ def _compare_case(earlier: EarlierVersion, result: CaseResult, edits: Sequence[E
         stale=any(one.stale for one in result.assertions),
         reason=reason,
         assertions=tuple(moved),
-        edits=tuple(index for index, edit in enumerate(edits) if claims.intersection(edit.claims)),
+        before=earlier.replies.get(case.id),
+        after=_reply(result),
+        edits=tuple(
+            n for n, edit in enumerate(edits) if claims.intersection(edit.claims + edit.broke_claims)
+        ),
     )
 
 
@@ -150,45 +164,40 @@ def _kind(before: Outcome | None, one: AssertionResult) -> ChangeKind | None:
     return "stale" if one.stale else None
 
 
+def _reply(result: CaseResult) -> str | None:
+    return result.shown_trial.answer.output if result.shown_trial else None
+
+
 def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[Edit]:
-    for file in dict.fromkeys([*run.skill.texts, *earlier.texts]):
-        before, after = earlier.texts.get(file, ""), run.skill.texts.get(file, "")
-        if before == after:
-            continue
-        old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
-        for gone, come in _changed_ranges(old, new):
-            removed, added = tuple(old[gone.start : gone.stop]), tuple(new[come.start : come.stop])
-            if not "".join(removed + added).strip():
-                continue
-            were = {claim.id for claim in earlier.claims if _stands_in(claim, file, gone)}
-            claims = [
-                claim
-                for claim in run.summary.claims
-                if claim.id in were
-                or _stands_in(claim, file, come)
-                or (removed and has_phrase("\n".join(removed), claim.quote))
-            ]
-            yield Edit(
-                file=file,
-                line=come.start + 1,
-                removed=removed,
-                added=added,
-                claims=tuple(claim.id for claim in claims),
-                cases=tuple(dict.fromkeys(case for claim in claims for case in claim.cases)),
-            )
-
-
-def _changed_ranges(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
-    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        gone, come = range(start, end), range(new_start, new_end)
-        if action == "replace" and len(gone) == len(come):
-            # Neighbouring rules that were each reworded are separate edits.
-            yield from ((gone[index : index + 1], come[index : index + 1]) for index in range(len(gone)))
-        elif action != "equal":
-            yield gone, come
-
-
-def _stands_in(claim: ClaimResult, file: str, lines: range) -> bool:
-    if claim.file != file or claim.line is None or claim.end_line is None:
-        return False
-    return lines.start < claim.end_line and claim.line <= lines.stop
+    """The edits between the two sides, each with its outcome if the later run tested it."""
+    main = run.skill.main
+    place = Skill("skill", Path(run.summary.path), run.skill.name, "", (SkillFile(main, b"", ""),))
+    old, new = (
+        restore(Version(main=main, texts=dict(texts)), place) for texts in (earlier.texts, run.skill.texts)
+    )
+    changes, known = (
+        find_changes(earlier.label, old, new),
+        {c.id: c for c in (*run.summary.claims, *earlier.claims)},
+    )
+    claims = [
+        Claim(id=claim.id, quote=claim.quote, file=claim.file, line=claim.line) for claim in known.values()
+    ]
+    tested = {(one.file, one.kind, one.was, one.now): one for one in run.summary.edits}
+    reach = {claim.id: claim.cases for claim in run.summary.claims}
+    lines = [{file: text.split("\n") for file, text in skill.texts.items()} for skill in (old, new)]
+    for edit, listed in zip(
+        changes.edits, list_edits(changes, claims, "the later run did not test it"), strict=True
+    ):
+        found = tested.get((edit.file, edit.kind, edit.was, edit.now), listed)
+        removed, added = (
+            ()
+            if at is None
+            else at.words.split("\n")
+            if edit.part == "file"
+            else own[at.file][at.line - 1 : at.end_line]
+            for at, own in zip((edit.old, edit.new), lines, strict=True)
+        )
+        cases = dict.fromkeys(
+            [*found.cases, *(case for name in found.claims for case in reach.get(name, ()))]
+        )
+        yield Edit(**dict(found) | {"removed": tuple(removed), "added": tuple(added), "cases": tuple(cases)})

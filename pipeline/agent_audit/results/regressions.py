@@ -1,13 +1,13 @@
 """Compare this run with what was last decided, here or in the accepted file."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.records.call import Profile
 from agent_audit.records.last_results import Decided, LastResults, State
 from agent_audit.records.record import digest
-from agent_audit.records.result import AssertionResult, CaseResult, Place
+from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.skill import Skill
 from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
 from agent_audit.store.runs import list_runs, parse_record, peek_record
@@ -25,6 +25,13 @@ class History:
         decided = self.last.results.get(key)
         return decided is not None and decided.state in ("passed", "regressed")
 
+    def never_passed(self, key: str) -> bool:
+        """True for an assertion that has only been seen to fail, or whose failure was accepted."""
+        decided = self.last.results.get(key)
+        return decided is not None and (
+            decided.state == "accepted" or (decided.state == "failed" and not decided.lost)
+        )
+
 
 def read_accepted(paths: SkillPaths) -> LastResults | None:
     path = paths.readable(paths.accepted)
@@ -36,7 +43,7 @@ def read_history(
     paths: SkillPaths, accepted: LastResults | None, target: Profile, skill: Skill, current: Path
 ) -> History:
     """`current` is this run's folder, which holds results of its own when it is resumed."""
-    last = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill))
+    last = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill.texts))
     other = None
     for folder in list_runs(paths.runs):
         if folder == current or (earlier := peek_record(folder / LAST_RESULTS_FILE, LastResults)) is None:
@@ -108,6 +115,7 @@ def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
                     assertion=one.assertion.text,
                     state=_state(one),
                     provisional=one.provisional,
+                    lost=_state(one) == "failed" and one.key in decided and not history.never_passed(one.key),
                 )
             elif one.outcome == "flaky" and one.key in decided:
                 decided[one.key] = replace(decided[one.key], provisional=False)
@@ -124,24 +132,11 @@ def _state(one: AssertionResult) -> State:
     return "accepted" if one.accepted else "regressed" if one.regressed else "failed"
 
 
-def digest_lines(skill: Skill) -> dict[str, str]:
+def digest_lines(texts: Mapping[str, str]) -> dict[str, str]:
     return {
         file: " ".join(_digest_line(line) for line in text.split("\n") if line.strip())
-        for file, text in skill.texts.items()
+        for file, text in texts.items()
     }
-
-
-def find_unreached_edits(skill: Skill, history: History, reached: Iterable[Place]) -> tuple[str, ...]:
-    covered = {(place.file, line) for place in reached for line in range(place.line, place.end_line + 1)}
-    edits = []
-    for file, text in skill.texts.items():
-        known = set(history.last.lines.get(file, "").split())
-        edits += [
-            f"{file}:{number}"
-            for number, line in enumerate(text.split("\n"), 1)
-            if line.strip() and _digest_line(line) not in known and (file, number) not in covered
-        ]
-    return tuple(edits)
 
 
 def _digest_line(line: str) -> str:

@@ -37,12 +37,20 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     assertions = AssertionCounts(total=outcomes.total(), **outcomes, **marks)
     decided = assertions.passed + assertions.failed + assertions.flaky
     nothing = not (decided or ("ungraded" in summary.labels and cases.pending))
-    incomplete = bool(cases.errored or nothing or summary.stopped)
+    open_edits = {edit.outcome for edit in summary.edits if edit.blocking}
+    failed |= bool(open_edits - {"unverified"})
+    incomplete = bool(cases.errored or nothing or summary.stopped or "unverified" in open_edits)
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
     code = choose_code(failed=failed, incomplete=incomplete)
     claims = rate_claims(summary.claims, results, summary.model)
-    counts = {"claims_found": len(claims), "claims_tested": sum(claim.holds is not None for claim in claims)}
+    tested = {claim.id for claim in claims if claim.holds is not None}
+    unreached = (e for e in summary.edits if e.outcome == "unverified" and tested.isdisjoint(e.claims))
+    counts = {
+        "unreached_edits": tuple(dict.fromkeys(f"{edit.file}:{edit.line}" for edit in unreached)),
+        "claims_found": len(claims),
+        "claims_tested": len(tested),
+    }
     update: dict[str, Any] = {
         "verdict": verdict_of(code),
         "exit_code": code,
@@ -56,10 +64,18 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "rubric": summarise_scores(cards),
         "claims": claims,
         "coverage": summary.coverage.model_copy(update=counts),
-        "actions": list_actions(results, claims),
+        "actions": list_actions(results, claims, summary.edits),
     }
     concluded = summary.model_copy(update=update)
-    return concluded.model_copy(update={"headline": _headline(concluded)})
+    return concluded.model_copy(update={"headline": _headline(concluded) + _count_edits(summary)})
+
+
+def _count_edits(summary: Summary) -> str:
+    counts = Counter[str](edit.outcome for edit in summary.edits if edit.blocking)
+    words = {"broke": "broke something", "fails": "not obeyed", "unverified": "unverified"}
+    return "".join(
+        f"; {count_of(counts[kind], 'edit')} {word}" for kind, word in words.items() if counts[kind]
+    )
 
 
 def _headline(summary: Summary) -> str:

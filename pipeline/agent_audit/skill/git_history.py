@@ -14,7 +14,6 @@ from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
 from agent_audit.text.read import decode
 
-_FLAG = "--ref"
 _LINK_MODE = b"120000"
 
 
@@ -23,13 +22,21 @@ class Commit:
     root: Path
     ref: str
     id: str
+    flag: str
 
 
-def find_commit(path: Path, ref: str) -> Commit:
+def find_commit(path: Path, ref: str, flag: str = "--ref") -> Commit:
     root = find_repository(path)
     if root is None:
-        raise AuditError(f"{path} is not in a git repository, so it has no --ref. Name two runs instead.")
-    return Commit(root, ref, resolve_ref(root, _FLAG, ref))
+        raise AuditError(f"{path} is not in a git repository, so it has no {flag} {ref}. Drop {flag}.")
+    return Commit(root, ref, resolve_ref(root, flag, ref), flag)
+
+
+def find_last_change(path: Path) -> Commit:
+    """The commit that last changed the file."""
+    head = find_commit(path, "HEAD", "--since")
+    found = ask_git(head.root, head.flag, head.ref, "log", "-1", "--format=%H", "--", str(path))
+    return find_commit(path, found.decode().strip() or "HEAD", head.flag)
 
 
 def read_file_at(commit: Commit, path: Path) -> bytes | None:
@@ -70,15 +77,15 @@ def _lay_out(top: Path, name: str, is_link: bool, content: bytes) -> None:
 def _read_tree(commit: Commit, path: Path) -> list[tuple[str, bool, bytes]]:
     """The name, whether it is a link, and the bytes of each file at or under `path`."""
     inner = path.relative_to(commit.root).as_posix()
-    listing = ask_git(commit.root, _FLAG, commit.ref, "ls-tree", "-r", "-l", "-z", commit.id, "--", inner)
+    listing = ask_git(
+        commit.root, commit.flag, commit.ref, "ls-tree", "-r", "-l", "-z", commit.id, "--", inner
+    )
     entries = (entry.split(b"\t", 1) for entry in listing.split(b"\0") if entry)
     blobs = [(name, *fields.split()) for fields, name in entries if b" blob " in fields]
     if sum(int(blob[4]) for blob in blobs) > MAX_FILE_BYTES:
-        raise AuditError(
-            f"{path} is over {MAX_FILE_BYTES // MIB} MiB at {commit.ref}. Name two runs instead."
-        )
+        raise AuditError(f"{path} is over {MAX_FILE_BYTES // MIB} MiB at {commit.ref}. Drop {commit.flag}.")
     wanted = b"".join(blob[3] + b"\n" for blob in blobs)
-    stream = io.BytesIO(ask_git(commit.root, _FLAG, commit.ref, "cat-file", "--batch", given=wanted))
+    stream = io.BytesIO(ask_git(commit.root, commit.flag, commit.ref, "cat-file", "--batch", given=wanted))
     files = []
     for name, mode, _, _, size in blobs:
         stream.readline()

@@ -22,7 +22,7 @@ _SECRET = re.compile(
 # A leading dot and any suffix are allowed, so that these files' locks, drafts and copies match too.
 _TESTS_AND_RUNS = re.compile(
     r"run|evals|evaluations|agent-audit\.toml|refs/audit-images"
-    r"|refs/\.?(?:(?:schemas|accepted|triggers)\.json|reviews\.jsonl)[^/]*",
+    r"|refs/\.?(?:(?:schemas|accepted|audited|triggers)\.json|reviews\.jsonl)[^/]*",
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(

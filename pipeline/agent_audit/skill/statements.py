@@ -1,15 +1,12 @@
-"""Cut a skill into the statements that can be claims, and find a claim's words in it again."""
+"""Cut a skill into the statements that can be claims."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from unicodedata import normalize
 
-from agent_audit.records.result import LocatedClaim, Place
+from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Claim
 from agent_audit.text.markdown import Block, read_as_prose, read_blocks
 from agent_audit.text.phrases import is_negative, without_quotations
 
@@ -21,7 +18,6 @@ _WARNS = re.compile(
     r"\b(?:never|not|don['’]ts?|not to do|never do|not do)\W*$)"
 )
 _LONGEST_FENCE_LINES = 30
-_LEAST_SHARED_WORDS = 0.5
 
 
 def prose_files(skill: Skill) -> list[str]:
@@ -102,56 +98,3 @@ def _place_spans(file: str, text: str, spans: Iterable[tuple[int, int]]) -> Iter
         yield Place(
             file=file, line=line, end_line=line + words.count("\n"), start=start, end=end, words=words
         )
-
-
-def locate_claims(skill: Skill, claims: Sequence[Claim]) -> list[LocatedClaim]:
-    """Find every statement of each claim. A claim whose words are gone is tied to what most resembles them."""
-    found = [_find_words(skill, claim, claim.quote) for claim in claims]
-    taken = [place for places in found for place in places]
-    anchors = []
-    for claim, places in zip(claims, found, strict=True):
-        repeats = [place for words in claim.also for place in _find_words(skill, claim, words)]
-        if places:
-            anchors.append(LocatedClaim(claim=claim, places=(*places, *repeats)))
-        else:
-            successor = _find_successor(skill, claim, taken)
-            anchors.append(LocatedClaim(claim=claim, places=(successor,) if successor else (), stale=True))
-    return anchors
-
-
-def _find_words(skill: Skill, claim: Claim, words: str) -> list[Place]:
-    forms = dict.fromkeys([words, normalize("NFC", words), normalize("NFD", words)])
-    spellings = (
-        r"[\s*_`>]+".join(map(re.escape, re.findall(r"[^\s*_`]+", form) or [form])) for form in forms
-    )
-    body = f"(?:{'|'.join(spellings)})"
-    # If a quote has no line, a person typed it and may not have kept the capitals.
-    pattern = re.compile(
-        rf"(?<![A-Za-z0-9])[*_`]*{body}[*_`]*(?![A-Za-z0-9])", re.I if claim.line is None else 0
-    )
-    home = claim.file or skill.main.path
-    places = [
-        place
-        for file, text in skill.texts.items()
-        for place in _place_spans(file, text, (match.span() for match in pattern.finditer(text)))
-    ]
-    header = [place for place in places if place.file == skill.main.path and place.line < skill.body_line]
-    return sorted(places, key=lambda p: (p.file != home, p in header, abs(p.line - (claim.line or 0))))
-
-
-def _find_successor(skill: Skill, claim: Claim, taken: Sequence[Place]) -> Place | None:
-    file = claim.file if claim.file in skill.texts else skill.main.path
-    old = re.findall(r"\w+", claim.quote.lower())
-
-    def likeness(place: Place) -> tuple[float, float]:
-        matcher = SequenceMatcher(None, old, re.findall(r"\w+", place.words.lower()), autojunk=False)
-        shared = sum(block.size for block in matcher.get_matching_blocks()) / max(len(old), 1)
-        return shared + (0.25 if place.line == claim.line else 0), matcher.ratio()
-
-    free = [
-        place
-        for place in split_statements(skill, file)
-        if not any(t.file == file and t.start <= place.start + 2 and place.end - 2 <= t.end for t in taken)
-    ]
-    best = max(free, key=likeness, default=None)
-    return best if best is not None and likeness(best)[0] >= _LEAST_SHARED_WORDS else None

@@ -39,6 +39,14 @@ class SkillPaths:
         return self._beside_suite("accepted.json")
 
     @property
+    def audited(self) -> Path:
+        return self._beside_suite("audited.json")
+
+    @property
+    def first_audited(self) -> Path:
+        return self.runs / ".audited.json"
+
+    @property
     def images(self) -> Path:
         return self._beside_suite("audit-images")
 

@@ -16,11 +16,15 @@ from agent_audit.trials.runner import TrialRunner
 
 @dataclass(frozen=True)
 class Arm:
-    """A version of the skill, or with none the baseline. `label` is saved with each of its trials."""
+    """A version of the skill, or with none the baseline. `label` is saved with each of its trials.
+
+    A `cached` arm is not what is being audited, so earlier trials of it will do.
+    """
 
     label: str
     skill: Skill | None
     output_tokens: int | None = None
+    cached: bool = False
 
 
 class CaseTrials:
@@ -51,7 +55,9 @@ class CaseTrials:
         first = len(self.of(arm.label))
 
         async def run(repeat: int) -> Trial:
-            trial = self._trials[arm.label, repeat] = await runner.run(replace(job, repeat=repeat), arm.label)
+            trial = self._trials[arm.label, repeat] = await runner.run(
+                replace(job, repeat=repeat), arm.label, cached=arm.cached
+            )
             return trial
 
         return await map_ordered(run, range(first, first + count))

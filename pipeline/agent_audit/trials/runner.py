@@ -20,13 +20,13 @@ class TrialRunner:
     folder: RunFolder
     reuse: bool
 
-    async def run(self, job: Job, arm: str) -> Trial:
+    async def run(self, job: Job, arm: str, *, cached: bool = False) -> Trial:
         """A failed call becomes a trial with a fault."""
         key = self._key(job)
         if saved := self.folder.saved.get(key):
             self.meter.usage += Usage() if saved.reused else saved.answer.usage
             return saved
-        trial = self._recall(key, arm) if self.reuse or job.skill is None else None
+        trial = self._recall(key, arm) if self.reuse or cached or job.skill is None else None
         trial = trial or await self._call(job, arm, key)
         text = trial.model_dump_json(exclude_defaults=True)
         self.folder.append(text)

@@ -121,6 +121,7 @@ class ComparisonSetup:
             options,
             frozen=True,
             extend=False,
+            edits="list",
             baseline=options.baseline and not blind,
             mutants="none" if blind else options.mutants,
             repeat=options.repeat or (self.task.repetitions if self.task else None),

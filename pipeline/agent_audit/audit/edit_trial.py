@@ -1,0 +1,167 @@
+"""Try one edit that no stored case has shown to break anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from agent_audit.audit.context import Context
+from agent_audit.errors import AuditError
+from agent_audit.generate.assertions import write_assertions
+from agent_audit.generate.edit_tests import state_claim
+from agent_audit.generate.proposals import restate
+from agent_audit.generate.selection import sign
+from agent_audit.grading.obstacles import find_obstacle
+from agent_audit.records.call import CallError
+from agent_audit.records.edit import EditOutcome, EditResult, EditTest
+from agent_audit.records.result import SKILL, CaseResult
+from agent_audit.records.suite import Case
+from agent_audit.skill.edits import Changes, Edit
+from agent_audit.skill.layout import is_document
+from agent_audit.text.phrases import name_cases
+from agent_audit.trials.case_trials import Arm, CaseTrials
+from agent_audit.variants.compare_arms import Site
+from agent_audit.variants.old_and_new import BEFORE, Difference, compare_versions, find_culprits
+
+_DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".xml", ".html", ".css", ".j2")
+_SHOWN_CHARS = 4000
+
+
+def describe_difference(trials: CaseTrials, difference: Difference) -> dict[str, Any]:
+    """The fields of an `EditResult` that show what was tried."""
+    return _show_replies(trials) | {"assertion": difference.assertion.text, "reason": difference.evidence}
+
+
+def _show_replies(trials: CaseTrials) -> dict[str, Any]:
+    arms = {"before": trials.answered(BEFORE), "after": trials.answered(SKILL)}
+    replies = {name: (some[0].answer.output or "")[:_SHOWN_CHARS] for name, some in arms.items() if some}
+    return {"prompt": trials.job.case.prompt, **replies}
+
+
+@dataclass(frozen=True)
+class EditTrial:
+    context: Context
+    changes: Changes
+    edit: Edit
+    listed: EditResult
+
+    async def run(
+        self, known: EditTest | None, stored: Sequence[CaseResult]
+    ) -> tuple[EditResult, EditTest | None]:
+        """`known` is the test that an earlier run wrote for the edit, and `stored` the suite's results."""
+        if settled := self._settle_without_a_test(stored):
+            return settled, None
+        try:
+            writer = self.context.services.choose_edit_writer(self.context.writer, self.changes)
+            test = known or await writer.write_test(self.edit, self.listed.id)
+            if not test.was_rule and not test.is_rule:
+                return self._end("no-rule", "it orders nothing"), test
+            trial = replace(self, listed=self.listed.model_copy(update={"same_meaning": test.same_meaning}))
+            if test.case is None:
+                return trial._end("unverified", "the writer gave no usable case for it"), test
+            return await trial._try(test, test.case)
+        except (CallError, AuditError) as error:
+            return self._end("unverified", f"it could not be tested: {error}"), None
+
+    def _settle_without_a_test(self, stored: Sequence[CaseResult]) -> EditResult | None:
+        edit, path = self.edit, PurePosixPath(self.edit.file)
+        if edit.part == "header":
+            return self._end("no-rule", "it is in the frontmatter, which says when the skill is loaded")
+        if edit.kind == "moved" and not edit.in_new_light:
+            return self._end("kept", "it moved within its section", same_meaning=True)
+        if edit.part == "prose":
+            return None
+        is_named = any(path.name in text for text in self.changes.new.texts.values())
+        if (
+            edit.kind == "added"
+            or is_document(self.changes.new.root / path)
+            or (edit.kind == "removed" and not is_named)
+        ):
+            return self._end("no-rule", "no instruction depends on it")
+        if path.suffix.lower() in _DATA_SUFFIXES and (edit.was or edit.now):
+            return None
+        names = [
+            path.name,
+            *(
+                PurePosixPath(file).name
+                for file, text in self.changes.new.texts.items()
+                if path.stem in text and not file.endswith(".md")
+            ),
+        ]
+        users = [
+            result.case.id
+            for result in stored
+            if result.verdict == "passed"
+            and any(
+                name in str(call.input)
+                for trial in result.trials
+                for call in trial.answer.tool_calls
+                for name in names
+            )
+        ]
+        if users:
+            return self._end("kept", f"it was used in {name_cases(users)}, with no failure")
+        return self._end(
+            "unverified", "no passing case used this file. Add one that does, or accept the edit"
+        )
+
+    async def _try(self, test: EditTest, case: Case) -> tuple[EditResult, EditTest]:
+        if reason := find_obstacle(case, self.context.grader.target):
+            return self._end("unverified", reason), test
+        trials = self.context.open_trials(case)
+        old_side = await self._try_old_words(test, trials) if test.was_rule else None
+        if old_side and (old_side.outcome == "broke" or test.same_meaning or not test.is_rule):
+            return old_side, test
+        new_side, test = await self._try_new_words(test, trials)
+        # That the new words hold does not show that nothing was lost with the old.
+        doubtful = old_side and old_side.outcome == "unverified" and new_side.outcome != "fails"
+        return old_side if old_side and doubtful else new_side, test
+
+    async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> EditResult:
+        assert self.edit.old is not None
+        case, judge, expected = trials.job.case, self.context.grader.judge, not test.same_meaning
+        rule = sign(restate(state_claim(self.changes.old, self.edit.old, self.listed.id)))
+        # If even the old version fails the assertions, the judge is asked about the rule itself.
+        for assertions in filter(None, (case.assertions, (rule,))):
+            site = Site(case, trials, assertions)
+            found = await compare_versions(judge, site, self.changes, loss_expected=expected)
+            if found.finding != "unfit":
+                break
+        facts = describe_difference(trials, found)
+        if found.finding == "lost":
+            site = replace(site, assertions=(found.assertion,))
+            if expected or self.edit in await find_culprits(judge, site, self.changes, [self.edit]):
+                return self._end("broke", **facts)
+            return self._end("unverified", **facts | {"reason": "another edit makes its test fail"})
+        if found.finding == "kept" and expected and not judge.can_accuse(found.assertion):
+            return self._end(
+                "unverified", **facts | {"reason": "only the small judge says that it is still kept"}
+            )
+        faults = (trial.answer.fault.message for trial in trials.all if trial.answer.fault)
+        reason = next(faults, found.evidence) if found.finding == "errored" else found.evidence
+        return self._end("kept" if found.finding == "kept" else "unverified", **facts | {"reason": reason})
+
+    async def _try_new_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, EditTest]:
+        assert self.edit.new is not None
+        grader, arm = self.context.grader, Arm(SKILL, self.changes.new)
+        (first,) = await trials.take(arm, 1, ())
+        if first.answer.fault is not None:
+            raise CallError(first.answer.fault.kind, first.answer.fault.message)
+        if not test.for_new_words:
+            claim = state_claim(self.changes.new, self.edit.new, self.listed.id)
+            bare = trials.job.case.model_copy(update={"assertions": (), "expected_output": claim.rule})
+            fresh = CaseTrials(replace(trials.job, case=bare), None, [first])
+            written = await write_assertions(self.context.writer, grader.judge, fresh, [claim])
+            test = test.model_copy(update={"for_new_words": written.after.assertions})
+        case = trials.job.case.model_copy(update={"assertions": test.for_new_words})
+        results = await grader.grade(case, trials, [arm], 1)
+        worst = min(results, key=lambda one: (one.outcome != "failed", one.outcome in ("passed", "flaky")))
+        outcomes: dict[str, EditOutcome] = {"failed": "fails", "passed": "holds", "flaky": "holds"}
+        facts = _show_replies(trials) | {"assertion": worst.assertion.text, "reason": worst.evidence}
+        return self._end(outcomes.get(worst.outcome, "unverified"), **facts), test
+
+    def _end(self, outcome: EditOutcome, reason: str, **facts: Any) -> EditResult:
+        blocking = outcome in ("broke", "fails") or (outcome == "unverified" and not self.listed.same_meaning)
+        return self.listed.model_copy(
+            update={"outcome": outcome, "reason": reason, "blocking": blocking, **facts}
+        )

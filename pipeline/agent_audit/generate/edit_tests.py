@@ -1,0 +1,106 @@
+"""Have the writer say what an edit means, and write a case that tries it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pydantic import StrictBool
+
+from agent_audit.checks.decide import describe_check
+from agent_audit.generate.answers import Material, ProposedAssertion
+from agent_audit.generate.cases import write_case
+from agent_audit.generate.claims import Reading
+from agent_audit.generate.proposals import Evidence, ground
+from agent_audit.generate.selection import sign
+from agent_audit.generate.writer import Writer
+from agent_audit.models.structured import sized
+from agent_audit.records.edit import EditTest
+from agent_audit.records.record import Record
+from agent_audit.records.result import Place
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Assertion, Claim
+from agent_audit.records.trial import Answer
+from agent_audit.skill.edit_facts import check_old_words
+from agent_audit.skill.edits import Changes, Edit
+from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to, prose_files
+
+
+class EditAnswer(Record):
+    was_rule: StrictBool
+    is_rule: StrictBool
+    same_meaning: StrictBool
+    situation: str = sized(400, default="")
+    input: Material = "nothing"
+    assertions: tuple[ProposedAssertion, ...] = sized(2, default=())
+
+
+@dataclass(frozen=True)
+class EditWriter:
+    """`writer` has read the skill as it is today. Each method raises `CallError` if it gets no answer."""
+
+    writer: Writer
+    changes: Changes
+
+    async def write_test(self, edit: Edit, claim_id: str) -> EditTest:
+        """The test has no case if the words order nothing, or if the writer gave none that is usable."""
+        answer = await self.read(edit)
+        test = EditTest(
+            was_rule=answer.was_rule and edit.old is not None,
+            is_rule=answer.is_rule and edit.new is not None,
+            same_meaning=answer.same_meaning and edit.old is not None and edit.new is not None,
+        )
+        place = edit.old if test.was_rule else edit.new if test.is_rule else None
+        if place is None:
+            return test
+        claim = state_claim(self.changes.old if test.was_rule else self.changes.new, place, claim_id)
+        reading = Reading((claim,), answer.input)
+        case = await write_case(self.case_writer(test), reading, claim, 1, (), hint=answer.situation)
+        if case is None:
+            return test
+        case = case.model_copy(update={"id": f"edit-{edit.key}"})
+        evidence = Evidence(case, case.prompt, (claim,), Answer(), None, self.writer.has_tools, place.file)
+        proposed = (entry.model_copy(update={"rule": claim_id}) for entry in answer.assertions)
+        assertions = [one for entry in proposed if (one := ground(entry, evidence)) and not one.human_review]
+        assertions = assertions or [
+            Assertion(text=describe_check(check), claim=claim_id, check=check)
+            for check in check_old_words(edit.was or "", edit.now or "")
+        ]
+        signed = tuple(map(sign, assertions)) if test.was_rule else ()
+        return test.model_copy(update={"case": case.model_copy(update={"assertions": signed})})
+
+    async def read(self, edit: Edit) -> EditAnswer:
+        old, new = self.changes.old, self.changes.new
+        facts = {
+            "file": edit.old.file if edit.old else edit.file,
+            "where": _describe_place(old, edit.old) if edit.old else _describe_place(new, edit.new),
+            "was": edit.was,
+            "now": edit.now,
+            "moved": edit.kind == "moved"
+            and f"{edit.file}, {_describe_place(new, edit.new) or f'line {edit.line}'}",
+            "has_tools": self.writer.has_tools,
+        }
+        return await self.writer.ask("edit", facts, EditAnswer, omit=("rule",))
+
+    def case_writer(self, test: EditTest) -> Writer:
+        return self._old_writer if test.was_rule else self.writer
+
+    @cached_property
+    def _old_writer(self) -> Writer:
+        return replace(self.writer, skill=self.changes.old)
+
+
+def state_claim(skill: Skill, place: Place, name: str) -> Claim:
+    """A claim for words that the suite does not list."""
+    return Claim(
+        id=name,
+        quote=place.words,
+        file=place.file,
+        line=place.line,
+        forbidden=is_listed_as_wrong(skill, place),
+    )
+
+
+def _describe_place(skill: Skill, place: Place | None) -> str:
+    if place is None or place.file not in prose_files(skill):
+        return ""
+    above = (heading_over(skill, place), lead_in_to(skill, place))
+    return ", ".join(f'under "{words.strip()}"' for words in above if words)

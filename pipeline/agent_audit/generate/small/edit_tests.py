@@ -1,0 +1,58 @@
+"""Read an edit for a small writer: code decides all that the words plainly show."""
+
+import re
+
+from pydantic import StrictBool
+
+from agent_audit.generate.answers import ProposedAssertion
+from agent_audit.generate.claims import says_something
+from agent_audit.generate.edit_tests import EditAnswer, EditWriter
+from agent_audit.generate.writer import Writer
+from agent_audit.models.structured import Question
+from agent_audit.records.edit import EditTest
+from agent_audit.records.record import Record
+from agent_audit.records.result import Place
+from agent_audit.skill.edit_facts import check_old_words, plainly_differ
+from agent_audit.skill.edits import Edit
+from agent_audit.text.phrases import is_negative, key_words, split_condition
+
+_LEAST_RULE_WORDS = 3
+
+
+class _Sameness(Record):
+    same: StrictBool
+
+
+class SmallEditWriter(EditWriter):
+    async def read(self, edit: Edit) -> EditAnswer:
+        was, now = edit.was or "", edit.now or ""
+        same = bool(was and now) and not plainly_differ(was, now)
+        if same and was != now:
+            question = Question("small/edit", "", {"was": was, "now": now}, _Sameness)
+            same = (await self.writer.model.ask(question)).same
+        words = [] if same or is_negative(was) or check_old_words(was, now) else self._find_lost_words(was)
+        return EditAnswer(
+            was_rule=_may_be_rule(edit.old),
+            is_rule=_may_be_rule(edit.new),
+            same_meaning=same,
+            assertions=tuple(
+                ProposedAssertion(text=f'Mentions "{word}"', check="matches", value=f"(?i){word[:6]}")
+                for word in words
+            ),
+        )
+
+    def case_writer(self, test: EditTest) -> Writer:
+        """It sees only a few rules of the skill anyway, and a second prefix would take minutes to read."""
+        return self.writer
+
+    def _find_lost_words(self, was: str) -> list[str]:
+        """The last words of an order that the skill no longer has anywhere. A reply that keeps it tends to use them."""
+        left = key_words(" ".join(self.changes.new.texts.values()))
+        words = re.findall(r"[^\W\d_]{4,}", split_condition(was)[1].lower())[1:]
+        return [word for word in words if key_words(word) - left][-2:]
+
+
+def _may_be_rule(place: Place | None) -> bool:
+    if place is None or place.words.startswith("#"):
+        return False
+    return says_something(place) and len(place.words.split()) >= _LEAST_RULE_WORDS

@@ -1,0 +1,66 @@
+"""What was edited in a skill, and what each edit did."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from agent_audit.records.record import Record
+from agent_audit.records.suite import Assertion, Case, CaseId
+
+EditKind = Literal["added", "removed", "changed", "moved"]
+# Worst first.
+EditOutcome = Literal["broke", "fails", "unverified", "holds", "kept", "no-rule"]
+
+
+class Version(Record):
+    """`refs/audited.json`: the skill as first audited or last accepted. Edits are measured from it."""
+
+    format: Literal[1] = 1
+    main: str
+    texts: dict[str, str]
+    binaries: dict[str, str] | None = Field(
+        default=None, description="A digest of each other file, if known."
+    )
+
+
+class EditResult(Record):
+    """One edit. `line` counts in today's file: where the words stand, or stood."""
+
+    id: str = Field(description="What `accept --claim` takes: the claim's id, if the edit is of one.")
+    file: str
+    line: int
+    kind: EditKind
+    was: str | None = None
+    now: str | None = None
+    was_at: str | None = Field(default=None, description="Where moved words stood, as file:line.")
+    outcome: EditOutcome = "unverified"
+    blocking: bool = Field(default=False, description="It keeps the run from passing.")
+    same_meaning: bool = False
+    reason: str = ""
+    claims: tuple[str, ...] = Field(default=(), description="The stored claims whose words it touches.")
+    cases: tuple[CaseId, ...] = Field(default=(), description="The stored cases that it broke.")
+    broke_claims: tuple[str, ...] = Field(default=(), description="The claims whose assertions it broke.")
+    prompt: str | None = Field(default=None, description="The message that it was tried with.")
+    assertion: str | None = None
+    before: str | None = Field(default=None, description="The earlier version's reply to that message.")
+    after: str | None = None
+
+
+class EditTest(Record):
+    """What the writer made of an edit, and the case that tries it.
+
+    The case's own assertions are for the old words, and `for_new_words` those for the new.
+    """
+
+    was_rule: bool
+    is_rule: bool
+    same_meaning: bool
+    case: Case | None = None
+    for_new_words: tuple[Assertion, ...] = ()
+
+
+class EditTests(Record):
+    """`edits.json` in a run's folder. Later runs use a test again while its edit stands."""
+
+    format: Literal[1] = 1
+    tests: dict[str, EditTest] = {}

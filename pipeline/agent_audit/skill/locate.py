@@ -1,0 +1,139 @@
+"""Find a claim's words in a skill again, and follow them through edits."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from unicodedata import normalize
+
+from agent_audit.records.result import LocatedClaim, Place
+from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Claim
+from agent_audit.skill.edits import LIKENESS_ELSEWHERE, Changes, Edit
+from agent_audit.skill.statements import prose_files, split_statements
+from agent_audit.text.likeness import Likeness
+
+_WORD = re.compile(r"[^\s*_`>]+")
+# Emphasis and indentation can make the words in a file longer than their quote.
+_STRETCH = 4
+
+
+class _Index:
+    """Where each word of a skill stands, so that a quote is sought only around its rarest word."""
+
+    def __init__(self, skill: Skill, claims: Sequence[Claim]) -> None:
+        self._skill = skill
+        files = dict.fromkeys([*prose_files(skill), *(claim.file for claim in claims)])
+        self._texts = {file: skill.texts[file] for file in files if file and file in skill.texts}
+        self._line_ends = {
+            file: [m.start() for m in re.finditer("\n", text)] for file, text in self._texts.items()
+        }
+        self._uses: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        for file, text in self._texts.items():
+            for word in _WORD.finditer(text):
+                self._uses[_fold(word[0])].append((file, word.start()))
+
+    def find(self, claim: Claim, words: str) -> list[Place]:
+        """Every statement of the words, the nearest to where the claim stood first."""
+        skill, home = self._skill, claim.file or self._skill.main.path
+        spans = {(file, *found.span()) for file, found in self._search(words, typed=claim.line is None)}
+        places = []
+        for file, start, end in sorted(spans):
+            line, last = (bisect_right(self._line_ends[file], offset - 1) + 1 for offset in (start, end))
+            words = self._texts[file][start:end]
+            places.append(Place(file=file, line=line, end_line=last, start=start, end=end, words=words))
+
+        def distance(place: Place) -> tuple[bool, bool, int]:
+            in_header = place.file == skill.main.path and place.line < skill.body_line
+            return place.file != home, in_header, abs(place.line - (claim.line or 0))
+
+        return sorted(places, key=distance)
+
+    def _search(self, words: str, *, typed: bool) -> Iterator[tuple[str, re.Match[str]]]:
+        """If a person `typed` the quote, they may not have kept the capitals."""
+        windows = [(file, 0, len(text)) for file, text in self._texts.items()]
+        # The first and last word may be part of a longer one in the file.
+        if inner := _WORD.findall(words)[1:-1]:
+            reach = _STRETCH * len(words)
+            uses = min((self._uses[_fold(word)] for word in inner), key=len)
+            windows = [(file, max(0, offset - reach), offset + reach) for file, offset in uses]
+        if windows:
+            forms = dict.fromkeys([words, normalize("NFC", words), normalize("NFD", words)])
+            body = "|".join(
+                r"[\s*_`>]+".join(map(re.escape, _WORD.findall(form) or [form])) for form in forms
+            )
+            pattern = re.compile(
+                rf"(?<![A-Za-z0-9])[*_`]*(?:{body})[*_`]*(?![A-Za-z0-9])", re.I if typed else 0
+            )
+            for file, start, end in windows:
+                whole = self._texts[file]
+                found = pattern.finditer(whole, start, end)
+                yield from ((file, one) for one in found if one.end() < end or end >= len(whole))
+
+
+def _fold(word: str) -> str:
+    return normalize("NFC", word).casefold()
+
+
+def locate_claims(
+    skill: Skill, claims: Sequence[Claim], changes: Changes | None = None
+) -> list[LocatedClaim]:
+    """A claim whose words are gone is stale, and stands where `changes` says that they went.
+
+    If that is not known, it is tied to a statement that is much like them, or to none.
+    """
+    if not claims:
+        return []
+    index, touched = _Index(skill, claims), link_claims(changes, claims) if changes else {}
+    located, lost = [], []
+    for claim in claims:
+        places = [place for words in (claim.quote, *claim.also) for place in index.find(claim, words)]
+        edits = touched.get(claim.id, [])
+        reworded = [
+            e.new
+            for e in edits
+            if e.kind == "changed" and e.new and not any(_overlap(e.new, p) for p in places)
+        ]
+        if reworded or (edits and not places):
+            located.append(LocatedClaim(claim=claim, places=tuple(reworded), stale=True))
+        elif places and (edits or index.find(claim, claim.quote)):
+            located.append(LocatedClaim(claim=claim, places=tuple(places)))
+        else:
+            lost.append(len(located))
+            located.append(LocatedClaim(claim=claim, stale=True))
+    if lost:
+        taken = {
+            (place.file, place.line, place.words.strip("*_` ")) for one in located for place in one.places
+        }
+        statements = [place for file in prose_files(skill) for place in split_statements(skill, file)]
+        free = [
+            place for place in statements if (place.file, place.line, place.words.strip("*_` ")) not in taken
+        ]
+        likeness, quotes = Likeness([place.words for place in statements]), [claims[n].quote for n in lost]
+        for position, other in likeness.pair(
+            quotes, [place.words for place in free], LIKENESS_ELSEWHERE
+        ).items():
+            located[lost[position]] = LocatedClaim(
+                claim=claims[lost[position]], places=(free[other],), stale=True
+            )
+    return located
+
+
+def link_claims(changes: Changes, claims: Sequence[Claim]) -> dict[str, list[Edit]]:
+    """For each claim, the edits of the statements that held its words."""
+    by_line: dict[tuple[str, int], list[Edit]] = defaultdict(list)
+    for edit in changes.edits:
+        if edit.old and edit.part == "prose":
+            for line in range(edit.old.line, edit.old.end_line + 1):
+                by_line[edit.old.file, line].append(edit)
+    index, links = _Index(changes.old, claims), {}
+    for claim in claims if by_line else ():
+        places = [place for words in (claim.quote, *claim.also) for place in index.find(claim, words)]
+        near = ((edit, place) for place in places for edit in by_line[place.file, place.line])
+        if edits := dict.fromkeys(edit for edit, place in near if edit.old and _overlap(edit.old, place)):
+            links[claim.id] = list(edits)
+    return links
+
+
+def _overlap(one: Place, other: Place) -> bool:
+    return one.file == other.file and one.start < other.end and other.start < one.end

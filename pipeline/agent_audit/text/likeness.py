@@ -1,0 +1,51 @@
+"""Pair texts that are versions of each other."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import log
+
+import regex
+
+# Scripts that are written without spaces are compared by character.
+_TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}]+")
+_STEM_CHARS = 5
+# Candidates are found through a text's rarest words, so that the work grows with the number of texts.
+_RAREST_WORDS, _MOST_CANDIDATES = 4, 30
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM_CHARS] if word.isalpha() else word for word in _TOKEN.findall(text.casefold())}
+
+
+class Likeness:
+    """The share of words that two texts have in common. A word that many of the `corpus` use counts for little."""
+
+    def __init__(self, corpus: Sequence[str]) -> None:
+        self._size = len(corpus)
+        self._uses = Counter(word for text in corpus for word in _stems(text))
+
+    def __call__(self, one: str, other: str) -> float:
+        first, second = _stems(one), _stems(other)
+        return 2 * self._weigh(first & second) / (self._weigh(first) + self._weigh(second) or 1)
+
+    def _weigh(self, words: set[str]) -> float:
+        return sum(0.1 + log((self._size + 1) / max(self._uses[word], 1)) for word in words)
+
+    def pair(self, old: Sequence[str], new: Sequence[str], least: float) -> dict[int, int]:
+        """Positions in `old` and `new`, likest first. Each text is in one pair at most."""
+        holders: dict[str, list[int]] = defaultdict(list)
+        for position, text in enumerate(new):
+            for word in _stems(text):
+                holders[word].append(position)
+        scored = []
+        for position, text in enumerate(old):
+            shared = sorted(_stems(text) & holders.keys(), key=lambda word: (len(holders[word]), word))
+            near = {other for word in shared[:_RAREST_WORDS] for other in holders[word][:_MOST_CANDIDATES]}
+            scored += [(-self(text, new[other]), position, other) for other in near]
+        pairs: dict[int, int] = {}
+        taken: set[int] = set()
+        for score, position, other in sorted(scored):
+            if -score >= least and position not in pairs and other not in taken:
+                pairs[position] = other
+                taken.add(other)
+        return pairs

@@ -1,0 +1,95 @@
+"""Try assertions on the skill as it was and as it is, with as few trials as will tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from agent_audit.grading.judge import Judge
+from agent_audit.records.result import SKILL
+from agent_audit.records.suite import Assertion
+from agent_audit.results.statistics import fisher_drop
+from agent_audit.skill.edits import Changes, Edit
+from agent_audit.trials.case_trials import Arm
+from agent_audit.variants.compare_arms import Site, Tally, sample_arms
+
+BEFORE = "before"
+# Trials of the old and the new version at each look.
+_LOOKS = ((1, 1), (1, 2), (2, 4), (4, 4), (4, 6), (6, 8))
+_LEAST_FAILURES = 4
+# Two passes against four failures give 0.067, and four against four 0.014. If the writer finds the meaning
+# unchanged, a loss is unlikely, so it takes the stronger evidence.
+_DROP_P = {"expected": 0.072, "unexpected": 0.015}
+_KEPT_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`unfit` means that the old version fails the assertions too. `assertion` is the one that decided."""
+
+    finding: Literal["lost", "kept", "unfit", "unclear", "errored"]
+    assertion: Assertion
+    evidence: str
+
+
+async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_expected: bool) -> Difference:
+    old, new = Arm(BEFORE, changes.old, cached=True), Arm(SKILL, changes.new)
+    found = Difference("errored", site.assertions[0], "its trials gave no result")
+    # If a loss is expected, one pass could be a slip of the model.
+    for old_count, new_count in _LOOKS[loss_expected:]:
+        (before,) = await sample_arms(judge, [site], [old], old_count)
+        passing = [one for one in site.assertions if any(before.each.get(one.fingerprint, ()))]
+        if not passing:
+            if old_count == 1:
+                continue
+            return (
+                Difference("unfit", found.assertion, "the old version fails it too") if before.each else found
+            )
+        (after,) = await sample_arms(judge, [site], [new], new_count)
+        graded = [one for one in passing if one.fingerprint in after.each]
+        if not graded:
+            break
+        found = _weigh(graded, before, after, _DROP_P["expected" if loss_expected else "unexpected"])
+        if found.finding != "unclear":
+            break
+    return found
+
+
+def _weigh(assertions: Sequence[Assertion], before: Tally, after: Tally, drop_p: float) -> Difference:
+    def chance(assertion: Assertion) -> float:
+        old, new = before.each[assertion.fingerprint], after.each[assertion.fingerprint]
+        return fisher_drop(sum(old), len(old), sum(new), len(new))
+
+    worst = min(assertions, key=chance)
+    old, new = before.each[worst.fingerprint], after.each[worst.fingerprint]
+    evidence = f"passed {sum(old)} of {len(old)} trials before, and {sum(new)} of {len(new)} now"
+    if new.count(False) >= _LEAST_FAILURES and chance(worst) <= drop_p:
+        return Difference("lost", worst, evidence)
+    kept = sum(new) / len(new) >= min(_KEPT_SHARE, sum(old) / len(old)) and any(new)
+    return Difference("kept" if kept else "unclear", worst, evidence)
+
+
+async def find_culprits(
+    judge: Judge, site: Site, changes: Changes, likeliest: Sequence[Edit]
+) -> Sequence[Edit]:
+    """The edits that must be undone for the assertions to pass again. The old version is known to pass them."""
+
+    async def mends(edits: Sequence[Edit]) -> bool:
+        skill = changes.undo(edits)
+        arm = Arm(f"undo:{skill.digest[:8]}", skill, cached=True)
+        for count in (2, 3):
+            (tally,) = await sample_arms(judge, [site], [arm], count)
+            if sum(tally.whole) != 1:
+                break
+        return sum(tally.whole) >= 2
+
+    suspects: Sequence[Edit] = changes.edits
+    if likeliest and (len(likeliest) == len(suspects) or await mends(likeliest)):
+        return likeliest
+    while len(suspects) > 1:
+        for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
+            if await mends(half):
+                suspects = half
+                break
+        else:
+            return [edit for edit in suspects if edit in likeliest] or suspects
+    return suspects
