@@ -37,6 +37,7 @@ class Response:
     """What to answer, in neither vendor's words. `input_tokens` excludes both cache counts."""
 
     text: str | None = None
+    thinking: str | None = None
     calls: tuple[tuple[str, Body], ...] = ()
     stop: str = "end_turn"
     status: int = 200
@@ -272,6 +273,8 @@ def _new_id(prefix: str) -> str:
 
 def _message(response: Response, model: str) -> Body:
     said = [] if response.text is None else [{"type": "text", "text": response.text}]
+    if response.thinking is not None:
+        said.insert(0, {"type": "thinking", "thinking": response.thinking, "signature": "c2ln"})
     calls = [
         {"type": "tool_use", "id": _new_id("toolu"), "name": name, "input": arguments}
         for name, arguments in response.calls
@@ -304,6 +307,8 @@ def _message_events(message: Body) -> list[str]:
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            empty, delta = {"thinking": ""}, {"type": "thinking_delta", "thinking": block["thinking"]}
         else:
             empty, delta = (
                 {"input": {}},

@@ -25,6 +25,8 @@ class Profile(Record):
 
     `overhead_tokens` is what a runner adds to each trial, and `grace_s` how long it may take to stop itself.
     `baseline_tokens` cuts short a baseline that would be too slow in full. With `flat_price`, a trial costs its bound.
+    A `metered` target charges each of its requests to the job's budget itself. `program` is the agent program
+    and its version.
     """
 
     model: str
@@ -44,6 +46,8 @@ class Profile(Record):
     overhead_tokens: int = 0
     grace_s: float = 0
     baseline_tokens: int | None = None
+    metered: bool = False
+    program: str | None = None
 
     @property
     def skill_in_prompt(self) -> bool:
@@ -89,6 +93,16 @@ class Reply:
     truncated: bool = False
 
 
+class Purse(Protocol):
+    """A budget, as those who spend from it see it."""
+
+    async def reserve(self, bound_usd: float) -> None:
+        """Set the money aside, or raise `CallError`."""
+
+    def settle(self, bound_usd: float, cost_usd: float | None) -> None:
+        """Release what was set aside and charge the cost, or the bound if the cost is unknown."""
+
+
 @dataclass(frozen=True)
 class Job:
     """One trial to run. `skill` is None in the baseline arm; `inputs` holds every input file's bytes."""
@@ -101,6 +115,7 @@ class Job:
     allowed_tools: tuple[str, ...] = ()
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     images: tuple[Image, ...] = ()
+    budget: Purse | None = None
 
 
 class CallError(Exception):

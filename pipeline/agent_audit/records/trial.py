@@ -79,14 +79,19 @@ class Answer(Record):
 
     `output` is the last turn's reply, verbatim, and `earlier` the replies to the turns before it. With a
     `fault` there is no `output`; any text that did arrive is in `partial` and is never graded. `files` maps
-    each file written to its text, or to None for binary data.
+    each file written to its text, or to None for binary data, and `edited` lists those that were there before.
+    `final` is an agent's last message alone, where that is not all of `output`. `thinking` is what it wrote
+    in thinking blocks, which is evidence for a person and is never graded.
     """
 
     output: str | None = None
     earlier: tuple[str, ...] = ()
+    final: str | None = None
+    thinking: tuple[str, ...] = ()
     partial: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     files: dict[str, str | None] = {}
+    edited: tuple[str, ...] = ()
     usage: Usage = Usage()
     fault: Fault | None = None
     notes: tuple[str, ...] = ()

@@ -62,7 +62,14 @@ async def test_a_tool_loop_is_captured_without_the_skills_words_or_the_trials_pa
 
 async def test_text_before_a_last_tool_call_is_part_of_the_reply():
     answer, _ = await run_trial(play(saying("Dear Ann, hello.", tool("Write", file_path="a", content="b"))))
-    assert answer.output == "Dear Ann, hello.\n\nDone."
+    assert (answer.output, answer.final) == ("Dear Ann, hello.\n\nDone.", "Done.")
+
+
+async def test_a_passage_sent_as_thinking_is_kept_apart_from_the_reply():
+    write = replace(tool("Write", file_path="a", content="b"), thinking="Dear Ann, hello.")
+    answer, server = await run_trial(play(write))
+    assert (answer.output, answer.final, answer.thinking) == ("Done.", None, ("Dear Ann, hello.",))
+    assert "in your final message" in sent(server)
 
 
 async def test_continuations_after_the_token_limit_are_joined():
@@ -165,7 +172,7 @@ async def test_written_files_are_bounded():
     )
     top = {name: content for name, content in answer.files.items() if "/" not in name}
     assert top == {"big": None, "binary": None, "edited": "2\n", "pipe": None}
-    assert len(answer.files) == MAX_FILES
+    assert (len(answer.files), answer.edited) == (MAX_FILES, ("edited",))
     assert [note.split(":")[0].split()[0] for note in answer.notes] == ["Links", "Only", "Files"]
 
 

@@ -147,9 +147,12 @@ class AgentRunner:
             answer = Answer(
                 output=None if fault else reply,
                 earlier=tuple(earlier),
+                final=None if fault or clean(transcript.final) == reply else clean(transcript.final),
+                thinking=tuple(clean(folder.shorten(text)) for text in transcript.thinking),
                 partial=(reply or None) if fault else None,
                 tool_calls=transcript.list_calls(clean),
                 files=files,
+                edited=tuple(name for name in files if name in before),
                 usage=usage,
                 fault=fault,
                 notes=tuple(notes),

@@ -26,24 +26,35 @@ class Call:
 
 @dataclass
 class Transcript:
-    """`skill` is the one that the agent was told to read. `replies` has one entry for each turn begun."""
+    """`skill` is the one that the agent was told to read. `replies` has one entry for each turn begun.
+
+    `final` is the last of the messages that make up the latest reply.
+    """
 
     folder: TrialFolder
     skill: Skill | None = None
     replies: list[str] = field(default_factory=list)
+    final: str = ""
+    thinking: list[str] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
     skill_read: bool = False
     _after_call: bool = False
 
     def begin_turn(self) -> None:
         self.replies.append("")
+        self.final = ""
 
     def add_text(self, text: str) -> None:
         """Text after a tool call starts a paragraph. Other text continues a reply cut at the token limit."""
         if self._after_call and self.replies[-1]:
             self.replies[-1] += "\n\n"
         self.replies[-1] += text
+        self.final = text if self._after_call else self.final + text
         self._after_call = False
+
+    def add_thinking(self, text: str) -> None:
+        if text.strip():
+            self.thinking.append(_clip(text))
 
     def add_call(self, call_id: str, name: str, given: dict[str, Any]) -> None:
         self.calls[call_id] = Call(name, given)
@@ -56,7 +67,7 @@ class Transcript:
         if not self.skill_read and len(self.replies) == 1 and self._shows_main(call):
             # Text from before the read is dropped, since the agent wrote it without having seen the skill.
             self.skill_read = True
-            self.replies[-1] = ""
+            self.replies[-1] = self.final = ""
 
     def list_calls(self, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
         """The calls as evidence: without the ordered read, the skill's words or this trial's paths."""

@@ -127,6 +127,8 @@ class Conversation:
             for block in message.content:
                 if isinstance(block, sdk.TextBlock):
                     self._transcript.add_text(block.text)
+                elif isinstance(block, sdk.ThinkingBlock):
+                    self._transcript.add_thinking(block.thinking)
                 elif isinstance(block, sdk.ToolUseBlock):
                     self._transcript.add_call(block.id, block.name, block.input)
         elif isinstance(message, sdk.UserMessage) and isinstance(message.content, list):
