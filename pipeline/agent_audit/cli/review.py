@@ -1,54 +1,91 @@
 """`agent-audit review`."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_audit.cli.flags import PATH, home_flags
+from agent_audit.cli.flags import PATH, home_flags, json_flag
 from agent_audit.report.plain import printable
 
+if TYPE_CHECKING:
+    from agent_audit.commands.review import Doubt
+
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
+_FROM_ONE = click.IntRange(min=1)
 
 
 @click.command("review")
 @click.argument("path", type=PATH)
-@click.option("--all", "judged", is_flag=True, help="Also show what the judge passed.")
+@click.option("--all", "judged", is_flag=True, help="Also show what the judge passed, and your own verdicts.")
+@click.option("--case", metavar="ID", help="Review only this case.")
+@click.option("--assertion", type=_FROM_ONE, metavar="N", help="Review only the case's Nth assertion.")
+@click.option(
+    "--trial", type=_FROM_ONE, metavar="N", help="The reply to decide. [default: the first to fail]"
+)
+@click.option("--pass", "passes", is_flag=True, help="Say that the assertion is true, and ask nothing.")
+@click.option("--fail", "fails", is_flag=True, help="Say that it is false, and ask nothing.")
+@json_flag
 @home_flags
-def command(path: Path, judged: bool, **flags: Any) -> None:
+def command(
+    path: Path,
+    judged: bool,
+    case: str | None,
+    assertion: int | None,
+    trial: int | None,
+    passes: bool,
+    fails: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     """Decide what waits for a person, and overrule the judge.
 
-    PATH is a run folder, or a skill for its latest run. Each answer updates the run at once, and is kept in
-    refs/reviews.jsonl for `calibrate`.
+    PATH is a run folder, or a skill for its latest run. Each verdict updates the run at once. It is kept in
+    refs/reviews.jsonl, and holds for that reply and assertion in every later run.
     """
     from agent_audit.cli.launch import print_run
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.last_run import reopen
-    from agent_audit.commands.review import list_doubts, record_verdict
+    from agent_audit.commands.review import find_doubt, list_doubts, record_verdict
+
+    if passes and fails:
+        raise click.UsageError("--pass and --fail contradict each other. Drop one of them.")
+    if (passes or fails or trial or assertion) and (case is None or assertion is None):
+        raise click.UsageError("Name the assertion to decide, as in --case 3 --assertion 1.")
+    folder, run, loaded = reopen(path, read_options(flags, [path]))
+    if case is not None and assertion is not None:
+        doubts = [find_doubt(run, case, assertion, trial)]
+    else:
+        doubts = list(list_doubts(run, judged=judged, case=case))
+    if not doubts:
+        hint = "" if judged else " Add --all to see what the judge passed, and your own verdicts."
+        click.echo(f"Nothing waits for a person.{hint}", err=as_json)
+        return
+    for doubt, passed in [(doubts[0], passes)] if passes or fails else _interview(doubts):
+        run = record_verdict(run, folder, loaded.paths, doubt, passed=passed)
+        said = f"case {doubt.result.case.id}: {doubt.assertion.assertion.text}"
+        click.echo(printable(f"You {'passed' if passed else 'failed'} {said}"), err=True)
+    print_run(run, as_json=as_json)
+    raise click.exceptions.Exit(run.summary.exit_code)
+
+
+def _interview(doubts: Sequence["Doubt"]) -> Iterator[tuple["Doubt", bool]]:
     from agent_audit.prompts.transcript import assistant_side
 
-    folder, run, loaded = reopen(path, read_options(flags, [path]))
-    doubts, shown = list(list_doubts(run, judged=judged)), None
-    if not doubts:
-        click.echo("Nothing waits for a person." + ("" if judged else " --all shows what the judge passed."))
-        return
-    for number, (result, one) in enumerate(doubts, 1):
-        if result is not shown and (trial := result.shown_trial):
-            reply = assistant_side(trial.answer).replace("\n", "\n  | ")
-            click.echo(printable(f"\ncase {result.case.id}: {result.case.prompt}\n  | {reply}"), err=True)
-            shown = result
-        click.echo(
-            printable(
-                f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {one.outcome}: {one.evidence}"
-            ),
-            err=True,
-        )
+    shown = None
+    for number, doubt in enumerate(doubts, 1):
+        case, one = doubt.result.case, doubt.assertion
+        if doubt.trial is not shown:
+            reply = assistant_side(doubt.trial.answer).replace("\n", "\n  | ")
+            click.echo(printable(f"\ncase {case.id}: {case.prompt}\n  | {reply}"), err=True)
+            shown = doubt.trial
+        question = f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {one.outcome}: {one.evidence}"
+        click.echo(printable(question), err=True)
         if (answer := _ask()) in ("q", "quit"):
-            break
+            return
         if answer in _ANSWERS:
-            run = record_verdict(run, folder, loaded.paths, one.key, passed=_ANSWERS[answer])
-    print_run(run, as_json=False)
-    raise click.exceptions.Exit(run.summary.exit_code)
+            yield doubt, _ANSWERS[answer]
 
 
 def _ask() -> str:

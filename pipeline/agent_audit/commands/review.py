@@ -1,70 +1,96 @@
-"""Apply a person's verdicts to a saved run, and keep them for `calibrate`."""
+"""Apply a person's verdicts to a saved run, and keep them for later runs and for `calibrate`."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.audit.record import save_run
+from agent_audit.errors import AuditError
 from agent_audit.grading.outcomes import decide_case
+from agent_audit.grading.reviewed import apply_reviews
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.last_results import LastResults
-from agent_audit.records.result import AssertionResult, CaseResult, Grade
+from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.run import Run
+from agent_audit.records.trial import Trial
 from agent_audit.results.regressions import History, advance
 from agent_audit.results.summary import summarise
 from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
-from agent_audit.store.reviews import Labelled, add_labelled
+from agent_audit.store.reviews import Labelled, Reviews, add_labelled
 from agent_audit.store.runs import peek_record
+from agent_audit.text.phrases import count_of, name_cases, shorten
 
 
-def list_doubts(run: Run, *, judged: bool) -> Iterator[tuple[CaseResult, AssertionResult]]:
-    """What waits for a person and what the judge failed; with `judged`, all that the judge decided."""
-    for result in run.cases:
-        trial = result.shown_trial
-        for one in result.assertions if trial and trial.answer.output is not None else ():
-            graders = {grade.by for grade in one.grades}
-            doubted = "judge" in graders and (judged or one.outcome != "passed")
-            if "person" not in graders and (
-                doubted or (one.assertion.human_review and one.outcome == "pending")
-            ):
-                yield result, one
+@dataclass(frozen=True)
+class Doubt:
+    """One assertion on one reply, for a person to decide."""
+
+    result: CaseResult
+    assertion: AssertionResult
+    trial: Trial
 
 
-def record_verdict(run: Run, folder: Path, paths: SkillPaths, key: str, *, passed: bool) -> Run:
-    """Decide one assertion on its case's shown reply, and save the run at once."""
-    results = list(run.cases)
-    for index, result in enumerate(results):
-        trial = result.shown_trial
-        if trial is None or all(one.key != key for one in result.assertions):
-            continue
-        grade = Grade(
-            trial_id=trial.id, arm="skill", passed=passed, evidence="decided by a person", by="person"
+def list_doubts(run: Run, *, judged: bool, case: str | None = None) -> Iterator[Doubt]:
+    """What waits for a person and what the judge failed; with `judged`, all that either of them decided."""
+    for result in run.cases if case is None else [_find_case(run, case)]:
+        for one in result.assertions:
+            by_judge = any(grade.by == "judge" for grade in one.grades)
+            waits = one.assertion.human_review and one.outcome == "pending"
+            wanted = judged if one.reviewed else waits or (by_judge and (judged or one.outcome != "passed"))
+            if wanted and (trial := result.find_trial_behind(one)):
+                yield Doubt(result, one, trial)
+
+
+def find_doubt(run: Run, case: str, number: int, trial_number: int | None) -> Doubt:
+    """Both numbers count from 1."""
+    result = _find_case(run, case)
+    if number > len(result.assertions):
+        listed = "".join(
+            f"\n  {index}. {shorten(one.assertion.text, 100)}"
+            for index, one in enumerate(result.assertions, 1)
         )
-        assertions = tuple(_overrule(one, grade) if one.key == key else one for one in result.assertions)
-        verdict, reason = decide_case(assertions)
-        results[index] = result.model_copy(
-            update={"assertions": assertions, "verdict": verdict, "reason": reason}
+        has = count_of(len(result.assertions), "assertion")
+        raise AuditError(f"--assertion is {number}, but case {case} has {has} in run {run.number}.{listed}")
+    one = result.assertions[number - 1]
+    if one.outcome == "untestable":
+        raise AuditError(
+            f"Assertion {number} of case {case} was not tested, so it has no verdict: {one.evidence}"
         )
-        text = next(one.assertion.text for one in assertions if one.key == key)
-        row = Labelled(
-            output=assistant_side(trial.answer), assertion=text, passed=passed, prompt=result.case.prompt
-        )
-        add_labelled(paths.reviews, row)
+    replies = {t.repeat + 1: t for t in result.trials if t.arm == SKILL and t.answer.output is not None}
+    trial = result.find_trial_behind(one) if trial_number is None else replies.get(trial_number)
+    if trial is None:
+        remedy = f"Give --trial one of {', '.join(map(str, replies))}." if replies else "Run the case again."
+        raise AuditError(f"Case {case} has no such reply in run {run.number}. {remedy}")
+    return Doubt(result, one, trial)
+
+
+def record_verdict(run: Run, folder: Path, paths: SkillPaths, doubt: Doubt, *, passed: bool) -> Run:
+    """Decide the assertion wherever the run has that reply to that message, and save the run at once."""
+    row = Labelled(
+        output=assistant_side(doubt.trial.answer),
+        assertion=doubt.assertion.assertion.text,
+        passed=passed,
+        prompt=doubt.result.case.prompt,
+    )
+    add_labelled(paths.reviews, row)
+    results = tuple(_decide_again(result, Reviews([row])) for result in run.cases)
     summary = summarise(run.summary, results, run.summary.repeats)
-    run = run.model_copy(update={"cases": tuple(results), "summary": summary})
+    run = run.model_copy(update={"cases": results, "summary": summary})
     last = peek_record(folder / LAST_RESULTS_FILE, LastResults)
     save_run(run, folder, last and advance(History(last), results))
     return run
 
 
-def _overrule(one: AssertionResult, grade: Grade) -> AssertionResult:
-    others = [other for other in one.grades if other.trial_id != grade.trial_id]
-    counted = all(other.counted for other in one.grades if other.trial_id == grade.trial_id)
-    return one.model_copy(
-        update={
-            "outcome": "passed" if grade.passed else "failed",
-            "evidence": grade.evidence,
-            "grades": (grade.model_copy(update={"counted": counted}), *others),
-            "regressed": one.regressed and not grade.passed,
-            "accepted": one.accepted and not grade.passed,
-        }
-    )
+def _find_case(run: Run, name: str) -> CaseResult:
+    if result := next((result for result in run.cases if str(result.case.id) == name), None):
+        return result
+    held = name_cases([result.case.id for result in run.cases]) if run.cases else "no cases"
+    raise AuditError(f"--case is {name}, but run {run.number} has {held}. Name one of its cases.")
+
+
+def _decide_again(result: CaseResult, reviews: Reviews) -> CaseResult:
+    assertions = tuple(apply_reviews(reviews, result.case, result.trials, one) for one in result.assertions)
+    if assertions == result.assertions:
+        return result
+    verdict, reason = decide_case(assertions)
+    return result.model_copy(update={"assertions": assertions, "verdict": verdict, "reason": reason})

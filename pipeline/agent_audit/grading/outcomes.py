@@ -8,6 +8,8 @@ from agent_audit.records.result import AssertionResult, Grade, Outcome, Verdict
 def is_unconfirmed(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> bool:
     """True while an assertion has only failed, and not yet often enough on fresh trials."""
     decided = [grade for grade in grades if grade.arm == "skill" and grade.passed is not None]
+    if any(grade.by == "person" for grade in decided):
+        return False
     fresh = sum(grade.trial_id not in selecting for grade in decided)
     return bool(decided) and not any(grade.passed for grade in decided) and fresh < needed
 

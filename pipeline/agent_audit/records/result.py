@@ -20,6 +20,7 @@ class Grade(Record):
 
     `quote` is text that code found in the trial. A grade is not `counted` in statistics when its trial
     helped to select the assertion, or was a retry. `fault` says how the judge's call failed, if it did.
+    A person's grade `replaces` the one that the judge or code gave.
     """
 
     trial_id: str
@@ -30,6 +31,7 @@ class Grade(Record):
     quote: str | None = None
     counted: bool = True
     fault: FaultKind | None = None
+    replaces: "Grade | None" = None
 
 
 class AssertionResult(Record):
@@ -47,6 +49,16 @@ class AssertionResult(Record):
     accepted: bool = False
     passes_without_skill: bool = False
 
+    @property
+    def reviewed(self) -> bool:
+        """True when a person decided it on one of the skill's replies."""
+        return any(grade.by == "person" and grade.arm == SKILL for grade in self.grades)
+
+    @property
+    def overturned(self) -> bool:
+        """True when a person reversed a grade. A result that rests on this shows no change in the skill."""
+        return any(grade.replaces and grade.replaces.passed != grade.passed for grade in self.grades)
+
 
 class CaseResult(Record):
     """`trials` holds every arm's trials, the skill's first. `reason` explains a verdict that is no result."""
@@ -63,6 +75,12 @@ class CaseResult(Record):
         """The skill-arm trial that stands for the case: the first with a reply."""
         own = [trial for trial in self.trials if trial.arm == "skill"]
         return next((trial for trial in own if trial.answer.output is not None), own[0] if own else None)
+
+    def find_trial_behind(self, one: AssertionResult) -> Trial | None:
+        """The reply that an outcome rests on: the one that a person decided, else the first to fail, else the first."""
+        ranks = {grade.trial_id: (grade.by != "person", grade.passed is not False) for grade in one.grades}
+        replies = (trial for trial in self.trials if trial.arm == SKILL and trial.answer.output is not None)
+        return min(replies, key=lambda trial: ranks.get(trial.id, (True, True)), default=None)
 
 
 class Place(Record):

@@ -1,20 +1,23 @@
-"""Rows of `{output, assertion, passed}`: what `review` saves and `calibrate` reads."""
+"""Rows of `{output, assertion, passed}`: what `review` saves, later runs obey and `calibrate` reads."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import StrictBool, ValidationError
 
 from agent_audit.errors import AuditError
 from agent_audit.files import lock_for, write_atomically
-from agent_audit.records.record import Record
+from agent_audit.records.record import OpenRecord
 from agent_audit.text.data import load_json
 from agent_audit.text.read import read_text
 
 _SHAPE = '{"output": "...", "assertion": "...", "passed": true}'
+_MOST_PRECEDENTS = 3
+_LONGEST_PRECEDENT_CHARS = 4000
 
 
-class Labelled(Record):
+class Labelled(OpenRecord):
     output: str
     assertion: str
     passed: StrictBool
@@ -41,7 +44,43 @@ def read_labelled(path: Path) -> list[Labelled]:
     return rows
 
 
+class Reviews:
+    """A person's verdicts on one skill's replies. Of two on the same reply and assertion, the later stands."""
+
+    def __init__(self, rows: Iterable[Labelled] = ()) -> None:
+        self._by_assertion: dict[str, dict[tuple[str, str], Labelled]] = {}
+        for row in rows:
+            self._by_assertion.setdefault(row.assertion, {})[row.prompt, row.output] = row
+
+    def __contains__(self, assertion: str) -> bool:
+        return assertion in self._by_assertion
+
+    def find(self, assertion: str, prompt: str, output: str) -> bool | None:
+        row = self._by_assertion.get(assertion, {}).get((prompt, output))
+        return None if row is None else row.passed
+
+    def list_precedents(self, assertions: Iterable[str], output: str) -> tuple[Labelled, ...]:
+        """The latest few verdicts on these assertions, on other replies that are short enough to show whole."""
+        rows = [
+            row
+            for assertion in assertions
+            for row in self._by_assertion.get(assertion, {}).values()
+            if row.output != output and len(row.output) <= _LONGEST_PRECEDENT_CHARS
+        ]
+        return tuple(rows[-_MOST_PRECEDENTS:])
+
+
+def read_reviews(path: Path) -> Reviews:
+    return Reviews(_read_if_any(path))
+
+
 def add_labelled(path: Path, row: Labelled) -> None:
+    """The row takes the place of an earlier verdict on the same reply and assertion."""
     with lock_for(path):
-        earlier = read_text(path).rstrip("\n") if path.exists() else ""
-        write_atomically(path, f"{earlier}\n{row.model_dump_json()}\n".lstrip("\n"), durable=True)
+        subject = (row.assertion, row.prompt, row.output)
+        kept = [one for one in _read_if_any(path) if (one.assertion, one.prompt, one.output) != subject]
+        write_atomically(path, (one.model_dump_json() + "\n" for one in [*kept, row]), durable=True)
+
+
+def _read_if_any(path: Path) -> list[Labelled]:
+    return read_labelled(path) if path.exists() and read_text(path).strip() else []
