@@ -1,18 +1,26 @@
 """Run a program with only the named variables, and end it when the trial ends.
 
-    python -I -S supervisor.py PIPE session|group NAME,NAME,... PROGRAM ARGUMENT...
+    python -I -S supervisor.py PIPE session|group NAME,NAME,... MEMORY,PROCESSES,DISK|"" PROGRAM ARGUMENT...
 
 PIPE is a FIFO that the audit holds open. The kernel closes it however the audit dies, SIGKILL included, and
 the program is then killed. If the program cannot be started, the cause is left in the file PIPE.error.
+A program that passes a limit is killed too, and the cause is left in the file `limit` beside PIPE. The limits
+are watched here because the kernel's own count one process or one file at a time, and exempt root.
 This file runs as a script, once per agent and per command, so it imports only what is built in.
 """
+# pathlib is slow to import.
+# ruff: noqa: PTH120, PTH123, PTH208
 
 import _thread
 import os
 import sys
+import time
 
 _SIGKILL = 9
 _SIGPIPE = 13
+_SIGXFSZ = 25
+_WATCH_EVERY_S = 0.5
+_WRITABLE = ("work", "home", "scratch", "shared")
 
 
 def _kill_group(pid: int) -> None:
@@ -28,17 +36,73 @@ def _kill_when_closed(pipe: int, pid: int) -> None:
     _kill_group(pid)
 
 
-def _run(path: str, scope: str, names: str, *command: str) -> int:
+def _measure_family(pid: int) -> tuple[int, int]:
+    """The resident bytes and the number of the process's descendants, itself included."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+            children.setdefault(int(fields[1]), []).append((int(name), int(fields[21])))
+        except (OSError, IndexError):
+            continue
+    family = [(pid, 0)]
+    for member, _ in family:
+        family += children.pop(member, [])
+    return sum(pages for _, pages in family) * os.sysconf("SC_PAGE_SIZE"), len(family)
+
+
+def _measure_disk(root: str) -> int:
+    """Every entry counts as a block at least, so that empty files are limited too."""
+    total, folders = 0, [f"{root}/{name}" for name in _WRITABLE]
+    for folder in folders:
+        try:
+            for entry in os.scandir(folder):
+                total += max(entry.stat(follow_symlinks=False).st_blocks * 512, 4096)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+        except OSError:
+            continue
+    return total
+
+
+def _enforce(private: str, limits: str, pid: int, *, running: bool) -> None:
+    most_memory, most_processes, most_disk = map(int, limits.split(","))
+    memory, processes = _measure_family(pid) if running else (0, 0)
+    if memory > most_memory:
+        cause = f"{most_memory >> 20:,} MiB of memory"
+    elif processes > most_processes:
+        cause = f"{most_processes:,} processes"
+    elif _measure_disk(os.path.dirname(private)) >= most_disk:
+        cause = f"{most_disk >> 20:,} MiB of disk"
+    else:
+        return
+    with open(f"{private}/limit", "w") as file:
+        file.write(cause)
+    _kill_group(pid)
+
+
+def _watch(private: str, limits: str, pid: int) -> None:
+    while True:
+        time.sleep(_WATCH_EVERY_S)
+        _enforce(private, limits, pid, running=True)
+
+
+def _run(path: str, scope: str, names: str, limits: str, *command: str) -> int:
     if scope == "session":
         # In the audit's process group, Ctrl-C would kill this supervisor and leave the program running.
         os.setsid()
     pipe = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     kept = {name: os.environ[name] for name in names.split(",") if name in os.environ}
     # Python ignores SIGPIPE, and a pipeline that inherited that would print errors that it never does in use.
-    pid = os.posix_spawn(command[0], command, kept, setpgroup=0, setsigdef=[_SIGPIPE])
+    pid = os.posix_spawn(command[0], command, kept, setpgroup=0, setsigdef=[_SIGPIPE, _SIGXFSZ])
     _thread.start_new_thread(_kill_when_closed, (pipe, pid))
+    if limits:
+        _thread.start_new_thread(_watch, (os.path.dirname(path), limits, pid))
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     _kill_group(pid)
+    if limits:
+        _enforce(os.path.dirname(path), limits, pid, running=False)
     return code if code >= 0 else 128 - code
 
 
@@ -46,6 +110,6 @@ if __name__ == "__main__":
     try:
         os._exit(_run(*sys.argv[1:]))
     except OSError as error:
-        with open(f"{sys.argv[1]}.error", "w") as file:  # noqa: PTH123 - pathlib is slow to import
+        with open(f"{sys.argv[1]}.error", "w") as file:
             file.write(str(error))
         sys.exit(f"supervisor: {error}")

@@ -11,25 +11,32 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
+from agent_audit.sandbox.limits import Limits
+
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class TrialFolder:
     """A context manager. Leaving it ends every supervised process and removes the folder.
 
-    Commands can write in `work`, `home` and `scratch`, and read `skill` and `commands`. They never see
-    `private`, which holds all that runs or is trusted outside the sandbox.
+    Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill`, `commands` and `packages`.
+    They never see `private`, which holds all that runs or is trusted outside the sandbox. To them the folder
+    is at `seen_at`, so that an ended trial can be restored with its absolute paths intact.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seen_at: Path | None = None) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="trial-")).resolve()
+        self.seen_at = seen_at or self.root
+        self.packages: Path | None = None
+        self.shared = self.root / "shared"
         self.work = self.root / "work"
         self.home = self.root / "home"
         self.scratch = self.root / "scratch"
         self.skill = self.root / "skill"
         self.commands = self.root / "bin"
         self.private = self.root / "private"
-        for folder in (self.work, self.home, self.scratch, self.skill, self.commands, self.private):
+        writable = (self.work, self.home, self.scratch, self.shared)
+        for folder in (*writable, self.skill, self.commands, self.private):
             folder.mkdir()
         self._pipe = self.private / "supervisor"
         self._pipe_fd: int | None = None
@@ -44,6 +51,10 @@ class TrialFolder:
             _restore_permissions(self.root)
             shutil.rmtree(self.root, ignore_errors=True)
 
+    def inside(self, path: Path) -> str:
+        """One of this folder's paths, as commands see it."""
+        return str(self.seen_at / path.relative_to(self.root))
+
     def end_processes(self) -> None:
         """End all that was supervised so far. New commands can be supervised afterwards."""
         if self._pipe_fd is not None:
@@ -55,12 +66,16 @@ class TrialFolder:
 
         A command could leave a link there, which bubblewrap would follow while it still sees the whole disk.
         """
-        if self.root.is_relative_to("/tmp"):
+        if self.seen_at.is_relative_to("/tmp"):
             with suppress(FileNotFoundError):
-                (self.scratch / self.root.parts[2]).rename(self.private / f"used-{uuid.uuid4().hex}")
+                (self.scratch / self.seen_at.parts[2]).rename(self.private / f"used-{uuid.uuid4().hex}")
 
     def supervise(
-        self, command: Sequence[str], scope: Literal["session", "group"], keep: Iterable[str] = ()
+        self,
+        command: Sequence[str],
+        scope: Literal["session", "group"],
+        keep: Iterable[str] = (),
+        limits: Limits | None = None,
     ) -> list[str]:
         """The command, made to end with the trial and to inherit only the variables in `keep`."""
         if self._pipe_fd is None:
@@ -76,6 +91,7 @@ class TrialFolder:
             str(self._pipe),
             scope,
             ",".join(keep),
+            f"{limits.memory_bytes},{limits.processes},{limits.disk_bytes}" if limits else "",
             *command,
         ]
 
@@ -83,6 +99,11 @@ class TrialFolder:
         """The cause, if a supervised program could not be started."""
         path = self._pipe.with_suffix(".error")
         return path.read_text(errors="replace") if path.exists() else None
+
+    def read_broken_limit(self) -> str | None:
+        """What a command used too much of, if one was stopped for that."""
+        path = self.private / "limit"
+        return path.read_text() if path.exists() else None
 
     def write_launcher(self, name: str, command: Sequence[str]) -> Path:
         """A program that runs the command with its own arguments added."""
@@ -94,15 +115,15 @@ class TrialFolder:
     def shorten(self, text: str) -> str:
         """The text without this trial's paths. What is in the work folder becomes relative."""
         names = {
-            f"{self.work}/": "",
-            self.work: ".",
-            self.skill: "<skill>",
-            self.home: "~",
-            self.root: "<trial>",
+            f"{self.inside(self.work)}/": "",
+            self.inside(self.work): ".",
+            self.inside(self.skill): "<skill>",
+            self.inside(self.home): "~",
+            str(self.seen_at): "<trial>",
         }
         for path, name in names.items():
-            text = text.replace(str(path), name)
-        return text.replace(self.root.name, "<trial>")
+            text = text.replace(path, name)
+        return text.replace(self.seen_at.name, "<trial>")
 
 
 def _restore_permissions(root: Path) -> None:
