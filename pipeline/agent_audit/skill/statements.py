@@ -1,23 +1,28 @@
 """Cut a skill into the statements that can be claims."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
+from agent_audit.text.elements import find_structure_tags
 from agent_audit.text.markdown import Block, read_as_prose, read_blocks
-from agent_audit.text.phrases import is_negative, without_quotations
+from agent_audit.text.phrases import is_negative
+from agent_audit.text.sentences import split_sentences
+from agent_audit.text.words import split_words
 
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 _LEGAL = re.compile(r"(?i)(?:^|/)(?:licen[cs]e|copying|notice|changelog)[^/]*$")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z])[.!?](\s+)(?=[A-Z*\0])")
 _WARNS = re.compile(
     r"(?i)^(?!.*\b(?:do['’]?s|always)\b).*(?:red flags?|anti-?patterns?|\bavoid\b|mistakes|forbidden|prohibited|"
     r"\b(?:never|not|don['’]ts?|not to do|never do|not do)\W*$)"
 )
+_LINE = re.compile(r"\S(?:.*\S)?")
 _LONGEST_FENCE_LINES = 30
+_LONGEST_SENTENCE_CHARS = 3000
+_PROSE_LANGUAGES = ("", "markdown", "md", "text", "txt", "xml")
 
 
 def prose_files(skill: Skill) -> list[str]:
@@ -29,16 +34,51 @@ def prose_files(skill: Skill) -> list[str]:
 
 
 def split_statements(skill: Skill, file: str) -> list[Place]:
-    """Sentences, table rows and code blocks, in order. A block stays with the sentence that introduces it."""
-    text = skill.texts[file]
+    """Sentences, table rows, code blocks and the headings that may be rules, in order.
+
+    A code block stays with the sentence that introduces it. XML tags that only hold rules are left out.
+    """
+    return list(_split_text(file, skill.texts[file], _first_line(skill, file)))
+
+
+@lru_cache(maxsize=128)
+def _split_text(file: str, text: str, first_line: int) -> tuple[Place, ...]:
+    blocks = _open_long_fences(text, first_line)
+    tags = find_structure_tags(text)
     spans: list[tuple[int, int]] = []
-    for block in _read_file(skill, file):
+    for index, block in enumerate(blocks):
         if block.kind == "fence":
-            is_introduced = spans and text[spans[-1][0] : block.start].rstrip("*\n ").endswith(":")
+            is_introduced = spans and text[spans[-1][0] : block.start].rstrip("*\n ").endswith((":", "："))
             spans.append((spans.pop()[0] if is_introduced else block.start, block.end))
+        elif block.kind == "row":
+            spans.append((block.start, block.end))
         elif block.kind != "heading":
-            spans += _sentences(text, block.start, block.end)
-    return list(_place_spans(file, text, (span for span in spans if re.search(r"\w", text[slice(*span)]))))
+            for start, end in _between_tags(tags, block.start, block.end):
+                spans += _sentences(text, start, end)
+        elif _may_be_rule(blocks, index) and (start := text.find(block.text, block.start, block.end)) >= 0:
+            spans.append((start, start + len(block.text)))
+    return tuple(_place_spans(file, text, (span for span in spans if re.search(r"\w", text[slice(*span)]))))
+
+
+def _may_be_rule(blocks: Sequence[Block], index: int) -> bool:
+    """False for the file's title, and for a heading that is too short to do more than name its section."""
+    heading, following = blocks[index], blocks[index + 1] if index + 1 < len(blocks) else None
+    words = [word for word in split_words(heading.text) if any(map(str.isalpha, word))]
+    ending = heading.text.rstrip("*_")
+    if len(words) < 2 or ending.endswith((":", "：")):
+        return False
+    if following is None or 0 < following.level <= heading.level or ending.endswith((".", "!", "。", "！")):
+        return True
+    is_title = index == 0 and heading.level == 1 and sum(block.level == 1 for block in blocks) == 1
+    # With a capital on its last word it is more likely a name, as in "The Experiment Loop".
+    return len(words) >= (4 if words[-1].istitle() else 3) and not is_title
+
+
+def _between_tags(tags: Sequence[tuple[int, int]], start: int, end: int) -> Iterator[tuple[int, int]]:
+    for opening, closing in tags[bisect_left(tags, (start, 0)) : bisect_left(tags, (end, 0))]:
+        yield start, opening
+        start = closing
+    yield start, end
 
 
 def heading_over(skill: Skill, place: Place) -> str:
@@ -68,7 +108,11 @@ def _find_block(skill: Skill, place: Place) -> Block | None:
 
 
 def _read_file(skill: Skill, file: str) -> tuple[Block, ...]:
-    return _open_long_fences(skill.texts[file], skill.body_line if file == skill.main.path else 1)
+    return _open_long_fences(skill.texts[file], _first_line(skill, file))
+
+
+def _first_line(skill: Skill, file: str) -> int:
+    return skill.body_line if file == skill.main.path else 1
 
 
 @lru_cache(maxsize=128)
@@ -77,17 +121,19 @@ def _open_long_fences(text: str, first_line: int) -> tuple[Block, ...]:
     blocks: list[Block] = []
     for block in read_blocks(text, first_line):
         is_long = block.kind == "fence" and block.end_line - block.line > _LONGEST_FENCE_LINES
-        blocks += read_as_prose(text, block) if is_long else [block]
+        inside = read_as_prose(text, block) if is_long else [block]
+        # In code, a line that starts with # is a comment.
+        blocks += (one for one in inside if not one.level or block.language in _PROSE_LANGUAGES)
     return tuple(blocks)
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    offset = start
-    if not text.startswith("|", start):
-        for match in _SENTENCE_END.finditer(without_quotations(text[start:end])):
-            yield start, offset + match.start(1)
-            start = offset + match.end(1)
-    yield start, end
+    """Many lines with no end of a sentence are a list or a table of data, so each stands alone."""
+    for first, last in split_sentences(text[start:end]):
+        if last - first <= _LONGEST_SENTENCE_CHARS:
+            yield start + first, start + last
+        else:
+            yield from (line.span() for line in _LINE.finditer(text, start + first, start + last))
 
 
 def _place_spans(file: str, text: str, spans: Iterable[tuple[int, int]]) -> Iterator[Place]:

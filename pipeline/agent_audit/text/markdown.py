@@ -27,7 +27,7 @@ class Block:
     """`start` and `end` are offsets in the whole text. They leave out a list marker but take in a fence's marks.
 
     An `item` is a list item or a quoted line. `text` is the prose without indentation, a heading's title or a
-    fence's code. `heading` is the nearest title above of level 2 or deeper, and `lead_in` the line, ending in a
+    fence's code. `heading` is the title of its section, of level 2 or deeper, and `lead_in` the line, ending in a
     colon, that introduces an item's list. After a nested or unclosed fence every block is `doubtful`, since
     its author may have meant it as code.
     """
@@ -71,7 +71,7 @@ def read_blocks(text: str, first_line: int) -> tuple[Block, ...]:
     for first, last, language in pair_fences(lines):
         prose[first : last + 1] = [""] * (last + 1 - first)
         fences.append(_Span(first, last + 1, "fence", "\n".join(lines[first + 1 : last]), language=language))
-    blocks, heading, doubtful = [], "", False
+    blocks, titles, doubtful = [], dict[int, str](), False
     for first, stop, kind, words, level, language in sorted([*fences, *_parse_prose(prose)]):
         if kind == "fence" and stop == first + 1:
             doubtful = True
@@ -79,10 +79,14 @@ def read_blocks(text: str, first_line: int) -> tuple[Block, ...]:
         start = starts[first] + _measure_marker(lines[first])
         end = max(start, starts[stop - 1] + len(lines[stop - 1].rstrip()))
         lead_in = lead_ins[first] if kind == "item" else ""
+        if level > 1:
+            titles = {above: title for above, title in titles.items() if above < level}
+        heading = next(reversed(titles.values()), "")
         blocks.append(
             Block(kind, start, end, first + 1, stop, words, heading, lead_in, level, language, doubtful)
         )
-        heading = words if level > 1 else heading
+        if level > 1:
+            titles[level] = words
         doubtful = doubtful or (kind == "fence" and f"\n{lines[stop - 1].strip()}" in f"\n{words}")
     return tuple(blocks)
 

@@ -1,9 +1,14 @@
 """Find words in text as a reader would, and say what kind of sentence a rule is."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u180e\u200b\u200c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+    r"|\u200d(?![\u2190-\u2bff\U0001f000-\U0001faff])"
+)
 _MARKUP = "*_`"
 _DASHES = "-‐‑‒–—"
 _LOOK_ALIKES = {**dict.fromkeys("'‘’", "['‘’]"), **dict.fromkeys('"“”', '["“”]')}
@@ -44,19 +49,38 @@ def has_phrase(text: str, phrase: str) -> bool:
 
 
 def find_quote(text: str, quote: str) -> str | None:
-    """Return the passage of `text` that a judge quoted. Every part of an elided quote must be there."""
+    """Return the passage of `text` that a judge quoted. Every part of an elided quote must be there.
+
+    Punctuation or a short word is found in nearly any text, so it counts only if it is all of the text.
+    """
+    quote, text = (strip_invisible(part) for part in (quote.replace("\\n", "\n"), text))
     found = []
-    for part in re.split(r"\.{3}|…", quote.replace("\\n", "\n")):
+    for part in re.split(r"\.{3}|…", quote):
         if words := re.findall(r"[^\W_]+", part):
-            match = re.search(
-                r"(?<![A-Za-z0-9])" + r"[\W_]*".join(map(re.escape, words)), text, re.IGNORECASE
-            )
-            if match is None:
+            whole = r"(?![A-Za-z0-9])" if len(words) == 1 else ""
+            pattern = r"(?<![A-Za-z0-9])" + r"[\W_]*".join(map(re.escape, words)) + whole
+            if (match := re.search(pattern, text, re.IGNORECASE)) is None:
                 return None
             found.append(match[0])
-    if not found and quote.strip(" .…\n") and quote.strip() in text:
-        return quote.strip()
-    return max(found, key=len, default=None)
+    if not found and quote.strip() and quote.strip() in text:
+        found.append(quote.strip())
+    passage = max(found, key=len, default=None)
+    if passage is None or _is_telling(passage):
+        return passage
+    return passage if quote.strip() == text.strip() or text.strip().strip("*_`.!。") == passage else None
+
+
+def _is_telling(passage: str) -> bool:
+    if any(letter.isdigit() or unicodedata.category(letter) in ("So", "Sc") for letter in passage):
+        return True
+    letters = sum(map(str.isalpha, passage))
+    # A capital marks a name or an opening, such as "Hi". Scripts without case say more with each letter.
+    return bool(key_words(passage)) and letters >= (4 if passage.islower() else 2)
+
+
+def strip_invisible(text: str) -> str:
+    """Without the characters that take no room, and with accents composed. The joiners within an emoji stay."""
+    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def is_negative(sentence: str) -> bool:
