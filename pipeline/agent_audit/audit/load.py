@@ -29,7 +29,7 @@ from agent_audit.trials.images import read_image
 class LoadedSkill:
     """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one.
 
-    `changes` are the skill's edits, or None if no earlier version is known.
+    `changes` are the skill's edits, or None if no earlier version is known. `config` is the promptfoo file that named it.
     """
 
     skill: Skill
@@ -43,6 +43,7 @@ class LoadedSkill:
     scores_all: bool = False
     linted: bool = True
     changes: Changes | None = None
+    config: str | None = None
 
     def is_scored(self, case: Case) -> bool:
         return self.scores_all or case.rules.scored

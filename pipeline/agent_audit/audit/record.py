@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_audit.audit.caveats import list_caveats
 from agent_audit.audit.context import Context
+from agent_audit.audit.flags import list_flags
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
@@ -42,8 +43,8 @@ class Findings:
         return replace(self, remarks=self.remarks + remarks, **fields)
 
 
-def record_run(context: Context, findings: Findings, last_results: LastResults | None) -> Run:
-    """Later runs compare against `last_results`, or with none pass this run by."""
+def record_run(context: Context, findings: Findings, last_results: LastResults | None, earlier: Run | None = None) -> Run:
+    """Later runs compare against `last_results`, or with none pass this run by. `earlier` is the run graded again."""
     loaded, skill, results = context.loaded, context.loaded.skill, findings.results
     changes, edits = loaded.changes, findings.edits
     if edits is None:
@@ -70,6 +71,8 @@ def record_run(context: Context, findings: Findings, last_results: LastResults |
         suite_path=str(loaded.paths.suite),
         suite_digest=digest([one.key for result in results for one in result.assertions]),
         target=context.grader.target,
+        flags=earlier.flags if earlier else list_flags(context.options, loaded.paths),
+        config=earlier.config if earlier else loaded.config,
         findings=tuple(findings.lint),
         summary=summary,
     )

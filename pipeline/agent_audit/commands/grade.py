@@ -75,7 +75,7 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
             labels=tuple(label for label in saved.summary.labels if label == "mock"),
             edits=saved.summary.edits,
         )
-        return record_run(context, findings, None)
+        return record_run(context, findings, None, saved)
 
 
 async def _grade_case(context: Context, result: CaseResult, today: Mapping[CaseId, Case]) -> CaseResult:

@@ -61,7 +61,9 @@ def load_skills(selection: Selection, options: Options) -> Found:
         raise AuditError(f"--suite holds one skill's tests, but {len(mains)} skills were found. Name one.")
     for main in _pick(list(mains), selection, options):
         try:
-            found.skills.append(prepare(main, options, apart=found.several, tests=mains[main]))
+            given, tests = mains[main]
+            loaded = prepare(main, options, apart=found.several, tests=tests)
+            found.skills.append(loaded if tests is None else replace(loaded, config=str(given.absolute())))
         except AuditError as error:
             found.errors.append(error)
     return found
@@ -82,16 +84,16 @@ async def audit_all(services: Services, skills: Sequence[LoadedSkill]) -> list[R
     return await map_ordered(audit_one, skills, min(at_once, _MOST_SKILLS_AT_ONCE))
 
 
-def _find_all(paths: Sequence[Path]) -> dict[Path, Source | None]:
-    """Each main file once, with the tests that a promptfoo config gives it."""
-    found: dict[Path, tuple[Path, Source | None]] = {}
+def _find_all(paths: Sequence[Path]) -> dict[Path, tuple[Path, Source | None]]:
+    """Each main file once, with the PATH that named it and the tests that a promptfoo config gives it."""
+    found: dict[Path, tuple[Path, Path, Source | None]] = {}
     for path in paths:
         for main, tests in _read_config(path) or [(main, None) for main in find_skills(path)]:
-            if found.setdefault(main.resolve(), (main, tests))[1] != tests:
+            if found.setdefault(main.resolve(), (main, path, tests))[2] != tests:
                 raise AuditError(
                     f"{main} is given different tests by {path} and an earlier PATH. Run them apart."
                 )
-    return dict(found.values())
+    return {main: (path, tests) for main, path, tests in found.values()}
 
 
 def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:

@@ -37,7 +37,7 @@ def decide_case(results: Sequence[AssertionResult]) -> tuple[Verdict, str | None
     if "failed" in first:
         return "failed", None
     if "errored" in first:
-        return "errored", f"{first['errored'].assertion.text}: {first['errored'].evidence}"
+        return "errored", f"{first['errored'].assertion.text.rstrip('.')}: {first['errored'].evidence}"
     if set(first) == {"untestable"}:
         return "untestable", first["untestable"].evidence
     if undecided := first.get("pending") or first.get("untestable"):

@@ -22,6 +22,8 @@ class Snapshot(Record):
 
 
 class Run(Record):
+    """`flags` are those that a later command needs too. `config` is another tool's file that stood for PATH."""
+
     format: Literal[1] = 1
     number: int
     started_at: datetime
@@ -29,6 +31,8 @@ class Run(Record):
     suite_path: str
     suite_digest: str
     target: Profile
+    flags: dict[str, tuple[str, ...]] | None = None
+    config: str | None = None
     findings: tuple[Finding, ...] = ()
     cases: Sequence[CaseResult] = ()
     summary: Summary

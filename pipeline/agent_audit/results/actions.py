@@ -7,12 +7,13 @@ from agent_audit.records.edit import EditResult
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
+from agent_audit.results.advice import UNFINISHED, advise
 from agent_audit.results.claims import Tests, group_by_claim
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _ORDER = get_args(Action.model_fields["kind"].annotation)
 _MOST_CASES_SHOWN = 2
-_REVIEW_ADVICE = "Run `agent-audit review` to decide."
+_MOST_CRITERIA_SHOWN = 2
 
 
 def list_actions(
@@ -81,14 +82,13 @@ def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iter
             details += _show_case(group, with_reply=kind in ("regression", "failure"))
         if rest := groups[_MOST_CASES_SHOWN:]:
             details.append(f"and {count_of(len(rest), 'more case')}")
-        advice = {"review": _REVIEW_ADVICE, "flaky": None, "accepted": None}.get(kind, claim and claim.advice)
         yield Action(
             kind=kind,
             title=(name or f"case {found[0][0].case.id}") + (" (stale)" if claim and claim.stale else ""),
             claim=name,
             cases=tuple(group[0][0].case.id for group in groups),
             details=tuple(details),
-            advice=advice,
+            advice=advise(kind, claim, *found[0]),
             **_where(claim),
         )
 
@@ -96,8 +96,11 @@ def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iter
 def _show_case(group: Tests, *, with_reply: bool) -> list[str]:
     result = group[0][0]
     lines = [f"case {result.case.id}: {shorten(result.case.prompt, 160)}"]
-    lines += [f"  {shorten(one.assertion.text, 200)}: {one.evidence}" for _, one in group]
-    if with_reply and (trial := result.shown_trial):
+    lines += [f"  {shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}" for _, one in group]
+    if any(one.assertion not in result.case.assertions for _, one in group):
+        criteria = sorted((one for card in result.scorecards for one in card.criteria), key=lambda one: one.mean)
+        lines += [f"  {one.name} {one.mean:g}: {one.reason}" for one in criteria[:_MOST_CRITERIA_SHOWN]]
+    if with_reply and (trial := result.find_trial_behind(group[0][1])):
         lines.append(f"  reply: {shorten(trial.answer.output or '', 300)}")
     return lines
 
@@ -114,7 +117,7 @@ def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
             ):
                 groups.setdefault(("untestable", reason), []).append(result.case.id)
     for (kind, reason), ids in groups.items():
-        yield Action(kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,))
+        yield Action(kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,), advice=UNFINISHED[kind])
 
 
 def _weak_claim(claim: ClaimResult) -> Action | None:

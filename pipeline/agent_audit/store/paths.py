@@ -15,6 +15,7 @@ RUN_NAME = re.compile(r"run-([0-9]+)")
 # The files of a run's folder.
 PLAN_FILE, JOURNAL_FILE, RUN_FILE = "plan.json", "trials.jsonl", "run.json"
 LAST_RESULTS_FILE, REPORT_FILE, SUMMARY_FILE = "standing.json", "report.html", "summary.json"
+PARENTS_FILE, COMPARISON_FILE = "parents.json", "comparison.json"
 
 
 @dataclass(frozen=True)
