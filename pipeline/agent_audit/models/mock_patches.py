@@ -1,0 +1,41 @@
+"""The mock's answers to the questions of `fix` and `trim`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+Facts = Mapping[str, Any]
+
+
+def _repair(facts: Facts) -> dict[str, Any]:
+    change = {"file": facts["main"], "old": "", "new": facts["rule"]}
+    edit = {"idea": "[mock] Restate the rule at the end.", "changes": [change]}
+    return {"cause": "buried", "why": "[mock] The rule is easy to miss.", "edits": [edit]}
+
+
+def _unseen(facts: Facts) -> dict[str, Any]:
+    return {"messages": [f"[mock] unseen {n}: {facts['message']}" for n in range(1, facts["count"] + 1)]}
+
+
+def _cuts(facts: Facts) -> dict[str, Any]:
+    return {"rules": [{"n": n, "all_tested": True} for n, _ in enumerate(facts["rules"], 1)]}
+
+
+def _description(facts: Facts) -> dict[str, Any]:
+    return {"why": "[mock] It is too narrow.", "descriptions": [f"{facts['description']} Use it for all such work."]}
+
+
+def _unseen_queries(facts: Facts) -> dict[str, Any]:
+    numbers = range(1, facts["count"] + 1)
+    return {
+        "should_trigger": [f"[mock] request {n} for {facts['name']}" for n in numbers],
+        "near_misses": [f"[mock] other request {n}" for n in numbers],
+    }
+
+
+SCRIPT: dict[str, Callable[[Facts], dict[str, Any]]] = {
+    "repair": _repair,
+    "unseen": _unseen,
+    "cuts": _cuts,
+    "description": _description,
+    "unseen_queries": _unseen_queries,
+}
