@@ -14,6 +14,9 @@ inputs:
   frozen:
     description: Use only the committed suite. With "false", missing cases and assertions are written.
     default: "true"
+  since:
+    description: The commit whose skills the edits are measured from. Empty means the last accepted version.
+    default: ${{ github.event.pull_request.base.sha }}
   args:
     description: More flags for `agent-audit run`, divided at white space. Quotes have no special meaning.
     default: ""
@@ -58,6 +61,7 @@ runs:
         AUDIT_PATHS: ${{ inputs.path }}
         AUDIT_MODEL: ${{ inputs.model }}
         AUDIT_FROZEN: ${{ inputs.frozen }}
+        AUDIT_SINCE: ${{ inputs.since }}
         AUDIT_ARGS: ${{ inputs.args }}
       run: |
         tool=$RUNNER_TEMP/agent-audit-venv/bin/agent-audit
@@ -72,6 +76,12 @@ runs:
         flags=(run)
         if [[ -n $AUDIT_MODEL ]]; then flags+=(--model "$AUDIT_MODEL"); fi
         if [[ $AUDIT_FROZEN != false ]]; then flags+=(--frozen); fi
+        if [[ -n $AUDIT_SINCE ]]; then
+          # A checkout is shallow by default, and then lacks the pull request's base.
+          git cat-file -e --end-of-options "$AUDIT_SINCE^{commit}" 2>/dev/null ||
+            git fetch --quiet --depth=1 --end-of-options origin "$AUDIT_SINCE" || true
+          flags+=("--since=$AUDIT_SINCE")
+        fi
         read -r -a extra <<< "${AUDIT_ARGS//$'\n'/ }"
 
         code=0

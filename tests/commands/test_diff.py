@@ -59,7 +59,7 @@ def test_a_deleted_rule_is_tied_to_its_case_alone(shop):
 
 def test_a_rewording_is_stale_and_an_old_failure_is_no_regression(shop):
     edit(shop, "Sign off with", "Sign off warmly with")
-    audit(shop)
+    audit(shop, "--edits", "list")
     assert (kinds(diff(shop)), diff(shop)["exit_code"]) == ({3: "stale"}, 0)
 
     (shop / "SKILL.md").write_text(SKILL)
@@ -122,7 +122,7 @@ def test_a_ref_uses_its_run_then_its_accepted_results_then_only_its_lines(shop):
     )
 
     result = call("diff", shop, "--ref", "HEAD~1")
-    assert result.exit_code == 3
+    assert result.exit_code == 1
     assert "no case could be compared" in result.stdout
     assert "No saved run is of the skill at HEAD~1" in result.stdout
     assert "EDITED SKILL.md:6, reached by case 3" in result.stdout

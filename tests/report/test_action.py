@@ -20,6 +20,7 @@ STEPS = ACTION["runs"]["steps"]
 
 
 def run_action(workspace, **inputs):
+    inputs.setdefault("since", "")
     temp = workspace.parent / "runner temp"
     write_tree(temp, {"agent-audit-venv/bin": Path(sys.executable).parent, "summary": ""})
     values = {
@@ -69,6 +70,20 @@ def test_a_regression_against_the_committed_results_fails_the_job(workspace):
     assert summary.startswith("### `shop` failed")
     assert sorted(path.name for path in reports.iterdir()) == ["junit.xml", "report.md", "shop.html"]
     assert int(ElementTree.parse(reports / "junit.xml").getroot().attrib["failures"]) > 0
+
+
+def test_a_pull_request_is_measured_from_its_base(workspace):
+    skill = workspace / "my skills/shop"
+    assert call("run", skill, "--mock").exit_code == 0
+    (skill / "SKILL.md").write_text(SKILL + "- If asked about parking, say `level 3`.\n")
+    commit_all(workspace)
+    edit(skill, "level 3", "level 5")
+    commit_all(workspace)
+
+    assert "pull_request.base.sha" in ACTION["inputs"]["since"]["default"]
+    assert run_action(workspace, path="my skills", model="mock")[0] == 0
+    code, log, _, _ = run_action(workspace, path="my skills", model="mock", since="HEAD~1")
+    assert code == 1 and "level 3" in log
 
 
 def test_it_is_frozen_by_default(workspace):

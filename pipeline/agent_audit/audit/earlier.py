@@ -1,5 +1,6 @@
 """Find the version of a skill that its edits are measured from."""
 
+from dataclasses import replace
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -30,15 +31,21 @@ def find_edits(
 
     None means that no earlier version is known.
     """
-    if since is not None:
-        from agent_audit.skill.git_history import find_commit, read_file_at, read_skill_at
+    own = _find_own_edits(skill, paths, accepted)
+    if since is None:
+        return own
+    from agent_audit.skill.git_history import find_commit, read_file_at, read_skill_at
 
-        commit = find_commit(skill.path, since, "--since")
-        # A skill that the branch adds has no earlier version, and its suite is all that there is to run.
-        is_new = read_file_at(commit, skill.path) is None
-        return find_changes(
-            since, skill if is_new else restore(to_version(read_skill_at(commit, skill)), skill), skill
-        )
+    commit = find_commit(skill.path, since, "--since")
+    if read_file_at(commit, skill.path) is None:
+        # The branch adds the skill, so its own history is all that it has.
+        return own
+    then = restore(to_version(read_skill_at(commit, skill)), skill)
+    taken = find_changes(since, then, own.old).edits if own and accepted else ()
+    return replace(find_changes(since, then, skill), accepted={edit.key for edit in taken})
+
+
+def _find_own_edits(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Changes | None:
     for version in _list_versions(skill, paths, accepted):
         if accepted is None or accepted.lines == digest_lines(version.texts):
             label = "the first audit" if accepted is None else "the last accept"

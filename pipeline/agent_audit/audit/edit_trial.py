@@ -65,6 +65,8 @@ class EditTrial:
 
     def _settle_without_a_test(self, stored: Sequence[CaseResult]) -> EditResult | None:
         edit, path = self.edit, PurePosixPath(self.edit.file)
+        if self.listed.outcome == "accepted":
+            return self.listed
         if edit.part == "header":
             return self._end("no-rule", "it is in the frontmatter, which says when the skill is loaded")
         if edit.kind == "moved" and not edit.in_new_light:

@@ -1,18 +1,20 @@
 """Have the writer say what an edit means, and write a case that tries it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pydantic import StrictBool
 
 from agent_audit.checks.decide import describe_check
-from agent_audit.generate.answers import Material, ProposedAssertion
+from agent_audit.generate.answers import AssertionsAnswer, Material, ProposedAssertion
 from agent_audit.generate.cases import write_case
 from agent_audit.generate.claims import Reading
-from agent_audit.generate.proposals import Evidence, ground
+from agent_audit.generate.proposals import Evidence, ground, restate
 from agent_audit.generate.selection import sign
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import sized
+from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.edit import EditTest
 from agent_audit.records.record import Record
 from agent_audit.records.result import Place
@@ -22,6 +24,8 @@ from agent_audit.records.trial import Answer
 from agent_audit.skill.edit_facts import check_old_words
 from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to, prose_files
+
+_SAMPLE_CHARS = 24_000
 
 
 class EditAnswer(Record):
@@ -60,12 +64,27 @@ class EditWriter:
         evidence = Evidence(case, case.prompt, (claim,), Answer(), None, self.writer.has_tools, place.file)
         proposed = (entry.model_copy(update={"rule": claim_id}) for entry in answer.assertions)
         assertions = [one for entry in proposed if (one := ground(entry, evidence)) and not one.human_review]
-        assertions = assertions or [
-            Assertion(text=describe_check(check), claim=claim_id, check=check)
-            for check in check_old_words(edit.was or "", edit.now or "")
-        ]
+        assertions = assertions or _state_checks(claim_id, edit.was or "", edit.now or "")
         signed = tuple(map(sign, assertions)) if test.was_rule else ()
         return test.model_copy(update={"case": case.model_copy(update={"assertions": signed})})
+
+    async def rewrite(self, evidence: Evidence, was: Claim, old: Sequence[Assertion]) -> list[Assertion]:
+        """Candidates to replace assertions that the claim's old words called for."""
+        (claim,) = evidence.claims
+        facts = {
+            "was": was.rule,
+            "now": claim.rule,
+            "message": evidence.message,
+            "sample": assistant_side(evidence.answer)[:_SAMPLE_CHARS],
+            "old": [
+                (one.text, one.check and one.check.model_dump_json(exclude_defaults=True)) for one in old
+            ],
+        }
+        answer = await self.writer.ask("rewrite", facts, AssertionsAnswer, omit=("rule",))
+        proposed = (
+            ground(entry.model_copy(update={"rule": claim.id}), evidence) for entry in answer.assertions
+        )
+        return [one for one in proposed if one] or propose_without_a_model(evidence)
 
     async def read(self, edit: Edit) -> EditAnswer:
         old, new = self.changes.old, self.changes.new
@@ -86,6 +105,18 @@ class EditWriter:
     @cached_property
     def _old_writer(self) -> Writer:
         return replace(self.writer, skill=self.changes.old)
+
+
+def propose_without_a_model(evidence: Evidence) -> list[Assertion]:
+    (claim,) = evidence.claims
+    return _state_checks(claim.id, claim.rule, "") or [restate(claim)]
+
+
+def _state_checks(claim_id: str, was: str, now: str) -> list[Assertion]:
+    return [
+        Assertion(text=describe_check(check), claim=claim_id, check=check)
+        for check in check_old_words(was, now)
+    ]
 
 
 def state_claim(skill: Skill, place: Place, name: str) -> Claim:

@@ -8,8 +8,8 @@ from agent_audit.records.record import Record
 from agent_audit.records.suite import Assertion, Case, CaseId
 
 EditKind = Literal["added", "removed", "changed", "moved"]
-# Worst first.
-EditOutcome = Literal["broke", "fails", "unverified", "holds", "kept", "no-rule"]
+# Worst first. An edit since --since is `accepted`, and not tested, if the accepted version has it.
+EditOutcome = Literal["broke", "fails", "unverified", "accepted", "holds", "kept", "no-rule"]
 
 
 class Version(Record):

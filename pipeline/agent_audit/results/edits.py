@@ -34,7 +34,8 @@ def list_edits(changes: Changes, claims: Sequence[Claim], reason: str = "") -> t
             was=edit.was,
             now=edit.now,
             was_at=f"{edit.old.file}:{edit.old.line}" if edit.kind == "moved" and edit.old else None,
-            reason=reason,
+            outcome="accepted" if edit.key in changes.accepted else "unverified",
+            reason="it was accepted" if edit.key in changes.accepted else reason,
             claims=tuple(touched[edit]),
         )
         for edit in changes.edits

@@ -97,7 +97,7 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -
         marks = {
             "stale": is_stale,
             "accepted": failed and state == "accepted",
-            "regressed": failed and slipped,
+            "regressed": failed and slipped and not one.overturned,
         }
         return one.model_copy(update=marks) if any(marks.values()) else one
 
@@ -115,6 +115,8 @@ def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
                     assertion=one.assertion.text,
                     state=_state(one),
                     provisional=one.provisional,
+                    # If a person overruled the judge, it may fail the next like reply too.
+                    flaky=one.outcome == "passed" and one.overturned,
                     lost=_state(one) == "failed" and one.key in decided and not history.never_passed(one.key),
                 )
             elif one.outcome == "flaky" and one.key in decided:

@@ -69,13 +69,14 @@ _Row = tuple[_Piece | None, _Piece | None]
 
 @dataclass(frozen=True)
 class Changes:
-    """`label` says which version `old` is."""
+    """`label` says which version `old` is. `accepted` holds the keys of the edits that were accepted since."""
 
     label: str
     old: Skill
     new: Skill
     edits: tuple[Edit, ...]
     _rows: dict[str, list[_Row]] = field(repr=False)
+    accepted: Collection[str] = ()
 
     def undo(self, edits: Collection[Edit]) -> Skill:
         """Today's skill without these edits."""

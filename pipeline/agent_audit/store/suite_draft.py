@@ -113,6 +113,12 @@ class Draft:
     def remove_claim(self, claim_id: str) -> None:
         self._raw["claims"] = [entry for entry in self._list("claims") if entry["id"] != claim_id]
 
+    def forget_claim(self, case: Case, claim_id: str) -> None:
+        entry = self._cases[str(case.id)][1]
+        for named in (entry, *(entry.get("assertions") or ())):
+            if isinstance(named, dict) and named.get("claim") == claim_id:
+                del named["claim"]
+
     def remove_case(self, case: Case) -> None:
         _, entry = self._cases[str(case.id)]
         self._raw["evals"] = [other for other in self._list("evals") if other is not entry]

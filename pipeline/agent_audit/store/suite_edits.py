@@ -132,7 +132,7 @@ class SetPurpose:
 
 @dataclass(frozen=True)
 class ReplaceClaim:
-    """With no `successor`, the claim is removed."""
+    """With no `successor`, the claim is removed, and what a person wrote for it no longer names it."""
 
     id: str
     successor: Claim | None
@@ -140,8 +140,10 @@ class ReplaceClaim:
     def apply(self, draft: Draft) -> None:
         if self.successor is None:
             draft.remove_claim(self.id)
+            for case in draft.suite.evals:
+                draft.forget_claim(case, self.id)
         else:
-            draft.set_claim(self.id, {"also": None, "always": None} | to_json(self.successor))
+            draft.set_claim(self.id, dict.fromkeys(Claim.model_fields) | to_json(self.successor))
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """Read an edit for a small writer: code decides all that the words plainly show."""
 
 import re
+from collections.abc import Sequence
 
 from pydantic import StrictBool
 
 from agent_audit.generate.answers import ProposedAssertion
 from agent_audit.generate.claims import says_something
-from agent_audit.generate.edit_tests import EditAnswer, EditWriter
+from agent_audit.generate.edit_tests import EditAnswer, EditWriter, propose_without_a_model
+from agent_audit.generate.proposals import Evidence
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import Question
 from agent_audit.records.edit import EditTest
 from agent_audit.records.record import Record
 from agent_audit.records.result import Place
+from agent_audit.records.suite import Assertion, Claim
 from agent_audit.skill.edit_facts import check_old_words, plainly_differ
 from agent_audit.skill.edits import Edit
 from agent_audit.text.phrases import is_negative, key_words, split_condition
@@ -40,6 +43,9 @@ class SmallEditWriter(EditWriter):
                 for word in words
             ),
         )
+
+    async def rewrite(self, evidence: Evidence, was: Claim, old: Sequence[Assertion]) -> list[Assertion]:
+        return propose_without_a_model(evidence)
 
     def case_writer(self, test: EditTest) -> Writer:
         """It sees only a few rules of the skill anyway, and a second prefix would take minutes to read."""

@@ -1,0 +1,1 @@
+"""Make intended edits the new truth."""

@@ -1,0 +1,71 @@
+"""Bring the suite's claims in line with accepted edits, and move the edits' tests into it."""
+
+from collections.abc import Sequence
+
+from agent_audit.audit.context import Context
+from agent_audit.commands.accept.assertions import expect, rewrite_case
+from agent_audit.concurrency import map_ordered
+from agent_audit.generate.claims import is_unconditional, name_claim
+from agent_audit.generate.edit_tests import state_claim
+from agent_audit.records.edit import EditResult, EditTest
+from agent_audit.records.result import CaseResult, LocatedClaim
+from agent_audit.records.suite import Claim
+from agent_audit.skill.edits import Edit
+from agent_audit.skill.locate import locate_claims
+from agent_audit.store.suite_edits import AddCases, ReplaceClaim
+from agent_audit.text.phrases import shorten
+
+
+async def rewrite_claim(
+    context: Context, located: LocatedClaim, results: Sequence[CaseResult], *, same_meaning: bool
+) -> list[str]:
+    """Returns a line for each change. The claim goes last, so that an interrupted `accept` can be run again."""
+    claim, by_case = located.claim, {result.case.id: result for result in results}
+    successor = _find_successor(context, located, same_meaning)
+    told = await map_ordered(
+        lambda case: rewrite_case(context, case, by_case.get(case.id), claim, successor),
+        context.loaded.own_cases,
+    )
+    context.suite.apply(ReplaceClaim(claim.id, successor))
+    return [line for lines in told for line in lines]
+
+
+def _find_successor(context: Context, located: LocatedClaim, same_meaning: bool) -> Claim | None:
+    """If only one of a rule's statements took a new meaning, the claim stays with the others."""
+    skill, claim = context.loaded.skill, located.claim
+    each = [claim.model_copy(update={"quote": words, "also": ()}) for words in (claim.quote, *claim.also)]
+    left = [one.places[0] for one in locate_claims(skill, each) if not one.stale]
+    places = [*located.places[:1], *left] if same_meaning or not left else left
+    if not places:
+        return None
+    stated = state_claim(skill, places[0], claim.id)
+    update = {name: getattr(stated, name) for name in ("quote", "file", "line")}
+    update |= {
+        "also": tuple(place.words for place in places[1:]),
+        "always": claim.always and is_unconditional(skill, places[0]),
+    }
+    return claim.model_copy(update=update if same_meaning else update | {"forbidden": stated.forbidden})
+
+
+def keep_test(context: Context, edit: Edit, outcome: EditResult, test: EditTest) -> list[str]:
+    """Store the edit's case for its new words. If it has no assertions for them, the run that follows writes some."""
+    loaded = context.loaded
+    if edit.new is None or edit.part != "prose" or not test.is_rule or test.case is None:
+        return []
+    claim = next((one for one in loaded.suite.claims if edit.new.words in (one.quote, *one.also)), None)
+    if claim is None:
+        name = name_claim(outcome.id, edit.new.words, [one.id for one in loaded.suite.claims])
+        claim = state_claim(loaded.skill, edit.new, name)
+    proved = [one for one in test.case.assertions if test.same_meaning and one.text == outcome.assertion]
+    assertions = [one.model_copy(update={"claim": claim.id}) for one in test.for_new_words or proved]
+    case = test.case.model_copy(
+        update={
+            "claim": claim.id,
+            "expected_output": expect(claim),
+            "assertions": tuple(one.model_copy(update={"generated": one.fingerprint}) for one in assertions),
+        }
+    )
+    is_new = all(other.stimulus != case.stimulus or other.claim != claim.id for other in loaded.own_cases)
+    signed = [case.model_copy(update={"generated": case.fingerprint})] * is_new
+    context.suite.apply(AddCases(len(loaded.own_cases), signed, [claim]))
+    return [f"  new case: {shorten(case.prompt, 120)}"] * is_new
