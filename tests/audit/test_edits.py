@@ -74,7 +74,12 @@ def test_a_line_that_had_no_test_gets_one_and_the_suite_is_untouched(skill, serv
     edit(skill, "0100", "0199")
     result = audit(skill, server, "--frozen")
     (found,) = result.summary["edits"]
-    assert (result.code, found["line"], found["outcome"], result.summary["cases"]["total"]) == (1, 8, "broke", 1)
+    assert (result.code, found["line"], found["outcome"], result.summary["cases"]["total"]) == (
+        1,
+        8,
+        "broke",
+        1,
+    )
     assert "0100" in found["before"] and "0199" in found["after"] and "0100" in found["was"]
     assert len(server.requests) <= 1 + 15 and load_suite(skill) == before
 

@@ -22,6 +22,7 @@ STEPS = ACTION["runs"]["steps"]
 def run_action(workspace, **inputs):
     inputs.setdefault("since", "")
     temp = workspace.parent / "runner temp"
+    shutil.rmtree(temp, ignore_errors=True)
     write_tree(temp, {"agent-audit-venv/bin": Path(sys.executable).parent, "summary": ""})
     values = {
         f"inputs.{name}": inputs.get(name, given["default"]) for name, given in ACTION["inputs"].items()
@@ -83,7 +84,7 @@ def test_a_pull_request_is_measured_from_its_base(workspace):
     assert "pull_request.base.sha" in ACTION["inputs"]["since"]["default"]
     assert run_action(workspace, path="my skills", model="mock")[0] == 0
     code, log, _, _ = run_action(workspace, path="my skills", model="mock", since="HEAD~1")
-    assert code == 1 and "level 3" in log
+    assert code == 1 and "1 edit broke something" in log
 
 
 def test_it_is_frozen_by_default(workspace):

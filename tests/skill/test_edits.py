@@ -23,7 +23,9 @@ RULES = [
 
 def make(body, **others):
     place = Skill("skill", Path("SKILL.md"), "db", "", (SkillFile("SKILL.md", b"", ""),))
-    texts = {"SKILL.md": f"---\nname: db\n---\n{body}\n"} | {f"{name}.md": text for name, text in others.items()}
+    texts = {"SKILL.md": f"---\nname: db\n---\n{body}\n"} | {
+        f"{name}.md": text for name, text in others.items()
+    }
     return restore(Version(main="SKILL.md", texts=texts), place)
 
 
@@ -64,10 +66,15 @@ def test_order_matters_only_among_numbered_steps(marker, matters):
 
 
 def test_a_heading_or_lead_in_is_an_edit_too():
-    assert found(make("## Do\n- Index keys."), make("## Do not\n- Index keys."))[0][1:] == ("## Do", "## Do not")
+    assert found(make("## Do\n- Index keys."), make("## Do not\n- Index keys."))[0][1:] == (
+        "## Do",
+        "## Do not",
+    )
 
 
-@given(st.lists(st.sampled_from(RULES), unique=True), st.lists(st.sampled_from(RULES), unique=True), st.data())
+@given(
+    st.lists(st.sampled_from(RULES), unique=True), st.lists(st.sampled_from(RULES), unique=True), st.data()
+)
 def test_undoing_some_edits_leaves_the_others(old, new, data):
     changes = find_changes("", make(listed(old)), make(listed(new)))
     added_or_removed = [edit for edit in changes.edits if edit.kind != "moved"]

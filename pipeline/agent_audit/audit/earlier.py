@@ -1,8 +1,8 @@
 """Find the version of a skill that its edits are measured from."""
 
-from dataclasses import replace
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json

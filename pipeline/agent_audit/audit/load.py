@@ -27,9 +27,11 @@ from agent_audit.trials.images import read_image
 
 @dataclass(frozen=True)
 class LoadedSkill:
-    """A skill with its tests. `imported` are other tools' sources; with `foreign`, --suite named one.
+    """A skill with its tests.
 
-    `changes` are the skill's edits, or None if no earlier version is known. `config` is the promptfoo file that named it.
+    `imported` are other tools' sources; with `foreign`, --suite named one.
+    `changes` are the skill's edits, or None if no earlier version is known.
+    `config` is the promptfoo file that named it.
     """
 
     skill: Skill

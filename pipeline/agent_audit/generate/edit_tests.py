@@ -34,7 +34,7 @@ class EditAnswer(Record):
     same_meaning: StrictBool
     situation: str = sized(400, default="")
     input: Material = "nothing"
-    assertions: tuple[ProposedAssertion, ...] = sized(2, default=())
+    old_assertions: tuple[ProposedAssertion, ...] = sized(2, default=())
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class EditWriter:
             return test
         case = case.model_copy(update={"id": f"edit-{edit.key}"})
         evidence = Evidence(case, case.prompt, (claim,), Answer(), None, self.writer.has_tools, place.file)
-        proposed = (entry.model_copy(update={"rule": claim_id}) for entry in answer.assertions)
+        proposed = (entry.model_copy(update={"rule": claim_id}) for entry in answer.old_assertions)
         assertions = [one for entry in proposed if (one := ground(entry, evidence)) and not one.human_review]
         assertions = assertions or _state_checks(claim_id, edit.was or "", edit.now or "")
         signed = tuple(map(sign, assertions)) if test.was_rule else ()

@@ -23,7 +23,9 @@ def advise(kind: str, claim: ClaimResult | None, result: CaseResult, one: Assert
             "It passes only some of the time, which does not fail the run. See how often with "
             f"`agent-audit run PATH {case} --repeat {_REPEATS_TO_MEASURE}`."
         )
-    advice = (claim and claim.advice) or f"Change the skill or its test, then run `agent-audit run PATH {case}`."
+    advice = (
+        claim and claim.advice
+    ) or f"Change the skill or its test, then run `agent-audit run PATH {case}`."
     if one.reviewed or not any(grade.by == "judge" for grade in one.grades):
         return advice
     number = result.assertions.index(one) + 1

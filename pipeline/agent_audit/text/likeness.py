@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from math import log
 
 import regex
 
@@ -11,6 +10,8 @@ _TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p
 _STEM_CHARS = 5
 # Candidates are found through a text's rarest words, so that the work grows with the number of texts.
 _RAREST_WORDS, _MOST_CANDIDATES = 4, 30
+# If the only rare word of a text is the one that changed, the weights alone would call the two unrelated.
+_ONE_WORD_APART = 0.3
 
 
 def _stems(text: str) -> set[str]:
@@ -21,15 +22,16 @@ class Likeness:
     """The share of words that two texts have in common. A word that many of the `corpus` use counts for little."""
 
     def __init__(self, corpus: Sequence[str]) -> None:
-        self._size = len(corpus)
         self._uses = Counter(word for text in corpus for word in _stems(text))
 
     def __call__(self, one: str, other: str) -> float:
         first, second = _stems(one), _stems(other)
-        return 2 * self._weigh(first & second) / (self._weigh(first) + self._weigh(second) or 1)
+        weighed = 2 * self._weigh(first & second) / (self._weigh(first) + self._weigh(second) or 1)
+        one_word_apart = len(first & second) > 1 and max(len(first - second), len(second - first)) <= 1
+        return max(weighed, _ONE_WORD_APART * one_word_apart)
 
     def _weigh(self, words: set[str]) -> float:
-        return sum(0.1 + log((self._size + 1) / max(self._uses[word], 1)) for word in words)
+        return sum(1 / max(self._uses[word], 1) for word in words)
 
     def pair(self, old: Sequence[str], new: Sequence[str], least: float) -> dict[int, int]:
         """Positions in `old` and `new`, likest first. Each text is in one pair at most."""

@@ -38,7 +38,7 @@ class SmallEditWriter(EditWriter):
             was_rule=_may_be_rule(edit.old),
             is_rule=_may_be_rule(edit.new),
             same_meaning=same,
-            assertions=tuple(
+            old_assertions=tuple(
                 ProposedAssertion(text=f'Mentions "{word}"', check="matches", value=f"(?i){word[:6]}")
                 for word in words
             ),
