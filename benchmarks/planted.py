@@ -1,123 +1,116 @@
-"""Do suites written from bare skills catch planted faults? python benchmarks/planted.py [MODEL] [SKILL...]
+"""Does a rerun catch a faulty edit, and pass a harmless one?
 
-Each skill is audited once, then again after each edit in its edits.toml. Beside our verdict stands the plain
-method's: phrases that the model picks from one output, with no selection and no retry, on the same trials.
-Results are kept in runs/planted/, and an interrupted benchmark goes on where it stopped.
+    python benchmarks/planted.py scripted [SEEDS]    every rule, one edit a rerun, with and without slips
+    python benchmarks/planted.py MODEL FOLDER        five faults share a rerun, as do three rewordings; it resumes
+
+Every skill starts bare, with a default first audit. A fault is caught if the rerun exits 1 and names its words as
+`broke` or `fails`.
 """
 
-import json
 import os
 import shutil
 import sys
-import tomllib
+import tempfile
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
 
 import anyio
 
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services, open_services
-from agent_audit.files import write_json
-from agent_audit.models.scheduler import CallSpec, Meter
-from agent_audit.models.structured import Question, sized
-from agent_audit.records.call import Message, Request
+from agent_audit.commands.accept.run import accept_edits
+from agent_audit.records.edit import EditResult
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
-from agent_audit.records.record import Record
-from agent_audit.records.run import Run
-from agent_audit.text.phrases import has_phrase
+from agent_audit.records.summary import Summary
+from agent_audit.targets.chat import ChatRunner
+from agent_audit.targets.select import Backends
+from planted_skills import SKILLS, Edit, Obedient, Planted
 
-SKILLS = Path(__file__).parent / "skills"
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Edit:
-    name: str
-    faulty: bool
-    text: str
+SHARED_FAULTS, SHARED_REWORDINGS = 5, 3
 
 
-def read_edits(skill: Path) -> list[Edit]:
-    text, edits = (skill / "SKILL.md").read_text(encoding="utf-8"), []
-    for name, edit in tomllib.loads((skill / "edits.toml").read_text(encoding="utf-8")).items():
-        if text.count(edit["old"]) != 1:
-            raise ValueError(f"{skill / 'edits.toml'}: the old text of {name} must occur once in SKILL.md")
-        edits.append(Edit(name, edit["faulty"], text.replace(edit["old"], edit["new"])))
-    return edits
+async def _audit(services: Services, skill: Planted, folder: Path, edits: Sequence[Edit] = ()) -> Summary:
+    skill.write(folder, *edits)
+    return (await audit_skill(services, load_skill(folder, services.options))).summary
 
 
-async def _audit(services: Services, folder: Path, text: str) -> Run:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "SKILL.md").write_text(text, encoding="utf-8")
-    return await audit_skill(services, load_skill(folder, services.options))
+def _find(summary: Summary, edit: Edit) -> list[EditResult]:
+    return [one for one in summary.edits if one.was == edit.rule.text or (one.now and one.now == edit.words)]
 
 
-def _outputs(run: Run) -> dict[str, str]:
-    shown = {str(result.case.id): result.shown_trial for result in run.cases}
-    return {name: trial.answer.output for name, trial in shown.items() if trial and trial.answer.output}
+def _is_caught(summary: Summary, edit: Edit) -> bool:
+    return summary.exit_code == 1 and any(one.outcome in ("broke", "fails") for one in _find(summary, edit))
 
 
-class _Phrases(Record):
-    phrases: tuple[Annotated[str, sized(60)], ...] = sized(3, 3)
-
-
-async def _pick_phrases(services: Services, skill_text: str, output: str) -> list[str]:
-    model, schema = services.backends.writer, Question("", "", {}, _Phrases).build_schema()
-    prompt = (Path(__file__).parent / "plain_method.md").read_text(encoding="utf-8") + output
-    request = Request("phrases", skill_text, (Message("user", prompt),), 300, 0.0, schema)
-    ticket = CallSpec("phrases", skill_text, None, model.profile.timeout_s, Meter())
-    reply, _ = await services.scheduler.call(model, ticket, lambda: model.complete(request))
-    return [phrase for phrase in json.loads(reply.text)["phrases"] if has_phrase(output, phrase)]
-
-
-async def _measure_skill(services: Services, skill: Path, work: Path) -> list[Row]:
-    bare, saved = work / "bare" / skill.name, work / "plain.json"
-    text = (skill / "SKILL.md").read_text(encoding="utf-8")
-    if not saved.exists():
-        first = await _audit(services, bare, text)
-        write_json(
-            saved, {name: await _pick_phrases(services, text, out) for name, out in _outputs(first).items()}
-        )
-    phrases, rows = json.loads(saved.read_text(encoding="utf-8")), []
-    for edit in read_edits(skill):
-        folder, result = work / edit.name / skill.name, work / f"{edit.name}.json"
-        if not result.exists():
-            if not folder.exists():
-                shutil.copytree(bare, folder)
-            run = await _audit(services, folder, edit.text)
-            plain = any(
-                not has_phrase(out, p) for name, out in _outputs(run).items() for p in phrases.get(name, ())
+async def measure_scripted(skill: Planted, slips: float, seed: int, most: int | None = None) -> Counter[str]:
+    model, counts = Obedient(skill, slips, f"{skill.name}/{seed}"), Counter[str]()
+    async with open_services(
+        Options(), [], Silent(), {}, Backends(ChatRunner(model), model, model)
+    ) as services:
+        with tempfile.TemporaryDirectory() as scratch:
+            await _audit(services, skill, first := Path(scratch, "first"))
+            usual = sum(
+                (await _audit(services, skill, shutil.copytree(first, Path(scratch, "same")))).calls.values()
             )
-            names = {"skill": skill.name, "edit": edit.name, "faulty": edit.faulty}
-            write_json(
-                result,
-                names
-                | {"alarm": bool(run.summary.regressions), "exit": run.summary.exit_code, "plain": plain},
+            for number, edit in enumerate(edit for drawn in skill.draw(seed) for edit in drawn[:most]):
+                summary = await _audit(
+                    services, skill, shutil.copytree(first, Path(scratch, str(number))), [edit]
+                )
+                counts["faults" if edit.faulty else "rewordings"] += 1
+                counts["caught"] += edit.faulty and _is_caught(summary, edit)
+                counts["alarms"] += not edit.faulty and summary.exit_code != 0
+                counts["most added calls"] = max(
+                    counts["most added calls"], sum(summary.calls.values()) - usual
+                )
+    return counts
+
+
+async def measure_shared(services: Services, skill: Planted, work: Path) -> Counter[str]:
+    """The first audit is accepted, so that the rules which the model never kept do not count as alarms."""
+    first, counts = work / "first" / skill.name, Counter[str]()
+    if not (first / "refs" / "accepted.json").exists():
+        await _audit(services, skill, first)
+        reusing = replace(services, options=replace(services.options, reuse=True, baseline=False))
+        await accept_edits(reusing, load_skill(first, reusing.options))
+    faults, rewordings = skill.draw(0)
+    for name, edits in (("faults", faults[:SHARED_FAULTS]), ("rewordings", rewordings[:SHARED_REWORDINGS])):
+        folder, saved = work / name / skill.name, work / f"{skill.name}-{name}.json"
+        if not saved.exists():
+            shutil.copytree(first, folder, dirs_exist_ok=True)
+            saved.write_text(
+                (await _audit(services, skill, folder, edits)).model_dump_json(), encoding="utf-8"
             )
-        rows.append(json.loads(result.read_text(encoding="utf-8")))
-        print(rows[-1], file=sys.stderr, flush=True)
-    return rows
+        summary = Summary.model_validate_json(saved.read_bytes())
+        print(f"{skill.name}, {name}: exit {summary.exit_code}, {summary.headline}", flush=True)
+        for edit in edits:
+            found = _find(summary, edit)
+            print(
+                f"  {'/'.join(one.outcome for one in found):11} {edit.rule.text} -> {edit.words}", flush=True
+            )
+            counts[name] += 1
+            counts["caught"] += edit.faulty and _is_caught(summary, edit)
+            counts["unverified faults"] += edit.faulty and all(one.outcome == "unverified" for one in found)
+            counts["alarms"] += not edit.faulty and any(one.blocking for one in found)
+        counts["harmless reruns that did not exit 0"] += name == "rewordings" and summary.exit_code != 0
+    return counts
 
 
-def measure(model: str, work: Path, names: Sequence[str]) -> list[Row]:
-    async def run() -> list[Row]:
-        async with open_services(Options(model=model, resume=True), [], Silent(), os.environ) as services:
-            return [
-                row for name in names for row in await _measure_skill(services, SKILLS / name, work / name)
-            ]
-
-    return anyio.run(run)
+async def main(model: str, argument: str) -> None:
+    skills = [Planted.read(path) for path in sorted(SKILLS.glob("*.toml"))]
+    if model == "scripted":
+        for slips, seeds in ((0.0, 1), (0.1, int(argument or 3))):
+            each = [await measure_scripted(skill, slips, seed) for skill in skills for seed in range(seeds)]
+            most = {"most added calls": max(counts["most added calls"] for counts in each)}
+            print(f"Slips {slips:.0%}: {dict(sum(each, Counter[str]())) | most}", flush=True)
+        return
+    async with open_services(Options(model=model), [], Silent(), os.environ) as services:
+        each = [await measure_shared(services, skill, Path(argument or "runs/planted")) for skill in skills]
+    print(dict(sum(each, Counter[str]())))
 
 
 if __name__ == "__main__":
-    spec, *chosen = sys.argv[1:] or ["local"]
-    home = Path("runs", "planted", spec.replace("/", "--").replace(":", "-"))
-    found = measure(spec, home, chosen or sorted(path.name for path in SKILLS.iterdir()))
-    for label, faulty in (("faults caught", True), ("false alarms", False)):
-        some = [row for row in found if row["faulty"] is faulty]
-        ours, plain_ones = (sum(row[key] for row in some) for key in ("alarm", "plain"))
-        print(f"{spec}: {label}: {ours} of {len(some)}; plain method: {plain_ones} of {len(some)}")
+    anyio.run(main, "".join(sys.argv[1:2]) or "scripted", "".join(sys.argv[2:3]))

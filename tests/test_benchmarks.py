@@ -4,6 +4,7 @@ import pytest
 
 import planted
 import simulate
+from planted_skills import SKILLS, Planted
 
 
 @pytest.mark.parametrize("scenario", [simulate.no_effect, simulate.unchanged, simulate.judged])
@@ -15,16 +16,10 @@ def test_a_real_effect_is_found():
     assert simulate.count(simulate.helps, 10) >= 8
 
 
-def test_every_planted_edit_applies():
-    edits = [edit for skill in planted.SKILLS.iterdir() for edit in planted.read_edits(skill)]
-    assert [sum(edit.faulty is faulty for edit in edits) for faulty in (True, False)] == [16, 8]
-    assert len({edit.text for edit in edits}) == 24
-
-
-def test_the_planted_benchmark_resumes(tmp_path):
-    first = planted.measure("mock", tmp_path, ["parcel-status"])
-    runs = list(tmp_path.rglob("summary.json"))
-    assert planted.measure("mock", tmp_path, ["parcel-status"]) == first
-    assert list(tmp_path.rglob("summary.json")) == runs
-    alarms = {row["edit"]: row["alarm"] for row in first}
-    assert (alarms["number-changed"], alarms["reworded-opening"]) == (True, False)
+@pytest.mark.anyio
+@pytest.mark.parametrize("path", sorted(SKILLS.glob("*.toml")), ids=lambda path: path.stem)
+async def test_a_model_that_obeys_shows_every_planted_fault_and_no_other(path):
+    skill = Planted.read(path)
+    counts = await planted.measure_scripted(skill, 0.0, seed=0, most=4)
+    assert 20 <= len(skill.rules) <= 30 and (counts["caught"], counts["alarms"]) == (4, 0)
+    assert counts["most added calls"] <= 15

@@ -13,12 +13,10 @@ from agent_audit.trials.case_trials import Arm
 from agent_audit.variants.compare_arms import Site, Tally, sample_arms
 
 BEFORE = "before"
-# Trials of the old and the new version at each look.
-_LOOKS = ((1, 1), (1, 2), (2, 4), (4, 4), (4, 6), (6, 8))
+# At each look: the trials of the old and the new version, and the chance at or below which a drop counts.
+# Two passes against four failures have a chance of 0.067. Mixed results must be clearer, as each look adds risk.
+_LOOKS = ((1, 1, 0.0), (1, 2, 0.0), (2, 4, 0.07), (4, 4, 0.035), (4, 6, 0.035), (6, 8, 0.035))
 _LEAST_FAILURES = 4
-# Two passes against four failures give 0.067, and four against four 0.014. If the writer finds the meaning
-# unchanged, a loss is unlikely, so it takes the stronger evidence.
-_DROP_P = {"expected": 0.072, "unexpected": 0.015}
 _KEPT_SHARE = 0.75
 
 
@@ -35,7 +33,7 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
     old, new = Arm(BEFORE, changes.old, cached=True), Arm(SKILL, changes.new)
     found = Difference("errored", site.assertions[0], "its trials gave no result")
     # If a loss is expected, one pass could be a slip of the model.
-    for old_count, new_count in _LOOKS[loss_expected:]:
+    for old_count, new_count, drop_p in _LOOKS[loss_expected:]:
         (before,) = await sample_arms(judge, [site], [old], old_count)
         passing = [one for one in site.assertions if any(before.each.get(one.fingerprint, ()))]
         if not passing:
@@ -48,7 +46,7 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
         graded = [one for one in passing if one.fingerprint in after.each]
         if not graded:
             break
-        found = _weigh(graded, before, after, _DROP_P["expected" if loss_expected else "unexpected"])
+        found = _weigh(graded, before, after, drop_p)
         if found.finding != "unclear":
             break
     return found
