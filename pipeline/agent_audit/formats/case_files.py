@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from pydantic import ValidationError
+
 from agent_audit.errors import AuditError
 from agent_audit.formats.source import UnsupportedError
 from agent_audit.limits import MAX_FOLDER_DEPTH, MAX_SKILL_FILES
 from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Case
 from agent_audit.skill import layout
+
+_TEXT_KEYS = ("content", "contents", "text")
 
 
 def find_case_files(listed: Any, tests_file: Path, skill: Skill) -> tuple[str, ...]:
@@ -25,6 +30,28 @@ def find_case_files(listed: Any, tests_file: Path, skill: Skill) -> tuple[str, .
             if len(found) > MAX_SKILL_FILES:
                 raise UnsupportedError(f"it has over {MAX_SKILL_FILES:,} input files. List fewer.")
     return tuple(found)
+
+
+def split_inline_files(listed: list[Any]) -> tuple[list[Any], dict[str, str]]:
+    """The paths among a case's files, and the text of those given as `{path, content}` or `{name: text}`."""
+    paths, texts = [], dict[str, Any]()
+    for entry in listed:
+        if not isinstance(entry, dict):
+            paths.append(entry)
+        elif (key := next((key for key in ("path", "name", "filename") if key in entry), None)) is None:
+            texts |= entry
+        elif not entry.keys() <= {key, *_TEXT_KEYS, "description"}:
+            raise UnsupportedError(
+                f"its input file {entry[key]} has unknown keys. Give only path and content."
+            )
+        elif given := [entry[name] for name in _TEXT_KEYS if name in entry]:
+            texts[str(entry[key])] = given[0]
+        else:
+            paths.append(entry[key])
+    try:
+        return paths, Case(id=0, inputs=texts).inputs
+    except ValidationError as error:
+        raise UnsupportedError("each input file needs a relative path, and text as its content.") from error
 
 
 def _locate(name: str, tests_file: Path, skill: Skill) -> Path:

@@ -4,16 +4,21 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.maiden import read_maiden
+from agent_audit.formats.other_files import read_other_files
 from agent_audit.formats.plugin_eval.cases import CASE_FILES, find_case_folders, read_case_folders
 from agent_audit.formats.skill_creator.evals import read_evals_file, read_evaluations
 from agent_audit.formats.skill_creator.trigger_set import read_any_triggers, read_trigger_set
-from agent_audit.formats.source import Source, build_source, label_of, list_files, require_inside
+from agent_audit.formats.source import Source, as_list, build_source, label_of, list_files, require_inside
 from agent_audit.records.skill import Skill
 from agent_audit.records.summary import TriggerQuery
 from agent_audit.skill import layout
+from agent_audit.text.data import load_json
 
 __all__ = ["Source", "read_existing_tests", "read_tests_file", "read_trigger_queries"]
 
+_MANIFEST = ".claude-plugin/plugin.json"
+_PARTS = ("skills", "agents", "commands")
+_DEEPEST_IN_PLUGIN = 4
 _TOOL_SETTINGS = ("pyproject.toml", "cargo.toml", "ruff.toml", "uv.toml", "mise.toml")
 
 
@@ -24,10 +29,13 @@ def read_existing_tests(skill: Skill) -> list[Source]:
         for folder in _list_test_folders(skill.root):
             sources += _read_folder(folder, skill)
     else:
-        sources += _read_shared(skill.root, skill, only_named=True)
+        sources += _read_shared(skill.root, skill)
     if plugin := _find_plugin(skill):
-        sources += _read_shared(plugin, skill, only_named=not _is_alone(skill, plugin))
-    return [source for source in sources if source.cases or source.notes]
+        if _is_alone(skill, plugin):
+            sources += [one for folder in _list_test_folders(plugin) for one in _read_folder(folder, skill)]
+        else:
+            sources += _read_shared(plugin, skill)
+    return [source for source in sources if source.cases or source.notes or source.unread]
 
 
 def read_tests_file(path: Path, skill: Skill) -> Source:
@@ -39,6 +47,7 @@ def read_tests_file(path: Path, skill: Skill) -> Source:
             label_of(real, skill),
             build_source("", [case for part in parts for case in part.cases]).cases,
             tuple(note for part in parts for note in part.notes),
+            tuple(one for part in parts for one in part.unread),
         )
     elif real.name in CASE_FILES:
         source = read_case_folders([real.parent], real.parent, skill)
@@ -51,7 +60,8 @@ def read_tests_file(path: Path, skill: Skill) -> Source:
             f"{path}: unknown kind of tests. Give a .json, .yaml or .toml file, or a case folder."
         )
     if not source.cases:
-        raise AuditError(f"{path}: no cases for {skill.name}. {' '.join(source.notes) or 'Check the path.'}")
+        why = " ".join([*source.notes, *(f"{one.what}: {one.reason}" for one in source.unread)])
+        raise AuditError(f"{path}: no cases for {skill.name}. {why or 'Check the path.'}")
     return source
 
 
@@ -77,31 +87,25 @@ def _read_folder(folder: Path, skill: Skill) -> list[Source]:
     if folder.name == "evaluations" and (files := list_files(folder, "*.json")):
         sources = [read_evaluations(files, skill)]
     else:
-        sources = [read_evals_file(file, skill) for file in list_files(folder, "evals.json")]
+        files = list_files(folder, "evals.json")
+        sources = [read_evals_file(file, skill) for file in files]
     inputs = {skill.root / name for source in sources for case in source.cases for name in case.files}
     tomls = [file for file in list_files(folder, "*.toml") if file.name.lower() not in _TOOL_SETTINGS]
     if tomls := [file for file in tomls if file not in inputs]:
         sources.append(read_maiden(tomls, skill))
     if cases := find_case_folders(folder):
         sources.append(read_case_folders(cases, folder, skill))
-    return sources or _name_unread(folder, skill)
+    return sources + read_other_files(folder, skill, {*files, *inputs})
 
 
-def _name_unread(folder: Path, skill: Skill) -> list[Source]:
-    files = [file for pattern in ("*.json", "*.jsonl", "*.y*ml") for file in list_files(folder, pattern)]
-    unread = [file.name for file in files if file.suffix != ".json" or not read_any_triggers(file)]
-    note = f"{', '.join(unread[:5])} not read: no known format has that name. Try --suite FILE."
-    return [build_source(label_of(folder, skill), (), [note])] if unread else []
-
-
-def _read_shared(owner: Path, skill: Skill, *, only_named: bool) -> list[Source]:
-    """Tests in a folder that may serve several skills or agents."""
+def _read_shared(owner: Path, skill: Skill) -> list[Source]:
+    """Tests in a folder that may serve several skills or agents. Only those that name this one are its own."""
     sources = []
     for folder in _list_test_folders(owner):
         files = list_files(folder, "evals.json")
-        sources += [read_evals_file(file, skill, only_named=only_named) for file in files]
+        sources += [read_evals_file(file, skill, only_named=True) for file in files]
         if cases := find_case_folders(folder):
-            sources.append(read_case_folders(cases, folder, skill, only_named=only_named))
+            sources.append(read_case_folders(cases, folder, skill, only_named=True))
     return [source for source in sources if source.cases]
 
 
@@ -115,18 +119,37 @@ def _owns_folder(skill: Skill) -> bool:
 
 
 def _find_plugin(skill: Skill) -> Path | None:
-    holder = skill.root.parent if skill.kind == "skill" else skill.root
-    is_plugin = layout.is_file(holder.parent / ".claude-plugin" / "plugin.json")
-    return holder.parent if is_plugin and holder.name in ("skills", "agents") else None
+    """The plugin that holds the skill in its usual place, or whose manifest lists it."""
+    own = skill.root if skill.kind == "skill" else skill.path
+    for folder in own.parents[:_DEEPEST_IN_PLUGIN]:
+        if layout.is_file(folder / _MANIFEST) and folder != skill.root:
+            return folder if own in _list_parts(folder) else None
+    return None
 
 
 def _is_alone(skill: Skill, plugin: Path) -> bool:
     """True when the plugin has no other skill, agent or command that its tests could be about."""
-    parts = [
-        entry
-        for name in ("skills", "agents", "commands")
-        if layout.is_folder(plugin / name)
-        for entry in layout.list_folder(plugin / name)
-        if not layout.is_litter(entry) and (layout.is_folder(entry) or not layout.is_document(entry))
-    ]
-    return parts in ([skill.root], [skill.path])
+    return _list_parts(plugin) in ({skill.root}, {skill.path})
+
+
+def _list_parts(plugin: Path) -> set[Path]:
+    try:
+        manifest = load_json(plugin / _MANIFEST)
+    except AuditError:
+        manifest = None
+    places = [plugin / name for name in _PARTS]
+    for name in _PARTS if isinstance(manifest, dict) else ():
+        places += [
+            layout.real_path(plugin / one) for one in as_list(manifest.get(name)) if isinstance(one, str)
+        ]
+    parts = set()
+    for place in places:
+        if layout.is_file(place):
+            parts.add(place.parent if place.name.lower() == "skill.md" else place)
+        elif layout.is_folder(place):
+            entries = [entry for entry in layout.list_folder(place) if not layout.is_litter(entry)]
+            if any(entry.name.lower() == "skill.md" for entry in entries):
+                parts.add(place)
+            else:
+                parts |= {one for one in entries if layout.is_folder(one) or not layout.is_document(one)}
+    return {part for part in parts if part.parent != plugin or part.name not in ("evals", "evaluations")}

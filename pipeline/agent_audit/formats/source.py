@@ -12,15 +12,11 @@ from pydantic import ValidationError
 from agent_audit.checks.decide import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_CASES
+from agent_audit.records.not_run import NotRun
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Check
 from agent_audit.skill import layout
 from agent_audit.text.phrases import encodable
-
-NOT_A_TRIGGER_TEST = (
-    "it is about whether the skill gets loaded, and `run` hands the skill over directly. "
-    "Test that with `agent-audit triggers`."
-)
 
 
 class UnsupportedError(Exception):
@@ -29,15 +25,18 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True)
 class Source:
-    """`label` is the file or pattern, relative to the skill. `notes` name what could not be carried over."""
+    """`label` is the file or pattern, relative to the skill. `unread` is what gave no case at all."""
 
     label: str
     cases: tuple[Case, ...]
     notes: tuple[str, ...] = ()
+    unread: tuple[NotRun, ...] = ()
 
 
-def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -> Source:
-    """A source whose ids are unique and whose notes name every assertion that cannot be run."""
+def build_source(
+    label: str, cases: Iterable[Case], notes: Iterable[str] = (), unread: Iterable[NotRun] = ()
+) -> Source:
+    """A source whose ids are unique."""
     kept: dict[str, Case] = {}
     repeats: dict[str, int] = {}
     remarks = list(notes)
@@ -52,8 +51,12 @@ def build_source(label: str, cases: Iterable[Case], notes: Iterable[str] = ()) -
         if name != str(case.id):
             case = case.model_copy(update={"id": name})
         kept[name] = case
-        remarks += [f"case {name}: {each.unsupported}" for each in case.assertions if each.unsupported]
-    return Source(label, tuple(kept.values()), tuple(f"{label}: {note}" for note in dict.fromkeys(remarks)))
+    return Source(
+        label,
+        tuple(kept.values()),
+        tuple(f"{label}: {note}" for note in dict.fromkeys(remarks)),
+        tuple(unread),
+    )
 
 
 def check_case_count(count: int, path: Path) -> None:

@@ -1,5 +1,6 @@
 """A suite: the claims, cases and assertions stored in `refs/schemas.json`."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
@@ -32,6 +33,8 @@ CheckKind = Literal[
 NO_OUTPUT_TEXT = "eval did not return output"
 NO_OUTPUT_EVIDENCE = "actual_output is null"
 PLANNED_PROMPT = "<to be written by the next run>"
+# One pair of angle brackets around words: not a tag with attributes, an address, or text between two tags.
+_PLACEHOLDER = re.compile(r"<(?![/!?]|[\w:-]+\s+[\w:-]+=|\S+(?:@|://))[^<>]*(?<!/)>")
 
 
 def _stay_inside(path: str) -> str:
@@ -55,8 +58,11 @@ class Check(Record):
     max: int | None = Field(default=None, ge=0)
     case_sensitive: bool = True
     loose: bool = False
+    exact: bool = Field(default=False, description="Match byte for byte, with look-alike characters apart.")
+    javascript: bool = Field(default=False, description="The regular expression is JavaScript's.")
+    created: bool = Field(default=False, description="Count only the files that the trial created.")
     flags: str = Field(default="", pattern="^[gimsuxy]*$")
-    source: Literal["reply", "files", "tools", "trace"] = "reply"
+    source: Literal["reply", "final", "files", "paths", "tools", "trace"] = "reply"
     path: str | None = None
     input_match: str | None = None
 
@@ -268,8 +274,4 @@ class Suite(OpenRecord):
 
 def is_blank(text: str) -> bool:
     """True for empty text and for a template's `<placeholder>`, but not for real markup."""
-    text = text.strip()
-    inner = text[1:-1]
-    return not text or (
-        text[0] == "<" and text[-1] == ">" and not any(s in inner for s in ("</", '="', "/>"))
-    )
+    return not text.strip() or _PLACEHOLDER.fullmatch(text.strip()) is not None

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agent_audit.records.comparison import TargetResult
 from agent_audit.records.edit import EditResult
+from agent_audit.records.not_run import NotRun
 from agent_audit.records.record import Record
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.rubric import RubricSummary
@@ -128,6 +129,7 @@ class Summary(Record):
     duration_s: float = 0
     cases: CaseCounts = CaseCounts()
     assertions: AssertionCounts = AssertionCounts()
+    not_run: tuple[NotRun, ...] = ()
     regressions: tuple[CaseId, ...] = ()
     flaky: tuple[CaseId, ...] = ()
     lift: Lift = Lift()

@@ -11,6 +11,7 @@ from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.results.actions import list_actions
 from agent_audit.results.claims import rate_claims
 from agent_audit.results.lift import measure_lift, measure_reliability
+from agent_audit.results.not_run import count_not_run, find_unsupported
 from agent_audit.results.scores import summarise_scores
 from agent_audit.text.phrases import count_of
 
@@ -21,7 +22,9 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     """Fill in all that follows from the results. Every command that saves a run ends here."""
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
     regressions, flaky, failed, cards = [], [], False, list[Scorecard]()
+    not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
     for result in results:
+        not_run += find_unsupported(result)
         cards += result.scorecards
         verdicts[result.verdict] += 1
         for one in result.assertions:
@@ -40,6 +43,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     open_edits = {edit.outcome for edit in summary.edits if edit.blocking}
     failed |= bool(open_edits - {"unverified"})
     incomplete = bool(cases.errored or nothing or summary.stopped or "unverified" in open_edits)
+    incomplete |= any(entry.blocks for entry in not_run)
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
     code = choose_code(failed=failed, incomplete=incomplete)
@@ -57,6 +61,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "labels": tuple(labels),
         "cases": cases,
         "assertions": assertions,
+        "not_run": tuple(not_run),
         "regressions": tuple(regressions),
         "flaky": tuple(flaky),
         "lift": measure_lift(results),
@@ -67,7 +72,9 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "actions": list_actions(results, claims, summary.edits),
     }
     concluded = summary.model_copy(update=update)
-    return concluded.model_copy(update={"headline": _headline(concluded) + _count_edits(summary)})
+    return concluded.model_copy(
+        update={"headline": _headline(concluded) + count_not_run(not_run) + _count_edits(summary)}
+    )
 
 
 def _count_edits(summary: Summary) -> str:
@@ -85,12 +92,14 @@ def _headline(summary: Summary) -> str:
     if "ungraded" in summary.labels:
         return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
     accepted = " (accepted)" if cases.failed and summary.verdict != "failed" else ""
+    unsupported = sum((entry.kind, entry.unit) == ("unsupported", "case") for entry in summary.not_run)
     others = {
         f"failed{accepted}": cases.failed - len(summary.regressions),
         "regressed": len(summary.regressions),
         "errored": cases.errored,
         "pending": cases.pending,
-        "not testable here": cases.untestable,
+        "unsupported": unsupported,
+        "not testable here": cases.untestable - unsupported,
     }
     rest = [f"{number} {word}" for word, number in others.items() if number]
     if not cases.passed and not cases.failed:

@@ -43,10 +43,6 @@ def parse_suite(raw: Any, path: Path) -> ReadSuite:
         raise AuditError(_explain(error, path)) from error
     if flaw := next(_find_flaws(suite), None):
         raise AuditError(f"{path}: {flaw}")
-    unrun = [str(case.id) for case in suite.evals if case.real_assertions and not is_real(case)]
-    notes += tuple(
-        f"{path}: case {name} is not run: its prompt is empty or a <placeholder>." for name in unrun
-    )
     named = {
         name for case in suite.evals for name in (case.claim, *(one.claim for one in case.assertions)) if name
     }

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agent_audit.formats.source import NOT_A_TRIGGER_TEST, UnsupportedError, build_checked, build_unsupported
+from agent_audit.formats.source import UnsupportedError, build_checked, build_unsupported
+from agent_audit.records.not_run import NOT_A_TRIGGER_TEST
 from agent_audit.records.suite import Assertion
 
 _COMMON_KEYS = {"type", "name", "weight", "arm", "description"}

@@ -10,13 +10,19 @@ from agent_audit.records.suite import Assertion
 _PROSE_KEYS = ("text", "assertion", "criterion", "criteria", "rubric", "check", "description", "expectation")
 _LABEL_KEYS = ("id", "name", "type", "kind", "category", "weight", "severity", "priority", "required")
 _RESULT_KEYS = ("passed", "evidence", "human_review", "note", "notes", "reason", "rationale")
-_OPERAND_KEYS = ("pattern", "regex", "value", "values", "expected")
+_OPERAND_KEYS = ("pattern", "regex", "value", "values", "expected", "substring", "needle")
 _OPTION_KEYS = ("flags", "case_sensitive", "ignore_case")
 _JUDGED = ("llm", "llm_judge", "judge", "llm_rubric", "rubric")
 _PATTERNS = ("regex", "matches", "match", "pattern", "content_regex")
 _NOT_PATTERNS = ("not_regex", "regex_not", "not_matches", "must_not_match")
 _PRESENT = ("content", "contains", "icontains", "includes", "must", "must_contain", "must_include")
 _ABSENT = ("must_not", "not_contains", "not_icontains", "must_not_contain", "must_not_include", "excludes")
+_MECHANICAL = {*_PATTERNS, *_NOT_PATTERNS, *_PRESENT, *_ABSENT, "starts_with", "ends_with"} - {
+    "content",
+    "must",
+    "must_not",
+}
+_PATTERN_MARKS = re.compile(r"\(\?|\||\\.|\.[*+]|\[.+\]|\w\?\w|\{\d|^\^|\$$")
 _NEGATION = re.compile(r"(?i)\b(?:no|not|never|avoids?|without|nothing)\b|n't\b")
 
 
@@ -27,6 +33,9 @@ def read_assertion(item: Any) -> list[Assertion]:
     if not isinstance(item, dict):
         return [_report_unknown(item, "")]
     kind = _read_text(item, ("type", "kind")).lower().replace("-", "_")
+    # If a type that code decides has no other operand, its "text" is what to look for.
+    if kind in _MECHANICAL and "text" in item and all(item.get(key) is None for key in _OPERAND_KEYS):
+        item = {key: value for key, value in item.items() if key != "text"} | {"value": item["text"]}
     prose = _read_text(item, _PROSE_KEYS)
     if isinstance(check := item.get("check"), dict):
         return [build_checked(prose or _show(check), **{key: check[key] for key in check if key != "text"})]
@@ -52,6 +61,9 @@ def forbid(prose: str) -> Assertion:
 
 def _read_mechanical(item: dict[str, Any], kind: str, key: str, prose: str) -> list[Assertion]:
     is_pattern = key in ("pattern", "regex") or kind in (*_PATTERNS, *_NOT_PATTERNS)
+    # Repositories that use the type "content" search for its value as a pattern, and others as plain text.
+    if kind == "content" and not is_pattern and any(map(_PATTERN_MARKS.search, map(str, as_list(item[key])))):
+        is_pattern = True
     if kind in (*_ABSENT, *_NOT_PATTERNS):
         check, wording = ("not_matches", "Does not match") if is_pattern else ("not_contains", "Lacks")
     elif kind in (*_PRESENT, *_PATTERNS) or (not kind and is_pattern):

@@ -8,9 +8,10 @@ from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.formats import source
-from agent_audit.formats.case_files import find_case_files
+from agent_audit.formats.case_files import find_case_files, split_inline_files
 from agent_audit.formats.skill_creator.assertions import forbid, read_assertion
 from agent_audit.formats.source import Source
+from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 from agent_audit.text.data import load_json, load_json_or_yaml
@@ -20,9 +21,20 @@ PROMPT_KEYS = ("prompt", "query", "question", "input")
 
 _LIST_KEYS = ("evals", "evaluations", "cases", "tests", "test_cases")
 _EXPECTED_KEYS = ("expected_output", "expected", "ground_truth", "expected_outcome")
-_ASSERTION_KEYS = ("expectations", "assertions", "scorers", "expected_behavior", "success_criteria", "checks")
-_LITERAL_KEYS = ("must_contain", "must_not_contain")
-_CHECK_KEYS = (*_ASSERTION_KEYS, *_LITERAL_KEYS, "must_not")
+_ASSERTION_KEYS = (
+    "expectations",
+    "assertions",
+    "scorers",
+    "expected_behavior",
+    "success_criteria",
+    "checks",
+    "assert",
+)
+_LITERAL_KEYS = {
+    **dict.fromkeys(("must_contain", "must_include", "should_contain", "expected_contains"), "contains"),
+    **dict.fromkeys(("must_not_contain", "must_not_include", "should_not_contain"), "not_contains"),
+}
+CHECK_KEYS = (*_ASSERTION_KEYS, *_LITERAL_KEYS, "must_not")
 _LABEL_KEYS = (
     "id",
     "name",
@@ -34,14 +46,26 @@ _LABEL_KEYS = (
     "notes",
     "should_trigger",
 )
+_FILE_KEYS = ("files", "input_files", "attachments")
+# A trial without these would answer a different question from the one the author asked.
+_CHANGES_THE_TRIAL = (
+    "system",
+    "system_prompt",
+    "history",
+    "messages",
+    "conversation",
+    "setup",
+    "setup_script",
+)
 _OWNER_KEYS = ("skill", "skill_name", "skills")
 _KNOWN = {
     *PROMPT_KEYS,
     *_EXPECTED_KEYS,
-    *_CHECK_KEYS,
+    *CHECK_KEYS,
     *_LABEL_KEYS,
     *_OWNER_KEYS,
-    "files",
+    *_FILE_KEYS,
+    *_CHANGES_THE_TRIAL,
     "context",
     "turns",
 }
@@ -50,17 +74,35 @@ _SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|
 
 def read_evals_file(path: Path, skill: Skill, *, only_named: bool = False) -> Source:
     """The cases in one file. With `only_named`, just those that the file says are this skill's."""
+    return read_evals(load_json_or_yaml(path), path, skill, only_named=only_named)
+
+
+def read_evals(document: Any, path: Path, skill: Skill, *, only_named: bool = False) -> Source:
     notes: list[str] = []
-    cases = _read_document(load_json_or_yaml(path), path, skill, notes, only_named=only_named)
-    return source.build_source(source.label_of(path, skill), cases, notes)
+    found = _read_document(document, path, skill, notes, only_named=only_named)
+    return _gather(source.label_of(path, skill), found, notes)
 
 
 def read_evaluations(paths: Sequence[Path], skill: Skill) -> Source:
     """The cases in the files of one folder, each named after its file."""
     notes: list[str] = []
-    cases = [case for path in paths for case in _read_document(load_json(path), path, skill, notes)]
-    source.check_case_count(len(cases), paths[0].parent)
-    return source.build_source(source.label_of(paths[0].parent / "*.json", skill), cases, notes)
+    found = [one for path in paths for one in _read_document(load_json(path), path, skill, notes)]
+    source.check_case_count(len(found), paths[0].parent)
+    return _gather(source.label_of(paths[0].parent / "*.json", skill), found, notes)
+
+
+def says_what_is_right(item: dict[str, Any]) -> bool:
+    return any(item.get(key) for key in (*CHECK_KEYS, *_EXPECTED_KEYS))
+
+
+def _gather(label: str, found: Sequence[Case | AuditError], notes: list[str]) -> Source:
+    """A case that cannot be read does not stop the others. If there are no others, it is bad input."""
+    cases = [one for one in found if isinstance(one, Case)]
+    errors = [one for one in found if isinstance(one, AuditError)]
+    if errors and not cases:
+        raise errors[0]
+    unread = (NotRun(kind="unreadable", what=label, reason=str(error).partition(": ")[2]) for error in errors)
+    return source.build_source(label, cases, notes, unread)
 
 
 def list_items(document: Any, list_keys: Sequence[str] = _LIST_KEYS) -> list[Any] | None:
@@ -72,7 +114,7 @@ def list_items(document: Any, list_keys: Sequence[str] = _LIST_KEYS) -> list[Any
 
 def _read_document(
     document: Any, path: Path, skill: Skill, notes: list[str], *, only_named: bool = False
-) -> list[Case]:
+) -> list[Case | AuditError]:
     items = list_items(document)
     is_single = items is None and isinstance(document, dict) and any(key in document for key in PROMPT_KEYS)
     if is_single:
@@ -93,13 +135,15 @@ def _read_document(
     named = [_names_skill(item, skill) for item in items]
     file_is_ours = _names_skill(document, skill) or not only_named
     is_shared = only_named or any(named)
-    cases = []
+    cases: list[Case | AuditError] = []
     for number, (item, is_ours) in enumerate(zip(items, named, strict=True), 1):
         if not isinstance(item, dict):
-            raise AuditError(f'{path}: case {number} is not an object. Write it as {{"prompt": "..."}}.')
-        if is_ours is False and is_shared:
+            cases.append(
+                AuditError(f'{path}: case {number} is not an object. Write it as {{"prompt": "..."}}.')
+            )
+        elif is_ours is False and is_shared:
             notes.append("cases that name another skill are left out.")
-        elif "should_trigger" in item and not any(item.get(key) for key in (*_CHECK_KEYS, *_EXPECTED_KEYS)):
+        elif "should_trigger" in item and not says_what_is_right(item):
             notes.append("its trigger queries are not cases; `agent-audit triggers` runs them.")
         elif is_ours or file_is_ours:
             cases.append(_read_case(item, path.stem if is_single else number, path, skill, notes))
@@ -115,14 +159,16 @@ def _names_skill(item: Any, skill: Skill) -> bool | None:
     return None
 
 
-def _read_case(item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill, notes: list[str]) -> Case:
+def _read_case(
+    item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill, notes: list[str]
+) -> Case | AuditError:
     given = item.get("id")
     if isinstance(given, float) and given.is_integer():
         given = int(given)
     case_id = given if type(given) is int else fallback if given in (None, "") else str(given)
     prompt = next((item[key] for key in PROMPT_KEYS if item.get(key)), None)
     if not isinstance(prompt, str) or not prompt.strip():
-        raise AuditError(
+        return AuditError(
             f'{path}: case {case_id} has no "prompt" text. Add the message that a user would send.'
         )
     if isinstance(context := item.get("context"), str) and context.strip():
@@ -131,20 +177,29 @@ def _read_case(item: dict[str, Any], fallback: CaseId, path: Path, skill: Skill,
     assertions = _read_assertions(item, expected, notes)
     turns = item.get("turns") or []
     files: tuple[str, ...] = ()
+    inputs: dict[str, str] = {}
     try:
-        files = find_case_files(item.get("files"), path, skill)
+        listed, inputs = split_inline_files(
+            [one for key in _FILE_KEYS for one in source.as_list(item.get(key) or None)]
+        )
+        files = find_case_files(listed, path, skill)
     except source.UnsupportedError as error:
         assertions = source.block(assertions, str(error))
     if not isinstance(turns, list) or not all(isinstance(turn, str) for turn in turns):
         turns, assertions = [], source.block(assertions, 'its "turns" are not strings. List the follow-ups.')
+    if key := next((key for key in _CHANGES_THE_TRIAL if item.get(key)), None):
+        assertions = source.block(
+            assertions, f'its "{key}" cannot be given to a trial. Put it in the prompt.'
+        )
     if item.get("should_trigger") is False or item.get("expected_skill", "") is None:
-        assertions = source.block(assertions, source.NOT_A_TRIGGER_TEST)
+        assertions = source.block(assertions, NOT_A_TRIGGER_TEST)
     return Case(
         id=case_id,
         prompt=prompt,
         expected_output=_as_prose(expected) or "",
         assertions=assertions,
         files=files,
+        inputs=inputs,
         turns=tuple(turns),
     )
 
@@ -158,10 +213,15 @@ def _read_assertions(item: dict[str, Any], expected: Any, notes: list[str]) -> t
         if key in _ASSERTION_KEYS:
             assertions += [each for entry in entries for each in read_assertion(entry)]
         elif key in _LITERAL_KEYS:
-            assertions += read_assertion({"type": key, "value": entries})
+            assertions += read_assertion({"type": _LITERAL_KEYS[key], "value": entries})
         elif key == "must_not":
             assertions += [each for entry in entries for each in _read_forbidden(entry)]
-        elif key not in _KNOWN and isinstance(value, list | dict) and _may_hold_checks(key):
+        elif (
+            key not in _KNOWN
+            and isinstance(value, list | dict | str)
+            and _may_hold_checks(key)
+            and "skill" not in key
+        ):
             reason = 'that key is unknown. Move what it checks to "assertions".'
             assertions.append(source.build_unsupported(key, reason))
         elif key not in _KNOWN:
@@ -188,7 +248,7 @@ def _read_forbidden(entry: Any) -> list[Assertion]:
 
 @lru_cache(maxsize=256)
 def _may_hold_checks(key: str) -> bool:
-    return bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, _CHECK_KEYS))
+    return bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, CHECK_KEYS))
 
 
 def _as_prose(value: Any) -> str | None:

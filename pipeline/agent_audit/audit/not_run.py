@@ -1,0 +1,66 @@
+"""List the tests of a skill that have no result in a run."""
+
+from collections.abc import Iterator
+
+from agent_audit.audit.load import LoadedSkill
+from agent_audit.formats.skill_creator.evals import CHECK_KEYS
+from agent_audit.records.not_run import NotRun
+from agent_audit.records.options import Options
+from agent_audit.records.suite import is_blank
+from agent_audit.store.suite import is_real
+from agent_audit.text.phrases import name_cases, shorten
+
+_WRITE_THEM = "still to be written. Run `agent-audit run PATH` once without --frozen, and commit the suite."
+
+
+def list_not_run(loaded: LoadedSkill, options: Options, results: int) -> tuple[NotRun, ...]:
+    """With --case the user asks about those cases alone, so nothing else keeps the run from passing."""
+    others = [*(one for source in loaded.imported for one in source.unread), *_find_unwritten(loaded)]
+    if options.cases:
+        others = [one.model_copy(update={"blocks": False}) for one in others]
+    return (*_find_left_out(loaded, options, results), *others, *_find_idle_assertions(loaded, options))
+
+
+def _find_left_out(loaded: LoadedSkill, options: Options, results: int) -> Iterator[NotRun]:
+    cases, wanted = loaded.cases, set(map(str, options.cases))
+    if wanted and (ids := [case.id for case in cases if str(case.id) not in wanted]):
+        yield NotRun(
+            kind="left_out", what=name_cases(ids), reason="not named by --case.", count=len(ids), blocks=False
+        )
+    elif (missing := len(cases) - results) > 0:
+        reason = "not part of this run."
+        yield NotRun(kind="left_out", what="the other cases", reason=reason, count=missing, blocks=False)
+
+
+def _find_unwritten(loaded: LoadedSkill) -> Iterator[NotRun]:
+    blanks = [case for case in loaded.suite.evals if not is_real(case)]
+    for cases, reason, blocks in (
+        ([case for case in blanks if case.planned], _WRITE_THEM, True),
+        (
+            [case for case in blanks if case.real_assertions],
+            "the prompt is empty or a <placeholder>. Write the user's message there.",
+            True,
+        ),
+        (
+            [case for case in blanks if not (case.planned or case.real_assertions)],
+            "only a template's placeholders. Fill them in, or remove the case.",
+            False,
+        ),
+    ):
+        if ids := [case.id for case in cases]:
+            yield NotRun(kind="unwritten", what=name_cases(ids), reason=reason, count=len(ids), blocks=blocks)
+
+
+def _find_idle_assertions(loaded: LoadedSkill, options: Options) -> Iterator[NotRun]:
+    wanted = set(map(str, options.cases))
+    for case in loaded.own_cases:
+        if wanted and str(case.id) not in wanted:
+            continue
+        what = f"case {case.id}"
+        for key in (key for key, value in (case.model_extra or {}).items() if value and key in CHECK_KEYS):
+            reason = f'the key "{key}" belongs to evals.json. Move what it checks to "assertions".'
+            yield NotRun(kind="unreadable", what=what, reason=reason, unit="assertion")
+        for one in case.assertions if case.real_assertions else ():
+            if one.placeholder and one.text.strip() and is_blank(one.text):
+                reason = f"{shorten(one.text, 60)} is taken for a placeholder. Write it as a sentence."
+                yield NotRun(kind="unwritten", what=what, reason=reason, unit="assertion")
