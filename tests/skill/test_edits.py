@@ -67,8 +67,8 @@ def test_order_matters_only_among_numbered_steps(marker, matters):
 
 def test_a_heading_or_lead_in_is_an_edit_too():
     assert found(make("## Do\n- Index keys."), make("## Do not\n- Index keys."))[0][1:] == (
-        "## Do",
-        "## Do not",
+        "Do",
+        "Do not",
     )
 
 

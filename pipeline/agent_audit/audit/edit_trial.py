@@ -71,7 +71,7 @@ class EditTrial:
             return self._end("no-rule", "it is in the frontmatter, which says when the skill is loaded")
         if edit.kind == "moved" and not edit.in_new_light:
             return self._end("kept", "it moved within its section", same_meaning=True)
-        if edit.part == "prose":
+        if edit.part != "file":
             return None
         is_named = any(path.name in text for text in self.changes.new.texts.values())
         if (

@@ -91,6 +91,7 @@ class EditWriter:
         facts = {
             "file": edit.old.file if edit.old else edit.file,
             "where": _describe_place(old, edit.old) if edit.old else _describe_place(new, edit.new),
+            "is_title": edit.part == "title",
             "was": edit.was,
             "now": edit.now,
             "moved": edit.kind == "moved"

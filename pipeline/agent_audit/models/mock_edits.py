@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_audit.skill.edit_facts import plainly_differ
+from agent_audit.text.phrases import is_negative
 
 
 def read_edit(facts: Mapping[str, Any]) -> dict[str, Any]:
     was, now = facts["was"] or "", facts["now"] or ""
-    return {
-        "was_rule": not was.startswith("#"),
-        "is_rule": not now.startswith("#"),
-        "same_meaning": not plainly_differ(was, now),
-    }
+    same = not plainly_differ(was, now)
+    is_rule = not facts.get("is_title") or is_negative(was) != is_negative(now)
+    return {"was_rule": is_rule, "is_rule": is_rule, "same_meaning": same}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, get_args
 from unicodedata import normalize
 
 from agent_audit.records.edit import EditKind
@@ -19,8 +19,13 @@ from agent_audit.text.likeness import Likeness
 
 # Words that took another's place need less in common with it than words found elsewhere.
 LIKENESS_IN_PLACE, LIKENESS_ELSEWHERE = 0.25, 0.5
-_LINE_WORDS = re.compile(r"(?m)^[ \t>]*(?:(?:[-*+]|\d+[.)])(?:[ \t]+\[[ xX]\])?(?:[ \t]+|$))?(.*?)[ \t]*$")
+_LINE_WORDS = re.compile(
+    r"(?m)^[ \t>]*(?:(?:[-*+]|#{1,6}|\d+[.)])(?:[ \t]+\[[ xX]\])?(?:[ \t]+|$))?(.*?)[ \t]*$"
+)
 _MOST_SHOWN_LINES = 20
+
+# A statement; a line that is none, such as a title; a line of the frontmatter; or a whole script or asset.
+Part = Literal["prose", "title", "header", "file"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,7 @@ class _Piece:
 
     place: Place
     gap: str
+    is_statement: bool
 
     @property
     def key(self) -> str:
@@ -37,17 +43,14 @@ class _Piece:
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """`part` tells prose from a line of the frontmatter and from a whole script or asset.
-
-    A moved statement is `in_new_light` if its heading, lead-in or number is no longer the same.
-    """
+    """A moved statement is `in_new_light` if its heading, lead-in or number is no longer the same."""
 
     kind: EditKind
     file: str
     line: int
     old: Place | None
     new: Place | None
-    part: Literal["prose", "header", "file"] = "prose"
+    part: Part = "prose"
     in_new_light: bool = False
 
     @property
@@ -86,7 +89,10 @@ class Changes:
         back, out = {edit.old for edit in edits}, {edit.new for edit in edits}
         for path in {place.file for place in back | out if place}:
             if path in self._rows:
-                text = _join(self._rows[path], back, out)
+                is_whole = all(
+                    edit in edits for edit in self.edits if path in (edit.file, edit.old and edit.old.file)
+                )
+                text = self.old.texts.get(path, "") if is_whole else _join(self._rows[path], back, out)
                 files[path] = SkillFile(path, text.encode(), text)
             elif path in olds:
                 files[path] = olds[path]
@@ -122,11 +128,9 @@ def _cut(skill: Skill, path: str) -> list[_Piece]:
     """All that the file says, so that the pieces with their gaps spell it out again."""
     if (text := skill.texts.get(path)) is None:
         return []
+    stated = dict.fromkeys((place.start, place.end) for place in split_statements(skill, path))
     spans, position = list[tuple[int, int]](), 0
-    for start, end in [
-        *((place.start, place.end) for place in split_statements(skill, path)),
-        (len(text),) * 2,
-    ]:
+    for start, end in [*stated, (len(text), len(text))]:
         for line in _LINE_WORDS.finditer(text[position:start]):
             spans += [(position + line.start(1), position + line.end(1))] if line[1] else []
         spans += [(start, end)] if start < end else []
@@ -137,7 +141,7 @@ def _cut(skill: Skill, path: str) -> list[_Piece]:
         first = line_number + gap.count("\n")
         line_number, position = first + words.count("\n"), end
         place = Place(file=path, line=first, end_line=line_number, start=start, end=end, words=words)
-        pieces.append(_Piece(place, gap))
+        pieces.append(_Piece(place, gap, (start, end) in stated))
     return pieces
 
 
@@ -165,15 +169,15 @@ def _pair(old: Skill, new: Skill, rows: dict[str, list[_Row]]) -> Iterator[Edit]
     pairs = _match(gone, list(come), likeness)
     for was, (line, _) in gone.items():
         if (now := pairs.get(was)) is None:
-            yield Edit("removed", was.place.file, line, was.place, None, _part(old, was.place))
+            yield Edit("removed", was.place.file, line, was.place, None, _part(old, was))
             continue
         del come[now]
         kind: EditKind = "moved" if was.key == now.key else "changed"
-        part = "prose" if _part(old, was.place) == "prose" else _part(new, now.place)
+        part = min(_part(old, was), _part(new, now), key=get_args(Part).index)
         relit = _surroundings(old, was) != _surroundings(new, now)
         yield Edit(kind, now.place.file, now.place.line, was.place, now.place, part, relit)
     yield from (
-        Edit("added", now.place.file, now.place.line, None, now.place, _part(new, now.place)) for now in come
+        Edit("added", now.place.file, now.place.line, None, now.place, _part(new, now)) for now in come
     )
 
 
@@ -208,12 +212,14 @@ def _match(
     return pairs
 
 
-def _part(skill: Skill, place: Place) -> Literal["prose", "header"]:
-    return "header" if place.file == skill.main.path and place.line < skill.body_line else "prose"
+def _part(skill: Skill, piece: _Piece) -> Part:
+    if piece.place.file == skill.main.path and piece.place.line < skill.body_line:
+        return "header"
+    return "prose" if piece.is_statement else "title"
 
 
 def _surroundings(skill: Skill, piece: _Piece) -> tuple[object, ...]:
-    is_heading, number = piece.key.startswith("#"), re.findall(r"\d+", piece.gap)
+    is_heading, number = "#" in piece.gap, re.findall(r"\d+", piece.gap)
     # If a heading or a numbered step moves, other statements stand under it or after it.
     shifted = piece if is_heading or number else None
     return piece.place.file, heading_over(skill, piece.place), lead_in_to(skill, piece.place), shifted

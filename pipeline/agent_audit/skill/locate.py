@@ -123,7 +123,7 @@ def link_claims(changes: Changes, claims: Sequence[Claim]) -> dict[str, list[Edi
     """For each claim, the edits of the statements that held its words."""
     by_line: dict[tuple[str, int], list[Edit]] = defaultdict(list)
     for edit in changes.edits:
-        if edit.old and edit.part == "prose":
+        if edit.old and edit.part in ("prose", "title"):
             for line in range(edit.old.line, edit.old.end_line + 1):
                 by_line[edit.old.file, line].append(edit)
     index, links = _Index(changes.old, claims), {}

@@ -29,6 +29,9 @@ class _Sameness(Record):
 class SmallEditWriter(EditWriter):
     async def read(self, edit: Edit) -> EditAnswer:
         was, now = edit.was or "", edit.now or ""
+        if edit.part == "title":
+            is_reversed = is_negative(was) != is_negative(now)
+            return EditAnswer(was_rule=is_reversed, is_rule=is_reversed, same_meaning=not is_reversed)
         same = bool(was and now) and not plainly_differ(was, now)
         if same and was != now:
             question = Question("small/edit", "", {"was": was, "now": now}, _Sameness)
@@ -59,6 +62,4 @@ class SmallEditWriter(EditWriter):
 
 
 def _may_be_rule(place: Place | None) -> bool:
-    if place is None or place.words.startswith("#"):
-        return False
-    return says_something(place) and len(place.words.split()) >= _LEAST_RULE_WORDS
+    return place is not None and says_something(place) and len(place.words.split()) >= _LEAST_RULE_WORDS
