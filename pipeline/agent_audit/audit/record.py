@@ -43,7 +43,9 @@ class Findings:
         return replace(self, remarks=self.remarks + remarks, **fields)
 
 
-def record_run(context: Context, findings: Findings, last_results: LastResults | None, earlier: Run | None = None) -> Run:
+def record_run(
+    context: Context, findings: Findings, last_results: LastResults | None, earlier: Run | None = None
+) -> Run:
     """Later runs compare against `last_results`, or with none pass this run by. `earlier` is the run graded again."""
     loaded, skill, results = context.loaded, context.loaded.skill, findings.results
     changes, edits = loaded.changes, findings.edits

@@ -74,7 +74,14 @@ class Commands:
         for flag in wanted:
             if flag in self.flags and flag not in given:
                 values = self.flags[flag]
-                words += [flag, *((spell_path(Path(one)) for one in values) if flag in _FILES else map(shlex.quote, values))]
+                words += [
+                    flag,
+                    *(
+                        (spell_path(Path(one)) for one in values)
+                        if flag in _FILES
+                        else map(shlex.quote, values)
+                    ),
+                ]
         return " ".join(filter(None, ["agent-audit", verb, spell_path(path), arguments, *words]))
 
 

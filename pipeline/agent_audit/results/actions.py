@@ -98,7 +98,9 @@ def _show_case(group: Tests, *, with_reply: bool) -> list[str]:
     lines = [f"case {result.case.id}: {shorten(result.case.prompt, 160)}"]
     lines += [f"  {shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}" for _, one in group]
     if any(one.assertion not in result.case.assertions for _, one in group):
-        criteria = sorted((one for card in result.scorecards for one in card.criteria), key=lambda one: one.mean)
+        criteria = sorted(
+            (one for card in result.scorecards for one in card.criteria), key=lambda one: one.mean
+        )
         lines += [f"  {one.name} {one.mean:g}: {one.reason}" for one in criteria[:_MOST_CRITERIA_SHOWN]]
     if with_reply and (trial := result.find_trial_behind(group[0][1])):
         lines.append(f"  reply: {shorten(trial.answer.output or '', 300)}")
@@ -117,7 +119,9 @@ def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
             ):
                 groups.setdefault(("untestable", reason), []).append(result.case.id)
     for (kind, reason), ids in groups.items():
-        yield Action(kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,), advice=UNFINISHED[kind])
+        yield Action(
+            kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,), advice=UNFINISHED[kind]
+        )
 
 
 def _weak_claim(claim: ClaimResult) -> Action | None:
