@@ -78,9 +78,12 @@ runs:
         if [[ $AUDIT_FROZEN != false ]]; then flags+=(--frozen); fi
         if [[ -n $AUDIT_SINCE ]]; then
           # A checkout is shallow by default, and then lacks the pull request's base.
-          git cat-file -e --end-of-options "$AUDIT_SINCE^{commit}" 2>/dev/null ||
-            git fetch --quiet --depth=1 --end-of-options origin "$AUDIT_SINCE" || true
-          flags+=("--since=$AUDIT_SINCE")
+          if git cat-file -e --end-of-options "$AUDIT_SINCE^{commit}" 2>/dev/null ||
+            git fetch --quiet --depth=1 --end-of-options origin "$AUDIT_SINCE"; then
+            flags+=("--since=$AUDIT_SINCE")
+          else
+            echo "::warning::The base commit is missing, so edits count from the accepted version. Set fetch-depth: 2."
+          fi
         fi
         read -r -a extra <<< "${AUDIT_ARGS//$'\n'/ }"
 
