@@ -56,7 +56,7 @@ def test_a_bare_skill_gets_claims_cases_assertions_and_a_verdict(tmp_path):
     for step in (
         "Generated 5 test cases",
         "5 of 5 evals returned output",
-        "Wrote 18 assertions across 5 evals",
+        "Wrote 15 assertions across 5 evals",
     ):
         assert step in result.err
     assert (skill / "run" / ".gitignore").read_text() == "*\n"
@@ -133,7 +133,8 @@ def test_an_unfair_failing_assertion_is_dropped_with_its_reason(tmp_path):
     with Server(respond) as server:
         assert audit(skill, server).code == 0
     assert "It apologises twice" not in texts(case_for(skill, "refund"))
-    assert [entry["text"] for entry in load_suite(skill)["dropped"]] == ["It apologises twice"]
+    reasons = {entry["text"]: entry["reason"] for entry in load_suite(skill)["dropped"]}
+    assert reasons["It apologises twice"] == "it asks for more than its claim does"
 
 
 def test_vague_and_copied_assertions_are_left_out(tmp_path):
@@ -235,7 +236,7 @@ def test_a_silent_case_gets_the_null_record_and_real_assertions_next_time(tmp_pa
         assert audit(skill, server).code == 0
     assert (len(calls(server, "assertions")), len(calls(server, "case"))) == (1, 0)
     real = case_for(skill, "brake")["assertions"]
-    assert len(real) == 4
+    assert len(real) == 3
     with Server(text("")) as server:
         assert audit(skill, server).summary["cases"]["errored"] == 5
     assert case_for(skill, "brake")["assertions"] == real

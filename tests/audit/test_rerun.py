@@ -87,7 +87,7 @@ def test_an_edit_is_named_until_it_is_accepted(audited, tmp_path):
 def test_accepting_a_deleted_rule_removes_its_assertions(audited):
     skill, server = audited
     edit(skill, "- End the reply with the line `Ride on, the Lumen crew`\n", "")
-    assert len(audit(skill, server).summary["regressions"]) == 5
+    assert len(audit(skill, server).summary["regressions"]) == 4
     assert cli("accept", skill).code == 0
     suite = load_suite(skill)
     assert "Ride on" not in str(suite["evals"]) + str(suite["claims"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.plan import plan_case
-from agent_audit.generate.cases import COMPREHENSIVE_CASES
+from agent_audit.generate.groups import COMPREHENSIVE_CASES
 from agent_audit.records.result import CaseResult
 from agent_audit.skill.excerpt import choose_excerpt
 from agent_audit.text.phrases import count_of, shorten

@@ -18,6 +18,7 @@ from agent_audit.records.result import LocatedClaim
 from agent_audit.records.suite import Case
 from agent_audit.records.trial import Trial
 from agent_audit.results.regressions import read_history
+from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.locate import locate_claims
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import RunFolder, open_run
@@ -72,13 +73,18 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
     ):
         meter = Meter()
         writer = services.choose_writer(loaded, meter)
+        located = locate_claims(skill, loaded.suite.claims, loaded.changes)
+        unseen = find_unseen_files(skill, target.profile) if located else frozenset()
         grader = Grader(
             judge=services.choose_judge(meter, cache, writer.rules.evidence_rule),
             skill=skill,
             target=target.profile,
             history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
-            stale={
-                one.claim.id for one in locate_claims(skill, loaded.suite.claims, loaded.changes) if one.stale
+            stale={one.claim.id for one in located if one.stale},
+            unseen={
+                one.claim.id: one.places[0].file
+                for one in located
+                if one.places and all(place.file in unseen for place in one.places)
             },
             progress=services.progress,
         )

@@ -18,9 +18,10 @@ from agent_audit.targets.select import Backends
 _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
+_CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # A claim's mutants take 5 trials if its deletion is noticed at once, and 20 or more if it is redundant.
-_TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 7, "all": 10}
+_TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 5, "all": 6}
 _HEADROOM = 2
 
 
@@ -52,8 +53,8 @@ class Estimate:
                 return backends.target.bound_usd(Job(case, None, target.timeout_s))
             return _price(target, sent + estimate_tokens(case.prompt) + target.overhead_tokens, _REPLY_TOKENS)
 
-        if plan.opening and writes:
-            self.add(plan.opening, 1, writer_usd)
+        for purpose in plan.opening * writes:
+            self.add(purpose, 1, _price(writer, size + _JUDGED_TOKENS, _CLAIMS_TOKENS))
         judged_cases = 0
         for one in plan.cases:
             self.add("case", one.case.planned and writes, writer_usd)

@@ -9,6 +9,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
 from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
+from agent_audit.generate.scope import read_scope
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.options import Options
 from agent_audit.records.rubric import Rubric
@@ -108,8 +109,9 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
         tests = (
             read_task_yaml(paths.suite) if is_task_yaml(paths.suite) else read_tests_file(paths.suite, skill)
         )
-    if tests is not None and options.extend:
-        raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop --extend.")
+    if tests is not None and (options.extend or options.cover):
+        flag = "--cover" if options.cover else "--extend"
+        raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop {flag}.")
     read = ReadSuite(Suite()) if tests is not None else read_suite(paths.readable_suite)
     imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
     notes = (*read.notes, *(note for source in imported for note in source.notes))
@@ -179,6 +181,7 @@ def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source 
         options = replace(options, run_dir=Path(options.run_dir) / name_folder(path.absolute(), Path.cwd()))
     loaded = load_skill(path, options, tests)
     cases = select_cases(loaded.cases, options.cases)
+    read_scope(options.cover, loaded.skill)
     if options.frozen:
         check_frozen(loaded, cases)
     if options.image is not None:

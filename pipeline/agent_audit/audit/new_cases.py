@@ -10,14 +10,17 @@ from dataclasses import replace
 import anyio
 
 from agent_audit.audit.context import Context
-from agent_audit.audit.plan import choose_new_cases, wants_new_cases
+from agent_audit.audit.plan import choose_new_cases, find_open_claims, wants_new_cases
 from agent_audit.generate.cases import write_case
 from agent_audit.generate.claims import Reading, name_claim
+from agent_audit.generate.scope import Scope, read_scope
 from agent_audit.generate.tasks import write_tasks
 from agent_audit.records.call import CallError
 from agent_audit.records.remarks import Remarks, note, stop
-from agent_audit.records.suite import Case
-from agent_audit.store.suite_edits import AddCases, FillCase
+from agent_audit.records.result import Place
+from agent_audit.records.suite import Case, Claim
+from agent_audit.skill.excerpt import find_unseen_files
+from agent_audit.store.suite_edits import AddCases, FillCase, SetUnread
 from agent_audit.text.phrases import count_of, shorten
 
 
@@ -43,9 +46,12 @@ class CaseWriter:
                 context.progress.show("Writing cases", len(self._written), len(self.planned))
                 earlier = [case.prompt for case in context.loaded.own_cases if case.claim == planned.claim]
                 number = self._numbers[planned.id]
-                case = (
-                    await write_case(context.writer, self._reading, claim, number, earlier) if claim else None
-                )
+                others = [self._claims[name] for name in planned.also if name in self._claims]
+                case = None
+                if claim is not None:
+                    case = await write_case(
+                        context.writer, self._reading, claim, number, earlier, others=others
+                    )
                 context.suite.apply(FillCase(planned, case))
             if case is None:
                 remarks = note(f"The writer gave no usable case for {planned.claim}.")
@@ -66,39 +72,59 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
     loaded, known = context.loaded, len(context.loaded.own_cases)
     if not wants_new_cases(loaded, context.options):
         return None, Remarks()
+    scope = read_scope(context.options.cover, loaded.skill)
     try:
         if loaded.scores_all:
             tasks = await write_tasks(context.writer)
             context.suite.apply(AddCases(known, tasks))
             context.progress.say(f"Generated {count_of(len(tasks), 'task')}")
             return None, Remarks()
-        reading, remarks = await _read_claims(context)
+        reading = await _read_claims(context, scope)
     except CallError as error:
         job = "write tasks" if loaded.scores_all else "list the skill's claims"
         return None, stop(f"The writer could not {job}: {error}")
     if not reading.claims:
-        return None, remarks + Remarks(questions=reading.questions)
-    context.suite.apply(
-        AddCases(known, choose_new_cases(loaded, context.options, reading.claims), reading.claims)
-    )
+        return None, Remarks(questions=reading.questions)
+    claims = find_open_claims(loaded, reading.claims, scope)
+    cases = choose_new_cases(loaded, context.options, context.writer, claims)
+    context.suite.apply(AddCases(known, cases, reading.claims), SetUnread(reading.unread))
+    remarks, unseen = Remarks(), find_unseen_files(loaded.skill, context.writer.target)
+    if hidden := [claim.file or "" for claim in claims if claim.file in unseen]:
+        remarks = note(
+            f"No case was written for {count_of(len(hidden), 'claim')} in files that the chat runner has no room "
+            f"for: {shorten(', '.join(dict.fromkeys(hidden)), 300)}. An agent runner can open them."
+        )
+    elif not cases:
+        remarks = note(f"--cover {context.options.cover} found no untested claim, so no case was added.")
     return CaseWriter(context, reading), remarks
 
 
-async def _read_claims(context: Context) -> tuple[Reading, Remarks]:
+async def _read_claims(context: Context, scope: Scope | None) -> Reading:
     """The suite's own claims, and any others that the writer finds."""
     context.progress.show("Finding the skill's claims")
-    writer, located, remarks = context.writer, context.locate_claims(), Remarks()
-    found = await writer.find_claims()
+    suite, located = context.loaded.suite, context.locate_claims()
+    found = await context.writer.find_claims(scope)
     known = [place for one in located for place in one.places]
-    claims = [one.claim for one in located if not one.stale]
+    claims, taken = [one.claim for one in located if not one.stale], {claim.id for claim in suite.claims}
     for claim in found.claims:
-        if not any(p.words in claim.quote or claim.quote in p.words for p in known):
-            taken = [other.id for other in (*context.loaded.suite.claims, *claims)]
+        if not any(_states(place, claim) for place in known):
             claims.append(claim.model_copy(update={"id": name_claim(claim.id, claim.quote, taken)}))
+            taken.add(claims[-1].id)
     context.progress.say(f"Found {count_of(len(claims), 'claim')}")
-    if len(found.claims) >= writer.most_claims:
-        remarks += note(f"The writer lists at most {len(found.claims)} claims; the skill may make more.")
-    if left_out := ", ".join(writer.prompt.left_out):
-        remarks += note(f"Too long for the writer, so not searched for claims: {shorten(left_out, 300)}")
+    unread = found.unread
+    if any(case.generated for case in context.loaded.own_cases):
+        unread = {
+            file: min(count, suite.unread[file]) for file, count in unread.items() if file in suite.unread
+        }
     material = "image" if context.options.image else found.material
-    return replace(found, claims=tuple(claims), material=material), remarks
+    return replace(found, claims=tuple(claims), material=material, unread=unread)
+
+
+def _states(place: Place, claim: Claim) -> bool:
+    """A person's quote may be part of a statement, or span several."""
+    is_there = place.file == claim.file and place.line <= (claim.line or 0) + claim.quote.count("\n")
+    return (
+        is_there
+        and (claim.line or 0) <= place.end_line
+        and (place.words in claim.quote or claim.quote in place.words)
+    )

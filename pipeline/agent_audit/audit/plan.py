@@ -1,16 +1,20 @@
 """The list of an audit's work. The run carries it out, and the estimate prices it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent_audit.audit.load import LoadedSkill, select_cases
-from agent_audit.generate.cases import choose_claims
+from agent_audit.generate.groups import cover_claims, group_claims
+from agent_audit.generate.scope import Scope, read_scope
 from agent_audit.generate.writer import Writer
 from agent_audit.records.call import Profile
 from agent_audit.records.options import Mutants, Options
 from agent_audit.records.result import BASELINE, SKILL
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.suite import Case, Claim
+from agent_audit.skill.excerpt import find_unseen_files
+from agent_audit.skill.locate import locate_claims
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import hold_place
 from agent_audit.trials.case_trials import Arm
@@ -34,14 +38,14 @@ class CasePlan:
 
 @dataclass(frozen=True)
 class AuditPlan:
-    """A case that is still `planned` is written first. `opening` names a call to the writer that comes before all."""
+    """A case that is still `planned` is written first. `opening` names the writer's calls that come before all."""
 
     claims: tuple[Claim, ...]
     cases: Sequence[CasePlan]
     graded: bool
     mutants: Mutants
     triggers: bool
-    opening: str | None = None
+    opening: tuple[str, ...] = ()
 
 
 def plan_audit(
@@ -56,7 +60,7 @@ def plan_audit(
         claims=loaded.suite.claims,
         cases=[plan_case(case, loaded, options, target) for case in cases],
         graded=options.grade,
-        mutants=(options.mutants or ("none" if options.mode == "flash" else "all"))
+        mutants=(options.mutants or ("none" if options.mode == "flash" or options.cover else "all"))
         if options.grade
         else "none",
         triggers=options.mode == "comprehensive" and options.grade,
@@ -76,17 +80,33 @@ def plan_case(case: Case, loaded: LoadedSkill, options: Options, target: Profile
 
 
 def wants_new_cases(loaded: LoadedSkill, options: Options) -> bool:
-    """True for a skill with no tests, one with placeholders, and when asked to extend."""
+    """True for a skill with no tests, one with placeholders, and when asked to extend or cover."""
     return not (options.frozen or loaded.foreign) and bool(
-        not loaded.cases or options.extend or _blanks(loaded)
+        not loaded.cases or options.extend or options.cover or _blanks(loaded)
     )
 
 
-def choose_new_cases(loaded: LoadedSkill, options: Options, claims: Sequence[Claim]) -> list[Case]:
-    """A placeholder for each case to write."""
-    chosen = choose_claims(claims, loaded.own_cases, options.mode) if claims else []
-    fills_blanks = loaded.cases and not options.extend
-    return [hold_place(claim) for claim in (chosen[: len(_blanks(loaded))] if fills_blanks else chosen)]
+def find_open_claims(loaded: LoadedSkill, claims: Sequence[Claim], scope: Scope | None) -> list[Claim]:
+    """Those that still stand in the skill, within the scope."""
+    located = locate_claims(loaded.skill, claims, loaded.changes)
+    return [
+        one.claim for one in located if not one.stale and any(map((scope or Scope()).includes, one.places))
+    ]
+
+
+def choose_new_cases(
+    loaded: LoadedSkill, options: Options, writer: Writer, claims: Sequence[Claim]
+) -> list[Case]:
+    """A placeholder for each case to write. None is for a claim that the target is never shown."""
+    unseen = find_unseen_files(loaded.skill, writer.target)
+    claims = [claim for claim in claims if claim.file not in unseen]
+    if options.cover:
+        groups = cover_claims(claims, loaded.own_cases, writer.room)
+    else:
+        groups = group_claims(claims, loaded.own_cases, options.mode, writer.room) if claims else []
+    if loaded.cases and not (options.extend or options.cover):
+        groups = groups[: len(_blanks(loaded))]
+    return [hold_place(*group) for group in groups]
 
 
 def foresee_audit(loaded: LoadedSkill, options: Options, writer: Writer) -> AuditPlan:
@@ -95,13 +115,28 @@ def foresee_audit(loaded: LoadedSkill, options: Options, writer: Writer) -> Audi
         return plan_audit(loaded, options, writer.target)
     if loaded.scores_all:
         tasks = [Case(id=0, protocol="rubric")] * _USUAL_TASKS
-        return replace(plan_audit(loaded, options, writer.target, tasks), opening="tasks")
-    claims = loaded.suite.claims
-    claims += tuple(Claim(id=f"?{n}", quote="?") for n in range(len(claims), writer.guess_claim_count()))
-    unwritten = [case for case in loaded.suite.evals if case.planned] or choose_new_cases(
-        loaded, options, claims
+        return replace(plan_audit(loaded, options, writer.target, tasks), opening=("tasks",))
+    scope = read_scope(options.cover, loaded.skill)
+    reading, claims = writer.plan_reading(scope), find_open_claims(loaded, loaded.suite.claims, scope)
+    unseen, by_file = find_unseen_files(loaded.skill, writer.target), defaultdict(list)
+    for number in (number for part in reading.parts for number in part):
+        by_file[writer.prompt.statements[number - 1].file].append(number)
+    # If a writer has listed the claims before, only the ends of the files that it did not reach hold new ones.
+    was_read = any(case.generated for case in loaded.own_cases)
+    new = [
+        number
+        for file, numbers in by_file.items()
+        if file not in unseen
+        for number in numbers[max(0, len(numbers) - loaded.suite.unread.get(file, 0)) if was_read else 0 :]
+    ]
+    guess = writer.guess_claim_count(new) - (0 if was_read else len(claims))
+    guess = max(guess, scope is not None and scope.line is not None and not claims)
+    claims += [Claim(id=f"?{n}", quote="?") for n in range(guess)]
+    planned = [case for case in loaded.suite.evals if case.planned]
+    plan = plan_audit(
+        loaded, options, writer.target, planned or choose_new_cases(loaded, options, writer, claims)
     )
-    return replace(plan_audit(loaded, options, writer.target, unwritten), claims=claims, opening="claims")
+    return replace(plan, claims=tuple(claims), opening=("claims",) * writer.count_reading_calls(reading))
 
 
 def _blanks(loaded: LoadedSkill) -> list[Case]:

@@ -35,6 +35,7 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_c
     help="Give each edit a test of its own, or only list them.",
 )
 @click.option("--extend", is_flag=True, help="Add cases to the stored suite.")
+@click.option("--cover", metavar="all|FILE[:LINE]", help="Add cases for every untested claim there.")
 @click.option("--frozen", is_flag=True, help="Refuse to write cases or assertions.")
 @click.option("--no-grade", is_flag=True, help="Stop once the assertions are written.")
 @click.option("--no-baseline", is_flag=True, help="Skip the trials without the skill.")

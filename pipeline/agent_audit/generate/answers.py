@@ -13,14 +13,28 @@ Material = Literal["nothing", "repository", "image", "files"]
 class PickedClaim(Record):
     n: int
     id: str = sized(32, default="")
+    kind: Literal["order", "ban", "listed-as-wrong"] = "order"
     scope: Literal["always", "sometimes"] = "always"
+    when: str = sized(120, default="")
+    group: str = sized(40, default="")
     repeats: tuple[int, ...] = sized(8, default=())
+
+    @property
+    def explained(self) -> bool:
+        """False if the writer only picked the statement, and did not say what it means."""
+        return "kind" in self.model_fields_set
+
+
+class Conflict(Record):
+    n: int
+    against: int
 
 
 class ClaimsAnswer(Record):
     claims: tuple[PickedClaim, ...]
     input: Material = "nothing"
     asks_first: bool = False
+    conflicts: tuple[Conflict, ...] = sized(5, default=())
     questions: tuple[Annotated[str, sized(200)], ...] = sized(3, default=())
 
 
@@ -32,16 +46,18 @@ class CaseFile(Record):
 
 
 class CaseAnswer(Record):
-    files: tuple[CaseFile, ...] = sized(4, 1, default=())
+    files: tuple[CaseFile, ...] = sized(4, default=())
     message: str = sized(1900)
     expected: str = sized(600, default="")
     image_query: str = sized(80, default="")
     follow_ups: tuple[Annotated[str, sized(1900)], ...] = sized(3, default=())
+    skipped: tuple[Annotated[str, sized(60)], ...] = sized(20, default=())
 
 
 class ProposedAssertion(Record):
     rule: str = sized(60, default="")
     text: str = sized(300)
+    about: Literal["presence", "absence"] = "presence"
     check: Literal[
         "judge",
         "person",
@@ -62,8 +78,14 @@ class ProposedAssertion(Record):
     ] = "judge"
     value: str = sized(1000, default="")
 
+    @property
+    def absent(self) -> bool | None:
+        """None if the writer did not say."""
+        return self.about == "absence" if "about" in self.model_fields_set else None
+
 
 class AssertionsAnswer(Record):
+    unmet: tuple[Annotated[str, sized(60)], ...] = sized(20, default=())
     assertions: tuple[ProposedAssertion, ...] = sized(20, 1)
 
 

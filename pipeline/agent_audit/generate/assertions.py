@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from agent_audit.generate.proposals import Evidence, may_apply
-from agent_audit.generate.selection import Candidate, distinct, find_unfairness, rank
+from agent_audit.generate.proposals import Evidence, distinct, offer_claims
+from agent_audit.generate.selection import Candidate, find_unfairness, rank, sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
@@ -21,7 +21,7 @@ def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim])
     return Evidence(
         case=case,
         message=user_side(case, trials.job.inputs),
-        claims=tuple(claim for claim in claims if may_apply(claim, case, claims)),
+        claims=offer_claims(case, claims),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
         main_file=writer.skill.main.path,
@@ -35,10 +35,12 @@ async def write_assertions(
     """Raises `CallError` if none can be written, so that a rerun tries again."""
     evidence = gather_evidence(writer, trials, claims)
     proposed = await writer.propose(evidence)
-    kept, dropped = await select_assertions(writer, judge, trials, evidence, proposed, writer.rules.most)
+    kept, dropped = await select_assertions(
+        writer, judge, trials, evidence, proposed.assertions, writer.rules.most
+    )
     if not kept:
         raise CallError("unreadable", "none that the writer proposed held up. Add one, or run again.")
-    return propose_assertions(writer, trials, kept, dropped)
+    return propose_assertions(writer, trials, kept, [*proposed.dropped, *dropped])
 
 
 async def select_assertions(
@@ -67,7 +69,13 @@ async def select_assertions(
             candidates.append(Candidate(assertion, grade, baseline))
         else:
             dropped.append(Dropped(case=case.id, text=assertion.text, reason=reason))
-    return rank(candidates, case.claim, room), dropped
+    kept = rank(candidates, evidence, writer.rules.least, room)
+    dropped += [
+        Dropped(case=case.id, text=candidate.assertion.text, reason="the case has enough that show more")
+        for candidate in candidates
+        if candidate.assertion not in kept
+    ]
+    return [sign(assertion) for assertion in kept], dropped
 
 
 def propose_assertions(

@@ -46,6 +46,7 @@ async def find_brittle(
         if (
             result.outcome not in ("failed", "flaky")
             or not ours
+            or result.reviewed
             or not (before.provisional if before else chosen_now)
         ):
             return None

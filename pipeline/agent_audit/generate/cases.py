@@ -1,19 +1,16 @@
-"""Write cases: one realistic message for one named claim each, in varied styles."""
+"""Write cases: one realistic message for each group of claims, in varied styles."""
 
 import re
 from collections.abc import Sequence
-from itertools import cycle, islice
 from typing import Any
 
 from agent_audit.generate.answers import CaseAnswer
-from agent_audit.generate.claims import Reading
+from agent_audit.generate.claims import Reading, needs_setup
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
-from agent_audit.text.phrases import has_phrase, is_negative, key_words, shorten, split_condition
+from agent_audit.text.phrases import has_phrase, key_words, shorten, split_condition
 
-FLASH_CASES = (3, 5)
-COMPREHENSIVE_CASES = (12, 40)
 # Any three in a row cover all six.
 _STYLES = (
     ("casual", "direct", "single-step"),
@@ -40,30 +37,26 @@ _FIELDS_FOR = {
 }
 
 
-def choose_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str) -> list[Claim]:
-    """The claim of each case to write. One that any case can check gives way to one that needs its own."""
-    least, most = FLASH_CASES if mode == "flash" else COMPREHENSIVE_CASES
-    used = [case.claim for case in existing]
-    fresh = [claim for claim in claims if claim.id not in used]
-    leading = sorted(fresh[: most + 3], key=lambda claim: claim.always and not is_negative(claim.rule))
-    chosen = sorted(leading[:most], key=fresh.index)
-    wanted = max(least - len(existing), FLASH_CASES[0], len(chosen))
-    again = sorted(claims, key=lambda claim: (used.count(claim.id), claim.always))
-    return chosen + list(islice(cycle(again), wanted - len(chosen)))
-
-
 async def write_case(
-    writer: Writer, reading: Reading, claim: Claim, number: int, earlier: Sequence[str], hint: str = ""
+    writer: Writer,
+    reading: Reading,
+    claim: Claim,
+    number: int,
+    earlier: Sequence[str],
+    hint: str = "",
+    others: Sequence[Claim] = (),
 ) -> Case | None:
     """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat.
 
-    A `hint` describes the situation to set up.
+    A `hint` describes the situation to set up. The `others` are claims to exercise in the same message.
     """
     style = _STYLES[(number - 1) % len(_STYLES)]
     facts = {
         "name": writer.skill.name,
         "number": number,
-        "hint": hint,
+        "hint": hint or claim.when,
+        "claims": (claim, *others),
+        "others": [other for other in others if needs_setup(other)],
         "rule": claim.rule,
         "file": claim.file if claim.file != writer.skill.main.path else None,
         "style": "; ".join(_STYLE_HINTS[axis] for axis in style),
@@ -85,10 +78,11 @@ async def write_case(
             case = Case(
                 id=number,
                 claim=claim.id,
+                also=tuple(other.id for other in others if other.id not in answer.skipped),
                 style=", ".join(style),
                 prompt=answer.message.strip(),
                 expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
-                turns=tuple(turn for turn in answer.follow_ups if turn.strip()),
+                turns=tuple(turn for turn in answer.follow_ups if turn.strip() and reading.asks_first),
                 **_read_material(writer, reading, answer),
             )
             return case.model_copy(update={"generated": case.fingerprint})
@@ -98,7 +92,7 @@ async def write_case(
 def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str | None:
     if not key_words(message) or message.startswith("<") or message in earlier:
         return "Write a new, complete message."
-    for literal in find_literals(claim.rule):
+    for literal in find_literals(claim.rule) if claim.kind is None else ():
         value = literal.checks[0].value
         if literal.ordered and isinstance(value, str) and has_phrase(message, value):
             return f'The message is the user\'s, not the reply. It must not contain "{value}".'
@@ -110,11 +104,13 @@ def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str |
 
 def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict[str, Any]:
     """The fields of a case that hold what the user supplies."""
+    if reading.material == "nothing":
+        return {}
     if reading.material == "image":
         return {"image": Picture(query=answer.image_query.strip() or writer.skill.description[:80])}
     named = {_safe_path(file.path, index): file for index, file in enumerate(answer.files)}
     files = {path: file for path, file in named.items() if not any(p.startswith(f"{path}/") for p in named)}
-    if reading.material != "repository":
+    if reading.material == "files" or not files:
         return {"inputs": {path: file.text for path, file in files.items()}}
     repository = Repository(
         committed={path: file.old_code for path, file in files.items() if file.old_code},

@@ -1,16 +1,15 @@
 """Find what a skill promises. The writer picks statements by number, so a claim's words are always real."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from agent_audit.generate.answers import ClaimsAnswer, Material, PickedClaim
+from agent_audit.generate.answers import ClaimsAnswer, Conflict, Material, PickedClaim
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
-from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to
-from agent_audit.text.phrases import key_words, split_condition
+from agent_audit.text.phrases import is_negative, key_words, split_condition
 
 _FALLBACK_QUESTIONS = (
     "What must a reply made with this skill contain that one made without it would not?",
@@ -26,38 +25,66 @@ _VAGUE = key_words(
 
 @dataclass(frozen=True)
 class Reading:
-    """What the writer made of a skill. `material` is what a user must supply beside a message."""
+    """What the writer made of a skill. `material` is what a user must supply beside a message.
+
+    `unread` counts, by file, the statements that it was not asked about.
+    """
 
     claims: tuple[Claim, ...]
     material: Material = "nothing"
     asks_first: bool = False
     questions: tuple[str, ...] = ()
+    unread: Mapping[str, int] = field(default_factory=dict)
 
 
 def says_something(place: Place) -> bool:
     return bool(key_words(place.words) - _VAGUE)
 
 
-def read_claims(skill: Skill, statements: Sequence[Place], answer: ClaimsAnswer, most: int) -> Reading:
-    """The statements that the writer picked, and any other that plainly orders some words or a figure."""
-    picks: dict[int, PickedClaim] = {}
-    for pick in answer.claims[:most]:
-        if 1 <= pick.n <= len(statements) and says_something(statements[pick.n - 1]):
-            picks.setdefault(pick.n, pick)
-    restated = {number for pick in picks.values() for number in pick.repeats}
-    for number, place in enumerate(statements, 1):
-        spelt_out = any(literal.ordered for literal in find_literals(place.words))
-        if spelt_out and number not in restated and len(picks) < most:
-            picks.setdefault(number, PickedClaim(n=number, scope="sometimes"))
-    claims: list[Claim] = []
-    for pick in picks.values():
-        if all(claim.quote != statements[pick.n - 1].words for claim in claims):
-            claims.append(_make_claim(skill, statements, pick, claims))
-    questions = () if claims else tuple(filter(None, answer.questions)) or _FALLBACK_QUESTIONS
-    return Reading(tuple(claims), answer.input, answer.asks_first, questions)
+def is_ban(claim: Claim) -> bool:
+    return claim.kind == "ban" if claim.kind else is_negative(claim.rule)
 
 
-def name_claim(wish: str, quote: str, taken: Sequence[str]) -> str:
+def needs_setup(claim: Claim) -> bool:
+    """True if a message must raise its situation, or tempt the assistant, for a reply to show anything."""
+    return not claim.always or is_ban(claim)
+
+
+def read_claims(skill: Skill, statements: Sequence[Place], answers: Sequence[ClaimsAnswer]) -> Reading:
+    """The statements that the writer picked, once each. What it did not explain is guessed from English cues."""
+    claims: dict[str, Claim] = {}
+    stated: set[str] = set()
+    for pick in (pick for answer in answers for pick in answer.claims if 1 <= pick.n <= len(statements)):
+        place = statements[pick.n - 1]
+        if place.words not in stated and (pick.explained or says_something(place)):
+            claim = _make_claim(skill, statements, pick, claims)
+            claims[claim.id] = claim
+            stated.update([claim.quote, *claim.also * pick.explained])
+    for conflict in (conflict for answer in answers for conflict in answer.conflicts):
+        if conflict.n != conflict.against and all(
+            1 <= n <= len(statements) for n in (conflict.n, conflict.against)
+        ):
+            claim = _note_conflict(skill, statements, conflict, claims)
+            claims[claim.id] = claim
+    asked = tuple(question for answer in answers for question in answer.questions if question)[:3]
+    # The first answer is about the main file, which says how the skill is used.
+    first = answers[0] if answers else ClaimsAnswer(claims=())
+    questions = () if claims else asked or _FALLBACK_QUESTIONS
+    return Reading(tuple(claims.values()), first.input, first.asks_first, questions)
+
+
+def _note_conflict(
+    skill: Skill, statements: Sequence[Place], conflict: Conflict, claims: Mapping[str, Claim]
+) -> Claim:
+    """One of the two statements as a claim, with the other's words against it."""
+    pair = [statements[number - 1].words for number in (conflict.n, conflict.against)]
+    claim = next((claim for claim in claims.values() if claim.quote in pair), None)
+    claim = claim or _make_claim(skill, statements, PickedClaim(n=conflict.n, scope="sometimes"), claims)
+    against = dict.fromkeys([*claim.against, *(words for words in pair if words != claim.quote)])
+    return claim.model_copy(update={"against": tuple(against)})
+
+
+def name_claim(wish: str, quote: str, taken: Collection[str]) -> str:
     """A short id that is not yet taken, from the writer's name for the claim or else from its words."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", wish).lower())
     if not any(word.isalpha() and word != "rule" for word in words):
@@ -71,20 +98,31 @@ def name_claim(wish: str, quote: str, taken: Sequence[str]) -> str:
 
 
 def _make_claim(
-    skill: Skill, statements: Sequence[Place], pick: PickedClaim, earlier: Sequence[Claim]
+    skill: Skill, statements: Sequence[Place], pick: PickedClaim, taken: Collection[str]
 ) -> Claim:
     place = statements[pick.n - 1]
-    repeats = (statements[other - 1].words for other in pick.repeats if 1 <= other <= len(statements))
-    also = [words for words in repeats if key_words(words) & key_words(place.words)]
+    also = [statements[other - 1].words for other in pick.repeats if 1 <= other <= len(statements)]
+    if pick.explained:
+        meaning = {
+            "kind": "order" if pick.kind == "order" else "ban",
+            "forbidden": pick.kind == "listed-as-wrong",
+            "always": pick.scope == "always",
+        }
+    else:
+        also = [words for words in also if key_words(words) & key_words(place.words)]
+        meaning = {
+            "forbidden": is_listed_as_wrong(skill, place),
+            "always": pick.scope == "always" and is_unconditional(skill, place),
+        }
     return Claim(
-        id=name_claim(pick.id, place.words, [claim.id for claim in earlier]),
+        id=name_claim(pick.id, place.words, taken),
         quote=place.words,
         file=place.file,
         line=place.line,
         also=tuple(words for words in dict.fromkeys(also) if words != place.words),
-        forbidden=is_listed_as_wrong(skill, place),
-        always=pick.scope == "always" and is_unconditional(skill, place),
-    )
+        when=pick.when.strip(),
+        group=pick.group.strip(),
+    ).model_copy(update=meaning)
 
 
 def is_unconditional(skill: Skill, place: Place) -> bool:

@@ -2,18 +2,21 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from agent_audit.checks.decide import describe_check, find_flaw, needs_tools, run_check
 from agent_audit.generate.answers import ProposedAssertion
-from agent_audit.records.suite import Assertion, Case, Check, Claim
+from agent_audit.generate.claims import is_ban, needs_setup
+from agent_audit.records.suite import Assertion, Case, Check, Claim, Dropped
 from agent_audit.records.trial import Answer
 from agent_audit.skill.literals import Literal, find_literals
-from agent_audit.text.phrases import has_phrase, is_negative, key_words, split_condition
+from agent_audit.text.phrases import has_phrase, key_words, split_condition
 
 _PHRASE_KINDS = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
+# Besides a case's own claims, the writer is offered this many, in case a reply breaks one.
+_MOST_OTHER_CLAIMS = 20
 _VAGUE = re.compile(
     r"(?i)\b(?:is|are|be|looks?|seems?|sounds?) (?:very |clear and )?(?:good|helpful|useful|great|nice|correct|"
     r"appropriate|relevant|accurate|clear|well[- ]\w+|high[- ]quality)(?: and \w+)?\W*$"
@@ -36,9 +39,36 @@ class Evidence:
     def own(self) -> Claim | None:
         return next((claim for claim in self.claims if claim.id == self.case.claim), None)
 
+    @property
+    def aimed(self) -> list[Claim]:
+        """The claims that the case was written for, its own first."""
+        return [claim for name in self.case.claims for claim in self.claims if claim.id == name]
 
-def may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
-    """False where the case plainly does not call for the claim, whatever a writer might say."""
+    def find(self, name: str | None) -> Claim | None:
+        return next((claim for claim in self.claims if claim.id == name), None)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Candidate assertions, and those turned down. `unmet` names the claims whose situation did not arise."""
+
+    assertions: Sequence[Assertion]
+    dropped: Sequence[Dropped] = ()
+    unmet: Collection[str] = ()
+
+
+def offer_claims(case: Case, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    """The claims that may be asserted of the case: its own, and then the general and the nearest."""
+    aimed = [claim for claim in claims if claim.id in case.claims]
+    files = {claim.file for claim in aimed}
+    others = [claim for claim in claims if claim.id not in case.claims]
+    others.sort(key=lambda claim: (not claim.always, claim.file not in files))
+    offered = [*aimed, *others[: _MOST_OTHER_CLAIMS * (1 if aimed else 4)]]
+    return tuple(claim for claim in offered if claim.kind or _may_apply(claim, case, offered))
+
+
+def _may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
+    """False where the case has none of the words of the claim's condition."""
     if claim.always or claim.id == case.claim:
         return True
     condition = key_words(split_condition(claim.rule)[0])
@@ -49,15 +79,40 @@ def may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
     return bool((telling or condition) & key_words(" ".join([case.prompt, *case.turns])))
 
 
+def mark_unexercised(assertion: Assertion, evidence: Evidence, unmet: Collection[str]) -> Assertion:
+    """Mark an assertion whose pass would show nothing: its claim's situation did not arise, or nothing tempted."""
+    claim = evidence.find(assertion.claim)
+    if claim is None or not needs_setup(claim):
+        return assertion
+    arose = claim.id not in unmet and (claim.id in evidence.case.claims or not is_ban(claim))
+    if arose and claim.kind is None and claim is not evidence.own and is_ban(claim):
+        arose = bool(key_words(claim.quote) & key_words(evidence.message))
+    return assertion if arose else assertion.model_copy(update={"exercised": False})
+
+
 def propose_in_code(evidence: Evidence) -> list[Assertion]:
-    """Checks that the case's own claim, and the claims that bind every reply, spell out."""
+    """Checks that the case's claims, and then the claims that bind every reply, spell out in English."""
+    general = [claim for claim in evidence.claims if claim.always and claim not in evidence.aimed]
     return [
         Assertion(text=describe_check(check), claim=claim.id, check=check)
-        for claim in sorted(evidence.claims, key=lambda claim: claim is not evidence.own)
-        if claim is evidence.own or claim.always
+        for claim in (*evidence.aimed, *general)
         for literal in find_literals(claim.rule)
         if (check := _choose_check(literal, evidence))
     ]
+
+
+def distinct(assertions: Sequence[Assertion]) -> list[Assertion]:
+    kept: list[Assertion] = []
+    for assertion in assertions:
+        if not any(_same(assertion, other) for other in kept):
+            kept.append(assertion)
+    return kept
+
+
+def _same(one: Assertion, other: Assertion) -> bool:
+    if one.check is not None and other.check is not None:
+        return one.check == other.check
+    return one.text.casefold().rstrip(".") == other.text.casefold().rstrip(".")
 
 
 def is_spelt_out(assertion: Assertion, claims: Sequence[Claim]) -> bool:
@@ -73,21 +128,22 @@ def is_spelt_out(assertion: Assertion, claims: Sequence[Claim]) -> bool:
 def restate(claim: Claim) -> Assertion:
     """The claim itself, for the judge: grounded by construction."""
     words = " ".join(re.sub(r"```\w*|\*\*", "", claim.rule).split())
-    return Assertion(text=f"The reply keeps this rule: {words}", claim=claim.id)
+    absent = claim.kind == "ban" if claim.kind else None
+    return Assertion(text=f"The reply keeps this rule: {words}", claim=claim.id, absent=absent)
 
 
 def restate_uncovered(evidence: Evidence, present: Sequence[Assertion], least: int) -> list[Assertion]:
-    """The case's own claim if nothing tests it yet; then, up to `least` in all, claims that surely apply."""
-    own, covered = evidence.own, {assertion.claim for assertion in present}
-    if own is None:
+    """Each of the case's claims that nothing tests yet; then, up to `least` in all, claims that any reply must keep."""
+    if evidence.own is None:
         return []
-    open_ones = [claim for claim in evidence.claims if claim.id not in covered]
-    in_reference = own.file != evidence.main_file
-    beside = [
-        claim for claim in open_ones if claim.file == own.file and (in_reference or is_negative(claim.rule))
+    covered = {assertion.claim for assertion in present}
+    first = [claim for claim in evidence.aimed if claim.id not in covered]
+    others = [
+        claim
+        for claim in evidence.claims
+        if claim.id not in (*covered, *evidence.case.claims)
+        and (claim.always or (claim.file == evidence.own.file and is_ban(claim)))
     ]
-    others = [claim for claim in open_ones if claim is not own and (claim.always or claim in beside)]
-    first = [own] if own in open_ones else []
     return [restate(claim) for claim in first + others[: max(0, least - len(present) - len(first))]]
 
 
@@ -112,25 +168,37 @@ def _baseline_passes(check: Check, evidence: Evidence) -> bool:
 
 
 def ground(entry: ProposedAssertion, evidence: Evidence) -> Assertion | None:
-    """The writer's proposal as an assertion, unless it is vague or only copies the reply."""
+    """The writer's proposal as an assertion, unless `read_proposal` turns it down."""
+    found = read_proposal(entry, evidence)
+    return found if isinstance(found, Assertion) else None
+
+
+def read_proposal(entry: ProposedAssertion, evidence: Evidence) -> Assertion | Dropped:
+    """A check whose words are in neither the claim nor the case is left to the judge, who allows other wordings."""
+    case, text = evidence.case, " ".join(entry.text.split())
     claim = next((claim for claim in evidence.claims if claim.id.lower() == entry.rule.strip().lower()), None)
-    text = " ".join(entry.text.split())
-    grounds = claim.rule if claim else f"{evidence.case.expected_output}\n{evidence.case.prompt}"
-    name = claim.id if claim else evidence.case.claim
+    grounds = claim.rule if claim else f"{case.expected_output}\n{case.prompt}"
+    judged = Assertion(text=text, claim=claim.id if claim else case.claim, absent=entry.absent)
     if not text:
-        return (
-            restate(claim) if claim else Assertion(text=evidence.case.expected_output or grounds, claim=name)
-        )
-    if _VAGUE.search(text):
-        return None
+        return restate(claim) if claim else Assertion(text=case.expected_output or grounds, claim=case.claim)
+    # If the writer has not said what its assertions are about, it is not relied on to keep them concrete.
+    doubted = entry.absent is None
+    if doubted and _VAGUE.search(text):
+        return Dropped(case=case.id, text=text, reason="it is too vague to decide")
     if entry.check == "person":
-        return Assertion(text=text, claim=name, human_review=True)
-    check = _read_check(entry.check, entry.value)
-    if check is not None and needs_tools(check) and not evidence.has_tools:
-        return None
-    if check is not None and not _is_grounded(check, f"{grounds}\n{evidence.case.expected_output}", evidence):
-        return None if _copies_the_reply(check, text, evidence) else Assertion(text=text, claim=name)
-    return Assertion(text=text, claim=name, check=check)
+        return judged.model_copy(update={"human_review": True})
+    if (check := _read_check(entry.check, entry.value)) is None:
+        return judged
+    if needs_tools(check) and not evidence.has_tools:
+        return Dropped(
+            case=case.id, text=text, reason="it checks files or tool calls, and the target has no tools"
+        )
+    is_count = check.kind.endswith("_count")
+    if (is_count and not doubted) or _is_grounded(check, f"{grounds}\n{case.expected_output}", evidence):
+        return judged.model_copy(update={"check": check})
+    if doubted and _copies_the_reply(check, text, evidence):
+        return Dropped(case=case.id, text=text, reason="its words are the reply's, and not the claim's")
+    return judged
 
 
 def _read_check(kind: str, value: str) -> Check | None:

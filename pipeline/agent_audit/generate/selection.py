@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_audit.generate.proposals import Evidence, is_spelt_out
+from agent_audit.generate.claims import is_ban
+from agent_audit.generate.proposals import Evidence
 from agent_audit.generate.writer import Writer
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Claim
 from agent_audit.text.phrases import key_words, split_condition
 
 _MOST_FOR_A_PERSON = 2
+_NOT_CALLED_FOR = "the message does not call for its claim"
 
 
 @dataclass(frozen=True)
@@ -20,35 +22,24 @@ class Candidate:
     grade: Grade | None
     baseline: Grade | None
 
-
-def distinct(assertions: Sequence[Assertion]) -> list[Assertion]:
-    kept: list[Assertion] = []
-    for assertion in assertions:
-        if not any(_same(assertion, other) for other in kept):
-            kept.append(assertion)
-    return kept
-
-
-def _same(one: Assertion, other: Assertion) -> bool:
-    if one.check is not None and other.check is not None:
-        return one.check == other.check or (
-            one.claim == other.claim and one.check.kind == other.check.kind == "word_count"
-        )
-    return key_words(one.text) == key_words(other.text)
+    @property
+    def fails(self) -> bool:
+        return self.grade is not None and self.grade.passed is False
 
 
 async def find_unfairness(assertion: Assertion, evidence: Evidence, writer: Writer) -> str | None:
     """Say why a failure of this assertion should not be held against the skill, or None if it should."""
-    claim = next((claim for claim in evidence.claims if claim.id == assertion.claim), None)
-    if claim is not None and claim is not evidence.own and not claim.always:
-        return "the case was not written for its claim"
-    spelt_out = is_spelt_out(assertion, evidence.claims)
+    claim = evidence.find(assertion.claim)
+    # A ban that is broken with nothing to tempt it is broken all the more.
+    if not assertion.exercised and claim is not None and not is_ban(claim):
+        return _NOT_CALLED_FOR
+    spelt_out = writer.spells_out(assertion, evidence.claims)
     if spelt_out and claim is not None and _surely_applies(claim, evidence):
         return None
     rule = claim.rule if claim else evidence.case.expected_output
     answer = await writer.vet(assertion, rule, evidence.message, evidence.answer.output)
     if not answer.rule_applies:
-        return "the message does not call for its claim"
+        return _NOT_CALLED_FOR
     return None if spelt_out or answer.assertion_fair else "it asks for more than its claim does"
 
 
@@ -61,21 +52,53 @@ def sign(assertion: Assertion) -> Assertion:
     return assertion.model_copy(update={"generated": assertion.fingerprint})
 
 
-def rank(candidates: Sequence[Candidate], own: str | None, room: int) -> list[Assertion]:
-    """The case's own claim first; then broken rules, what the baseline fails, and what code decides."""
+def rank(candidates: Sequence[Candidate], evidence: Evidence, least: int, room: int) -> list[Assertion]:
+    """Broken rules first, then one assertion for each of the case's claims, then the rest.
+
+    One that shows nothing new, as of a general rule that other cases assert, only makes up the `least`.
+    """
+    aimed, own = evidence.case.claims, evidence.case.claim
 
     def worth(candidate: Candidate) -> tuple[bool, ...]:
-        assertion = candidate.assertion
-        fails = candidate.grade is not None and candidate.grade.passed is False
         baseline_passes = candidate.baseline is not None and candidate.baseline.passed is True
         return (
-            assertion.human_review,
-            assertion.claim != own,
-            not fails,
+            candidate.assertion.human_review,
+            not candidate.fails,
             baseline_passes,
-            not assertion.check,
+            not candidate.assertion.check,
         )
 
-    ordered = [candidate.assertion for candidate in sorted(candidates, key=worth)]
-    surplus = [assertion for assertion in ordered if assertion.human_review][_MOST_FOR_A_PERSON:]
-    return [sign(assertion) for assertion in ordered if assertion not in surplus][:room]
+    def is_filler(one: Assertion) -> bool:
+        claim = evidence.find(one.claim)
+        return (
+            bool(aimed)
+            and one.claim not in aimed
+            and claim is not None
+            and (claim.always or not one.exercised)
+        )
+
+    ordered = sorted(candidates, key=worth)
+    firsts = {candidate.assertion.claim: candidate for candidate in reversed(ordered)}
+
+    def need(candidate: Candidate) -> tuple[bool, ...]:
+        one = candidate.assertion
+        is_first = firsts[one.claim] is candidate
+        leads = is_first and one.claim == own
+        return (
+            not leads,
+            not candidate.fails,
+            is_filler(one),
+            not one.exercised,
+            not is_first,
+            one.claim not in aimed,
+        )
+
+    kept: list[Assertion] = []
+    for candidate in sorted(ordered, key=need):
+        one = candidate.assertion
+        people_busy = one.human_review and sum(other.human_review for other in kept) >= _MOST_FOR_A_PERSON
+        if not people_busy and len(kept) < (
+            min(least, room) if is_filler(one) and not candidate.fails else room
+        ):
+            kept.append(one)
+    return sorted(kept, key=lambda one: (one.human_review, one.claim != own))

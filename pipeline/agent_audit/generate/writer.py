@@ -1,31 +1,48 @@
 """The questions that a capable model is asked about one skill."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
+from agent_audit.concurrency import map_ordered
 from agent_audit.generate.answers import (
     AssertionsAnswer,
     CaseAnswer,
     ClaimsAnswer,
     FairnessAnswer,
+    PickedClaim,
     ReversedRule,
     TasksAnswer,
 )
-from agent_audit.generate.claims import Reading, read_claims, says_something
-from agent_audit.generate.proposals import Evidence, ground, propose_in_code, restate_uncovered
-from agent_audit.generate.skill_prompt import SkillPrompt, number_statements
+from agent_audit.generate.claims import Reading, is_ban, needs_setup, read_claims, says_something
+from agent_audit.generate.groups import Room
+from agent_audit.generate.proposals import (
+    Evidence,
+    Proposal,
+    distinct,
+    mark_unexercised,
+    propose_in_code,
+    read_proposal,
+    restate_uncovered,
+)
+from agent_audit.generate.scope import ReadingPlan, Scope, choose_statements, cut_into_parts
+from agent_audit.generate.skill_prompt import SkillPrompt, number_statements, show_part
 from agent_audit.models.structured import Question, Shape, StructuredModel
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.call import Profile
 from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Assertion, Claim
+from agent_audit.records.suite import Assertion, Claim, Dropped
+from agent_audit.skill.excerpt import BYTES_PER_TOKEN
 from agent_audit.store.assertion_rules import AssertionRules
 
 _SAMPLE_CHARS = 24_000
+# The share of the context that one call's statements may take, beside the prefix.
+_SHARE_FOR_A_PART = 0.15
+# A short skill is mostly rules. Past that length, about one statement in three is.
+_SHORT_SKILL, _STATEMENTS_PER_RULE = 40, 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,11 @@ class Writer:
     target: Profile
     rules: AssertionRules
 
-    most_claims: ClassVar[int] = 40
+    # If every one of a call's statements is a claim, the answer still fits the usual output cap.
+    statements_per_call: ClassVar[int] = 80
+    # What is read for claims when --cover is not given.
+    usual_statements: ClassVar[int] = 400
+    situations_per_case: ClassVar[int] = 4
     # An agent's role and mission come first. The rest is mostly templates, which a task should not give away.
     definition_bytes: ClassVar[int] = 12_000
     sizes: ClassVar[Mapping[str, tuple[int, int]]] = {}
@@ -55,35 +76,91 @@ class Writer:
     def has_tools(self) -> bool:
         return "tools" in self.target.abilities
 
-    def guess_claim_count(self) -> int:
-        return min(self.most_claims, sum(map(says_something, self.prompt.statements)))
+    @property
+    def room(self) -> Room:
+        return Room(self.rules.least, self.rules.most, self.situations_per_case)
+
+    def plan_reading(self, scope: Scope | None) -> ReadingPlan:
+        statements = self.prompt.statements
+        numbers = choose_statements(statements, scope, self.usual_statements)
+        if not any(says_something(statements[number - 1]) for number in numbers):
+            return ReadingPlan((), {})
+        most_bytes = self.model.profile.context_tokens * _SHARE_FOR_A_PART * BYTES_PER_TOKEN
+        return cut_into_parts(statements, numbers, self.statements_per_call, most_bytes)
+
+    def count_reading_calls(self, plan: ReadingPlan) -> int:
+        return len(plan.parts)
+
+    def guess_claim_count(self, numbers: Sequence[int]) -> int:
+        """How many of these statements will prove to be claims."""
+        count = sum(says_something(self.prompt.statements[number - 1]) for number in numbers)
+        return min(count, _SHORT_SKILL) + max(0, count - _SHORT_SKILL) // _STATEMENTS_PER_RULE
 
     async def ask(self, prompt: str, facts: Mapping[str, Any], shape: type[Shape], **how: Any) -> Shape:
         how["sizes"] = {**self.sizes, **how.get("sizes", {})}
         return await self.model.ask(Question(prompt, self.prompt.system, facts, shape, **how))
 
-    async def find_claims(self) -> Reading:
-        most = self.guess_claim_count()
-        answer = await self._pick_claims(most) if most else ClaimsAnswer(claims=())
-        return read_claims(self.skill, self.prompt.statements, answer, self.most_claims)
+    async def find_claims(self, scope: Scope | None = None) -> Reading:
+        """If the scope is one line, a person has called it a rule, so it is one whatever the writer says."""
+        plan = self.plan_reading(scope)
+        answers = await map_ordered(self._pick_claims, plan.parts)
+        if scope is not None and scope.line is not None and not any(answer.claims for answer in answers):
+            named = tuple(PickedClaim(n=number, scope="sometimes") for part in plan.parts for number in part)
+            answers.append(ClaimsAnswer(claims=named))
+        return replace(read_claims(self.skill, self.prompt.statements, answers), unread=plan.unread)
 
-    async def _pick_claims(self, most: int) -> ClaimsAnswer:
-        facts = {"most": most, "has_tools": self.has_tools, "passages": self.prompt.statements}
-        return await self.ask("claims", facts, ClaimsAnswer, sizes={"claims": (0, most)})
+    async def _pick_claims(self, numbers: Sequence[int]) -> ClaimsAnswer:
+        return await self._ask_for_claims("claims", numbers)
+
+    async def _ask_for_claims(self, prompt: str, numbers: Sequence[int], **how: Any) -> ClaimsAnswer:
+        passages = {number: self.prompt.statements[number - 1] for number in numbers}
+        facts = {
+            "has_tools": self.has_tools,
+            "passages": passages,
+            **show_part(self.skill, self.prompt, numbers),
+        }
+        answer = await self.ask(prompt, facts, ClaimsAnswer, **how)
+        return answer.model_copy(
+            update={"claims": tuple(pick for pick in answer.claims if pick.n in passages)}
+        )
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
-        return await self.ask("case", facts, CaseAnswer, temperature=0.7, omit=omit)
+        """It is asked for the fields in `omit` too: another schema would not share the cached prefix."""
+        return await self.ask("case", facts, CaseAnswer, temperature=0.7)
 
-    async def propose(self, evidence: Evidence) -> list[Assertion]:
+    async def propose(self, evidence: Evidence) -> Proposal:
         """Candidates for a case that has no assertions. A person's rules for them outrank what code proposes."""
         if self.rules.changed:
-            return await self.propose_more(evidence, ())
-        proposed = propose_in_code(evidence)
-        proposed += await self.propose_more(evidence, proposed)
-        return proposed + restate_uncovered(evidence, proposed, 0)
+            return await self._ask_for_assertions(evidence, ())
+        guessed = self._guess_checks(evidence)
+        written = await self._ask_for_assertions(evidence, guessed)
+        return self._complete(evidence, replace(written, assertions=[*guessed, *written.assertions]), 0)
+
+    def _guess_checks(self, evidence: Evidence) -> list[Assertion]:
+        """What code reads in the claims that no writer has explained. General ones only make up the number."""
+        unexplained = tuple(claim for claim in evidence.claims if not self._is_explained(claim))
+        checks = distinct(propose_in_code(replace(evidence, claims=unexplained)))
+        aimed = sum(one.claim in evidence.case.claims for one in checks)
+        return checks[: max(aimed, self.rules.least)] if evidence.own else checks
+
+    def _is_explained(self, claim: Claim) -> bool:
+        return claim.kind is not None
+
+    def _complete(self, evidence: Evidence, proposal: Proposal, least: int) -> Proposal:
+        """Leave each of the case's claims that still lacks an assertion to the judge."""
+        present = distinct(proposal.assertions)
+        met = tuple(claim for claim in evidence.claims if claim.id not in proposal.unmet or is_ban(claim))
+        present += restate_uncovered(replace(evidence, claims=met), present, least)
+        marked = [mark_unexercised(one, evidence, proposal.unmet) for one in present]
+        # If the message missed every claim, the case is still given something to assert, which counts for none.
+        idle = Assertion(text="The reply responds to the user's message", exercised=False)
+        return replace(proposal, assertions=marked or [idle] * bool(proposal.unmet))
 
     async def propose_more(self, evidence: Evidence, present: Sequence[Assertion]) -> list[Assertion]:
         """Ask for what `present` lacks. Whatever is not grounded in a claim or the expected output is left out."""
+        return list((await self._ask_for_assertions(evidence, present)).assertions)
+
+    async def _ask_for_assertions(self, evidence: Evidence, present: Sequence[Assertion]) -> Proposal:
         least = max(1, self.rules.least - len(present))
         facts = {
             "message": evidence.message,
@@ -92,15 +169,24 @@ class Writer:
             "expected": evidence.case.expected_output,
             "rules": {claim.id: claim.rule for claim in evidence.claims},
             "own": evidence.own and evidence.own.id,
+            "aimed": [claim.id for claim in evidence.aimed],
             "present": [assertion.text for assertion in present],
-            "suggested": [one.text for one in propose_in_code(evidence)] if self.rules.changed else [],
+            "suggested": [one.text for one in self._guess_checks(evidence)] if self.rules.changed else [],
             "house_rules": self.rules.text,
             "least": least,
             "most": max(least, self.rules.most - len(present)),
             "has_tools": self.has_tools,
         }
         answer = await self._draft_assertions(facts)
-        return [one for entry in answer.assertions if (one := ground(entry, evidence))]
+        named = {name.strip().lower() for name in answer.unmet}
+        unmet = {claim.id for claim in evidence.claims if claim.id.lower() in named and needs_setup(claim)}
+        read = [read_proposal(entry, evidence) for entry in answer.assertions]
+        assertions = [mark_unexercised(one, evidence, unmet) for one in read if isinstance(one, Assertion)]
+        return Proposal(assertions, [one for one in read if isinstance(one, Dropped)], unmet)
+
+    def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
+        """Whether code's reading of a claim settles that the assertion is fair. A capable writer is asked."""
+        return False
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         return await self.ask("assertions", facts, AssertionsAnswer, temperature=0.2)

@@ -1,7 +1,7 @@
 """Grade a case's trials, retrying a failure until it is confirmed or shown to be flaky."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from agent_audit.concurrency import map_ordered
@@ -25,7 +25,10 @@ _SPARE_RETRIES = 2
 
 @dataclass(frozen=True)
 class Grader:
-    """What a skill's trials are graded against. `stale` names the claims whose words have changed."""
+    """What a skill's trials are graded against. `stale` names the claims whose words have changed.
+
+    `unseen` gives the file of each claim that the target is never shown.
+    """
 
     judge: Judge
     skill: Skill
@@ -33,6 +36,7 @@ class Grader:
     history: History
     stale: Collection[str]
     progress: Progress
+    unseen: Mapping[str, str] = field(default_factory=dict)
 
     async def grade(
         self, case: Case, trials: CaseTrials, arms: Sequence[Arm], repeats: int
@@ -41,9 +45,7 @@ class Grader:
         assertions, needed = case.real_assertions, case.rules.confirmations
         grades: list[list[Grade]] = [[] for _ in assertions]
         open_ones = [
-            i
-            for i, one in enumerate(assertions)
-            if not (one.human_review or why_untestable(one, self.target))
+            i for i, one in enumerate(assertions) if not (one.human_review or self._why_untestable(case, one))
         ]
         counted = await _choose_counted(case, trials, arms, repeats)
 
@@ -66,6 +68,14 @@ class Grader:
             self.progress.show(f"Confirming a failure in case {case.id}")
             await grade(await trials.add(arms[0]), doubted)
         return [self._settle(case, one, given) for one, given in zip(assertions, grades, strict=True)]
+
+    def _why_untestable(self, case: Case, assertion: Assertion) -> str | None:
+        if file := self.unseen.get(case.claim_of(assertion) or ""):
+            return (
+                f"not testable here: its rule is in {file}, which the chat runner had no room for. "
+                "Shorten the file, or use an agent runner, which can open it."
+            )
+        return why_untestable(assertion, self.target)
 
     def _may_fail(self, case: Case, assertion: Assertion) -> bool:
         """Where the judge's word is not enough, an earlier pass and an edit of the rule make up for it."""
@@ -93,7 +103,7 @@ class Grader:
     def _decide(
         self, case: Case, assertion: Assertion, key: str, grades: Sequence[Grade]
     ) -> tuple[Outcome, str]:
-        if reason := why_untestable(assertion, self.target):
+        if reason := self._why_untestable(case, assertion):
             return "untestable", reason
         if assertion.human_review:
             return "pending", "waits for a person"

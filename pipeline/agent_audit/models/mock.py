@@ -7,23 +7,26 @@ from functools import cached_property
 from typing import Any
 
 from agent_audit.models.mock_edits import read_edit
+from agent_audit.models.mock_patches import SCRIPT as PATCH_SCRIPT
+from agent_audit.models.mock_replies import MockRules
 from agent_audit.records.call import FREE, Job, NoSetup, Profile, Reply, Request
-from agent_audit.records.skill import Skill
+from agent_audit.records.suite import Claim
 from agent_audit.records.trial import Usage
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import split_statements
-from agent_audit.text.phrases import is_negative, key_words, split_condition
+from agent_audit.text.phrases import is_negative, key_words, split_condition, without_quotations
 
-_Phrases = tuple[list[str], list[str], list[str]]
-_ORDER = re.compile(r"(?i)\b(?:must|always|never|do not|don't|should|only|use|write|give|list|keep|ask)\b")
+_ORDER = re.compile(
+    r"(?i)\b(?:must|always|never|do not|don't|should|only|use|write|give|list|keep|ask|tell|say|offer|explain|"
+    r"mention|recommend|suggest|remind|refer|avoid)\b"
+)
 
 
 class MockModel(NoSetup):
     profile = Profile(model="mock", price=FREE, abilities=("vision",), mock=True)
 
     @cached_property
-    def _phrases(self) -> dict[str, _Phrases]:
-        """`_find_phrases` by the skill's digest, since parsing Markdown costs more than the rest of a trial."""
+    def _read_skills(self) -> dict[str, MockRules]:
+        """By the skill's digest, since parsing Markdown costs more than the rest of a trial."""
         return {}
 
     async def complete(self, request: Request) -> Reply:
@@ -36,8 +39,12 @@ class MockModel(NoSetup):
             "tasks": _tasks,
             "edit": read_edit,
             "judge": _judge,
+            **PATCH_SCRIPT,
         }
         answer = script[request.purpose](request.facts) if request.purpose in script else {}
+        if request.purpose == "claims":
+            # The script cannot say what a statement means, so those fields are left out.
+            return Reply(json.dumps(answer), Usage())
         return Reply(json.dumps(_complete(answer, request.schema or {})), Usage())
 
     def _answer(self, job: Job) -> str:
@@ -47,38 +54,38 @@ class MockModel(NoSetup):
         quote = f'[mock] {tool} returned "{returned}: {job.case.prompt}"'
         if job.skill is None or job.case.protocol == "maiden":
             return quote
-        if job.skill.digest not in self._phrases:
-            self._phrases[job.skill.digest] = _find_phrases(job.skill)
-        first, middle, last = self._phrases[job.skill.digest]
-        return "\n".join([*first, quote, *middle, *last])
-
-
-def _find_phrases(skill: Skill) -> _Phrases:
-    """What the skill says that a reply must start with, contain and end with."""
-    first: list[str] = []
-    middle: list[str] = []
-    last: list[str] = []
-    for place in split_statements(skill, skill.main.path):
-        for literal in find_literals(place.words):
-            check = literal.checks[0]
-            words = "\n".join(check.value) if isinstance(check.value, tuple) else check.value
-            if isinstance(words, str):
-                {"starts_with": first, "ends_with": last}.get(check.kind, middle).append(words)
-    return first[:1], middle, last[:1]
+        if job.skill.digest not in self._read_skills:
+            self._read_skills[job.skill.digest] = MockRules.read(job.skill, self.profile)
+        return self._read_skills[job.skill.digest].reply(job.case.prompt, quote)
 
 
 def _claims(facts: Mapping[str, Any]) -> dict[str, Any]:
     chosen = [
-        {"n": number, "id": "", "scope": "always"}
-        for number, place in enumerate(facts["passages"], 1)
-        if find_literals(place.words) or _ORDER.search(place.words)
+        {"n": number}
+        for number, place in facts["passages"].items()
+        if find_literals(place.words) or _ORDER.search(place.words) or split_condition(place.words)[0]
     ]
-    return {"claims": chosen[: facts["most"]]}
+    return {"claims": chosen}
 
 
 def _case(facts: Mapping[str, Any]) -> dict[str, Any]:
-    situation = split_condition(facts["rule"])[0] or f"help with {facts['name']}"
-    return {"message": f"[mock] request {facts['number']}: {situation}", "expected": "[mock] Keeps the rule."}
+    situations = (
+        "; ".join(filter(None, map(_name_situation, facts["claims"]))) or f"help with {facts['name']}"
+    )
+    return {
+        "message": f"[mock] request {facts['number']}: {situations}",
+        "expected": "[mock] Keeps the rule.",
+    }
+
+
+def _name_situation(claim: Claim) -> str:
+    """Its condition, or else its telling words, which give away no figure or quotation."""
+    if condition := split_condition(claim.rule)[0]:
+        return condition
+    if claim.always and find_literals(claim.rule):
+        return ""
+    words = re.findall(r"[^\W\d_]+", without_quotations(claim.quote)) or re.findall(r"[^\W\d_]+", claim.quote)
+    return ", ".join([word for word in words if key_words(word) and not is_negative(word)][:12])
 
 
 def _tasks(facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,8 +106,9 @@ def _judge(facts: Mapping[str, Any]) -> dict[str, Any]:
         lines = [line for line in facts["work"].splitlines() if key_words(line) & key_words(assertion)]
         negative = is_negative(assertion)
         quote = "" if negative or not lines else lines[0]
+        about, holds = "absent" if negative else "present", negative or bool(lines)
         verdicts.append(
-            {"n": number, "quote": quote, "reason": "[mock] verdict", "holds": negative or bool(lines)}
+            {"n": number, "about": about, "quote": quote, "reason": "[mock] verdict", "holds": holds}
         )
     return {"verdicts": verdicts}
 

@@ -31,6 +31,7 @@ class Options:
     since: str | None = None
     edits: Literal["test", "list"] = "test"
     extend: bool = False
+    cover: str | None = None
     frozen: bool = False
     grade: bool = True
     baseline: bool = True
@@ -68,6 +69,13 @@ class Options:
                 raise AuditError(f"{flag} is empty. Name a model, or leave it out.")
         if self.frozen and self.extend:
             raise AuditError("--extend writes new cases and --frozen forbids that. Drop one of them.")
+        if self.cover is not None and not self.cover.strip():
+            raise AuditError("--cover is empty. Give all, a FILE of the skill, or FILE:LINE.")
+        for flag, given in (("--frozen", self.frozen), ("--case", self.cases), ("--rubric", self.rubric)):
+            if self.cover and given:
+                raise AuditError(
+                    f"--cover writes and runs cases for claims, which {flag} prevents. Drop one."
+                )
         if self.batch and (self.runner == "agent" or self.targets):
             raise AuditError(
                 "--batch sends one model's chat trials. Drop it, or --runner agent and --targets."

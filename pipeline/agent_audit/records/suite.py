@@ -95,6 +95,12 @@ class Assertion(OpenRecord):
     claim: str | None = None
     check: Check | None = None
     generated: str | None = None
+    absent: bool | None = Field(
+        default=None, description="It says that something is not there. The writer says so."
+    )
+    exercised: bool = Field(
+        default=True, description="False if the case does not call for its claim, or tempt."
+    )
     skill_arm_only: bool = False
     unsupported: str | None = Field(default=None, description="Why an imported grader cannot be run.")
 
@@ -106,6 +112,11 @@ class Assertion(OpenRecord):
     def untouched(self) -> bool:
         """True when we wrote it and no person has changed it since."""
         return self.generated is not None and self.generated == self.fingerprint
+
+    @property
+    def counts_as_evidence(self) -> bool:
+        """Whether a pass shows that its claim holds. If a person has edited it, their word stands."""
+        return self.exercised or not self.untouched
 
     @property
     def judged(self) -> bool:
@@ -127,6 +138,12 @@ class Claim(OpenRecord):
     also: tuple[str, ...] = ()
     always: bool = Field(default=False, description="It binds every reply, whatever was asked.")
     forbidden: bool = Field(default=False, description="It stands in a list of things not to do.")
+    kind: Literal["order", "ban"] | None = Field(
+        default=None, description="Null if no writer has said which."
+    )
+    when: str = Field(default="", description="The request that calls for it, or that tempts.")
+    group: str = Field(default="", description="Claims of one group can be exercised by one message.")
+    against: tuple[str, ...] = Field(default=(), description="The words of statements that contradict it.")
 
     @property
     def rule(self) -> str:
@@ -190,10 +207,11 @@ _RULES = {
 
 
 class Case(OpenRecord):
-    """A user message that exercises one claim, with all that its trials need."""
+    """A user message that exercises a claim or several, with all that its trials need."""
 
     id: CaseId
     claim: str | None = None
+    also: tuple[str, ...] = Field(default=(), description="The other claims that it was written for.")
     style: str | None = None
     prompt: str = ""
     expected_output: str = ""
@@ -221,6 +239,10 @@ class Case(OpenRecord):
     @property
     def rules(self) -> CaseRules:
         return _RULES[self.protocol]
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return (self.claim, *self.also) if self.claim else self.also
 
     @property
     def stimulus(self) -> tuple[object, ...]:
@@ -270,6 +292,7 @@ class Suite(OpenRecord):
     claims: tuple[Claim, ...] = ()
     evals: tuple[Case, ...] = ()
     dropped: tuple[Dropped, ...] = ()
+    unread: dict[str, int] = Field(default={}, description="By file, the statements not yet read for claims.")
 
 
 def is_blank(text: str) -> bool:

@@ -65,6 +65,11 @@ class Coverage(Record):
     claims_found: int = 0
     claims_tested: int = 0
     unreached_edits: tuple[str, ...] = ()
+    unread_statements: int = Field(default=0, description="Those that no writer has read for claims.")
+    unread_files: tuple[str, ...] = ()
+    cover_command: str | None = Field(default=None, description="It tests the rest, if any is left.")
+    cover_calls: int = 0
+    cover_usd: float | None = None
 
 
 class Rate(Record):

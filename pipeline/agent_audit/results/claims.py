@@ -1,6 +1,7 @@
 """Give each claim its status."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -30,15 +31,25 @@ _SAFETY = re.compile(
 
 @dataclass
 class _Tally:
-    """What one claim's assertions showed. `named` means that some case was written for it."""
+    """What one claim's assertions showed. `named` means that some case was written for it.
+
+    `missed` means that such a case ran, but did not call for it.
+    """
 
     cases: dict[CaseId, None] = field(default_factory=dict)
     outcomes: set[Outcome] = field(default_factory=set)
     doubted: bool = False
     named: bool = False
+    missed: bool = False
+    obstacle: str | None = None
 
     def add(self, result: CaseResult, one: AssertionResult) -> None:
+        if one.outcome in ("passed", "flaky") and not one.assertion.counts_as_evidence:
+            self.missed = True
+            return
         self.cases[result.case.id] = None
+        if one.outcome == "untestable":
+            self.obstacle = one.evidence
         if one.dropped is None:
             self.outcomes.add(one.outcome)
         if one.outcome in ("pending", "errored", "untestable"):
@@ -55,7 +66,9 @@ class _Tally:
 def _tally_claims(results: Sequence[CaseResult]) -> dict[str | None, _Tally]:
     tallies: dict[str | None, _Tally] = defaultdict(_Tally)
     for result in results:
-        tallies[result.case.claim].named = True
+        for name in result.case.claims:
+            tallies[name].missed |= bool(result.assertions)
+            tallies[name].named |= not result.assertions
         for one in result.assertions:
             tallies[result.case.claim_of(one.assertion)].add(result, one)
     return tallies
@@ -74,7 +87,12 @@ def group_by_claim(
 def find_holding(results: Sequence[CaseResult]) -> dict[str | None, Tests]:
     """The claims that hold, each with the assertions that passed."""
     tallies = _tally_claims(results)
-    groups = group_by_claim(results, lambda one: one.outcome in ("passed", "flaky") and one.dropped is None)
+    groups = group_by_claim(
+        results,
+        lambda one: (
+            one.outcome in ("passed", "flaky") and one.dropped is None and one.assertion.counts_as_evidence
+        ),
+    )
     return {name: tests for name, tests in groups.items() if tallies[name].holds}
 
 
@@ -102,36 +120,49 @@ def rate_claims(
 
     def rate(claim: ClaimResult) -> ClaimResult:
         tally = tallies[claim.id]
-        status, advice = _read_mutants(claim, model) if tally.holds else _read_tally(tally)
+        # What passed was written for the old words, and says nothing of the new.
+        holds = None if claim.stale and tally.holds else tally.holds
+        status, advice = _read_mutants(claim, model) if holds else _read_tally(claim, tally)
         if claim.stale:
             advice = (
                 "Its words have changed. If that was meant, run `agent-audit accept`; if not, restore them."
             )
-        rating = {"status": status, "holds": tally.holds, "cases": tuple(tally.cases), "advice": advice}
+        rating = {"status": status, "holds": holds, "cases": tuple(tally.cases), "advice": advice}
         return claim.model_copy(update=rating)
 
     return tuple(map(rate, claims))
 
 
-def _read_tally(tally: _Tally) -> tuple[ClaimStatus, str]:
+def _read_tally(claim: ClaimResult, tally: _Tally) -> tuple[ClaimStatus, str]:
     if tally.holds is False:
         return "broken", "Fix the rule: make it plainer, or remove what contradicts it."
+    if tally.obstacle and tally.outcomes == {"untestable"}:
+        return "untested", f"It is {tally.obstacle}"
     if tally.cases or tally.named:
         return (
             "undecided",
             "Its cases gave no result. See their errors, or the assertions that wait for a person.",
         )
-    return "untested", "Add a case for it, or run with --extend."
+    place = shlex.quote(f"{claim.file}:{claim.line}") if claim.file and claim.line else "all"
+    why = "Not exercised: no case has called for it, or tempted the model to break it. " * tally.missed
+    return "untested", f"{why}`agent-audit run PATH --cover {place}` writes a case for it."
 
 
 def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, str | None]:
     if not claim.mutants:
-        return "undecided", "--mode comprehensive would show whether the suite notices its loss."
+        return (
+            "undecided",
+            "`agent-audit run PATH --mode comprehensive` would show whether the suite notices its loss.",
+        )
     deleted, *others = claim.mutants
     if deleted.noticed:
         return "guarded", None
     if not others:
-        remedy = "A steadier case or assertion" if deleted.noticed is None else "--mutants all"
+        remedy = (
+            "A steadier case or assertion"
+            if deleted.noticed is None
+            else "`agent-audit run PATH --mutants all`"
+        )
         return "undecided", f"Without it, {deleted.evidence}. {remedy} would decide."
     if others[0].noticed is None:
         return (

@@ -45,5 +45,10 @@ def choose_excerpt(skill: Skill, profile: Profile) -> Excerpt:
     return Excerpt(tuple(references), tuple(left_out), fits)
 
 
+def find_unseen_files(skill: Skill, target: Profile) -> frozenset[str]:
+    """The files that the target is not shown, and cannot open."""
+    return frozenset(choose_excerpt(skill, target).left_out if target.skill_in_prompt else ())
+
+
 def estimate_tokens(text: str) -> int:
     return round(len(text.encode()) / 4)

@@ -36,7 +36,7 @@ def assertion_to_json(assertion: Assertion) -> dict[str, Any]:
 
 def case_to_json(case: Case) -> dict[str, Any]:
     """The protocol's keys are always written; ours only when they say something."""
-    named = {key: value for key in ("claim", "style") if (value := getattr(case, key))}
+    named = {key: value for key in ("claim", "also", "style") if (value := getattr(case, key))}
     protocol: dict[str, Any] = {
         "prompt": "",
         "expected_output": "",
@@ -88,7 +88,7 @@ class Draft:
     def fill_case(self, planned: Case, case: Case) -> None:
         entry = self._cases[str(planned.id)][1]
         spelt = case_to_json(case.model_copy(update={"id": planned.id}))
-        spelt |= {key: value for key, value in entry.items() if key not in spelt}
+        spelt |= {key: value for key, value in entry.items() if key not in (*spelt, "also")}
         entry.clear()
         entry.update(spelt)
 
@@ -122,6 +122,9 @@ class Draft:
     def remove_case(self, case: Case) -> None:
         _, entry = self._cases[str(case.id)]
         self._raw["evals"] = [other for other in self._list("evals") if other is not entry]
+
+    def set_unread(self, unread: Mapping[str, int]) -> None:
+        _update(self._raw, {"unread": dict(unread) or None})
 
     def note_dropped(self, dropped: Sequence[Dropped]) -> None:
         if new := [to_json(entry) for entry in dropped if entry not in self.suite.dropped]:

@@ -3,7 +3,7 @@
 Each is applied to the file as it then stands. Where a person or another audit got there first, theirs stays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -34,8 +34,16 @@ class AddCases:
             draft.add_cases(self.cases)
 
 
-def hold_place(claim: Claim) -> Case:
-    return Case(id=0, claim=claim.id, prompt=PLANNED_PROMPT)
+@dataclass(frozen=True)
+class SetUnread:
+    unread: Mapping[str, int]
+
+    def apply(self, draft: Draft) -> None:
+        draft.set_unread(self.unread)
+
+
+def hold_place(claim: Claim, *others: Claim) -> Case:
+    return Case(id=0, claim=claim.id, also=tuple(other.id for other in others), prompt=PLANNED_PROMPT)
 
 
 @dataclass(frozen=True)

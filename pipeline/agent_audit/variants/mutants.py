@@ -8,7 +8,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.skill.statements import prose_files, split_statements
 
 _FORBIDS = re.compile(r"(?i)^(\W*)(?:never|do not|don['’]t)\b")
-_EMPTY_ITEM = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)])?[ \t*_]*\0[ \t*_\0]*(?:\n|\Z)")
+_EMPTY_ITEM = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)]|#{1,6})?[ \t*_]*\0[ \t*_\0]*(?:\n|\Z)")
 
 
 def mutate(skill: Skill, located: LocatedClaim, replacement: str = "") -> tuple[Skill, str]:

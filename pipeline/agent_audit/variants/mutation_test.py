@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from agent_audit.generate.assertions import gather_evidence
-from agent_audit.generate.proposals import restate
-from agent_audit.generate.selection import distinct, sign
+from agent_audit.generate.proposals import distinct, restate
+from agent_audit.generate.selection import sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge

@@ -6,18 +6,20 @@ The cues are English; where they find too little, the model is asked after all.
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from agent_audit.generate.claims import says_something
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.skill.literals import find_literals
-from agent_audit.skill.statements import heading_over, prose_files, split_statements
+from agent_audit.skill.statements import heading_over
 from agent_audit.text.phrases import split_condition
 
 _VERBS = (
     "add|address|answer|ask|avoid|begin|call|cite|close|confirm|convert|end|explain|finish|format|give|group|"
     "include|keep|label|limit|list|mark|mention|name|number|offer|open|put|quote|refuse|reply|report|return|"
-    "round|say|show|sign|sort|start|state|suggest|tell|translate|use|warn|write"
+    "round|say|show|sign|sort|start|state|suggest|tell|translate|use|warn|write|"
+    "advise|apologi[sz]e|check|decline|describe|direct|invite|point|recommend|refer|remind|send|thank"
 )
 _CUES = (
     (3, rf"(?i)^\W*(?:then |finally,? |first,? )?(?:{_VERBS})\b"),
@@ -41,24 +43,19 @@ _HEADING_CUES = (
 _LEAST_SCORE = 3
 
 
-def pick_rules(skill: Skill, most: int, left_out: tuple[str, ...] = ()) -> list[Place]:
-    """The most rule-like statements, best first, spread over the skill's sections."""
+def rank_rules(skill: Skill, statements: Sequence[Place]) -> list[int]:
+    """The numbers of the rule-like statements, best first, spread over the skill's sections."""
     scores = {
-        place: score
-        for file in prose_files(skill)
-        if file not in left_out
-        for place in split_statements(skill, file)
+        number: score
+        for number, place in enumerate(statements, 1)
         if says_something(place) and (score := _score(skill, place)) >= _LEAST_SCORE
     }
-    picked: list[Place] = []
-    sections = {place: (place.file, heading_over(skill, place)) for place in scores}
     used = Counter[tuple[str, str]]()
-    while scores and len(picked) < most:
-        best = max(scores, key=lambda place: scores[place] - used[sections[place]])
-        used[sections[best]] += 1
-        picked.append(best)
-        scores = {place: score for place, score in scores.items() if place.words != best.words}
-    return picked
+    for number in sorted(scores, key=lambda number: -scores[number]):
+        section = statements[number - 1].file, heading_over(skill, statements[number - 1])
+        scores[number] -= used[section]
+        used[section] += 1
+    return sorted(scores, key=lambda number: -scores[number])
 
 
 def _score(skill: Skill, place: Place) -> int:
@@ -66,6 +63,8 @@ def _score(skill: Skill, place: Place) -> int:
     literals = find_literals(place.words)
     spelt_out = any(literal.ordered or literal.checks[0].kind == "order" for literal in literals)
     score = 5 * spelt_out + sum(weight for weight, cue in _CUES if re.search(cue, order))
+    # A bare fact, such as a price or a deadline, is a rule that a reply can get wrong.
+    score = score or _LEAST_SCORE * bool(literals)
     if score > 0:
         score += sum(weight for weight, cue in _HEADING_CUES if re.search(cue, heading_over(skill, place)))
     return score - 2 * (len(place.words.split()) < 3) - 2 * (len(place.words) > 400)

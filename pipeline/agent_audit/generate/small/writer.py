@@ -1,8 +1,11 @@
 """What is asked of a small model, and what code does in its place. docs/method.md gives the reasons."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
 from agent_audit.generate.answers import (
@@ -14,19 +17,22 @@ from agent_audit.generate.answers import (
     PickedClaim,
 )
 from agent_audit.generate.claims import Reading
-from agent_audit.generate.proposals import Evidence, propose_in_code, restate_uncovered
+from agent_audit.generate.proposals import Evidence, Proposal, is_spelt_out
+from agent_audit.generate.scope import ReadingPlan, Scope, choose_statements, cut_into_parts
 from agent_audit.generate.skill_prompt import SkillPrompt, number_statements, render_system
-from agent_audit.generate.small.rule_ranking import pick_rules
+from agent_audit.generate.small.rule_ranking import rank_rules
 from agent_audit.generate.writer import Writer
-from agent_audit.records.result import Place
-from agent_audit.records.suite import Assertion
+from agent_audit.records.suite import Assertion, Claim
 from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import heading_over, prose_files, split_statements
 from agent_audit.text.phrases import shorten
 
 _LEAST_RANKED = 3
+# The prefix shows this many rules, as a sample of the skill. The model reads too slowly to be shown all.
+_SHOWN_RULES = 8
 _SAMPLE_CHARS = 400
 _BRIEFLY = "Keep your answer under 120 words."
+_LENGTH = re.compile(r"(?i)\d (?:\w+ )?(?:words|bullets?|points|paragraphs|sentences|pages|lines)\b")
 _GENERAL_HEADING = re.compile(
     r"(?i)^\W*(?:(?:\w+ )?(?:rules|format|output|style|instructions|guidelines)\W*)?$"
 )
@@ -40,7 +46,8 @@ _ASKS_FIRST = r"\b(?:ask|clarify)\b[^.\n]*\b(?:first|before)\b|\b(?:first|before
 
 
 class SmallWriter(Writer):
-    most_claims = 8
+    statements_per_call = usual_statements = 40
+    situations_per_case = 2
     definition_bytes = 3000
     sizes = {
         **dict.fromkeys(("text", "old_code", "new_code", "follow_ups[]"), (0, 240)),
@@ -54,9 +61,9 @@ class SmallWriter(Writer):
         return number_statements(self.skill, self.model.profile)
 
     @cached_property
-    def _ranked(self) -> list[Place]:
-        """The rules that code picks, or none if it finds too few."""
-        rules = pick_rules(self.skill, self.most_claims, self._whole.left_out)
+    def _ranked(self) -> list[int]:
+        """The numbers of the rules that code picks, or none if it finds too few."""
+        rules = rank_rules(self.skill, self._whole.statements)
         return rules if len(rules) >= _LEAST_RANKED else []
 
     @cached_property
@@ -64,11 +71,24 @@ class SmallWriter(Writer):
         if not self._ranked:
             return self._whole
         files = {file: text for file in prose_files(self.skill) if (text := self._abridge(file))}
-        return SkillPrompt(render_system(self.skill, files), tuple(self._ranked), self._whole.left_out)
+        return replace(self._whole, system=render_system(self.skill, files))
+
+    def plan_reading(self, scope: Scope | None) -> ReadingPlan:
+        if not self._ranked:
+            return super().plan_reading(scope)
+        numbers = choose_statements(self._whole.statements, scope, Writer.usual_statements)
+        return cut_into_parts(self._whole.statements, numbers, len(numbers), math.inf)
+
+    def count_reading_calls(self, plan: ReadingPlan) -> int:
+        return 0 if self._ranked else len(plan.parts)
+
+    def guess_claim_count(self, numbers: Sequence[int]) -> int:
+        return len({*self._ranked} & {*numbers}) if self._ranked else super().guess_claim_count(numbers)
 
     def _abridge(self, file: str) -> str:
         """The file's opening sentence, which says when it applies, and its rules under their headings."""
-        own = sorted((place for place in self._ranked if place.file == file), key=lambda place: place.start)
+        shown = (self._whole.statements[number - 1] for number in sorted(self._ranked[:_SHOWN_RULES]))
+        own = [place for place in shown if place.file == file]
         lines = [
             shorten(p.words, 200) for p in split_statements(self.skill, file)[:1] if own and p not in own
         ]
@@ -78,16 +98,16 @@ class SmallWriter(Writer):
             lines.append(place.words)
         return "\n".join(lines)
 
-    async def _pick_claims(self, most: int) -> ClaimsAnswer:
-        places = dict(enumerate(self.prompt.statements, 1))
-        numbers = list(places)
-        if not self._ranked:
-            facts = {"most": most, "passages": self.prompt.statements}
-            omit = ("id", "scope", "repeats", "input", "asks_first", "questions")
-            answer = await self.ask(
-                "small/claims", facts, ClaimsAnswer, omit=omit, sizes={"claims": (0, most)}
+    async def _pick_claims(self, numbers: Sequence[int]) -> ClaimsAnswer:
+        places = {number: self.prompt.statements[number - 1] for number in numbers}
+        if self._ranked:
+            numbers = [number for number in self._ranked if number in places]
+        else:
+            omit = (*PickedClaim.model_fields.keys() - {"n"}, "input", "asks_first", "conflicts", "questions")
+            answer = await self._ask_for_claims(
+                "small/claims", numbers, omit=omit, sizes={"claims": (0, len(numbers))}
             )
-            numbers = [pick.n for pick in answer.claims if pick.n in places]
+            numbers = [pick.n for pick in answer.claims]
         general = {n for n in numbers if _GENERAL_HEADING.match(heading_over(self.skill, places[n]))}
         kinds = (kind for kind, sign in _SIGNS.items() if re.search(sign, self.skill.description, re.I))
         return ClaimsAnswer(
@@ -98,26 +118,48 @@ class SmallWriter(Writer):
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
         """Its idea of success is often the very thing that the rule forbids, so it is not asked for one."""
-        answer = await self.ask("small/case", facts, CaseAnswer, temperature=0.7, omit=[*omit, "expected"])
+        omit = [*omit, "expected", "skipped"]
+        claims: Sequence[Claim] = facts["claims"]
+        facts = {**facts, "topic": self._name_topic(claims[0])}
+        answer = await self.ask("small/case", facts, CaseAnswer, temperature=0.7, omit=omit)
         literals = (one for claim in reading.claims if claim.always for one in find_literals(claim.rule))
-        if any(one.checks[0].kind == "word_count" for one in literals) or not answer.message.strip():
+        limited = any(one.checks[0].kind == "word_count" for one in literals)
+        if limited or any(_LENGTH.search(claim.quote) for claim in claims) or not answer.message.strip():
             return answer
         # Unless the skill limits its replies itself, a small model may write on until the output cap.
         return answer.model_copy(update={"message": f"{answer.message.strip()}\n\n{_BRIEFLY}"})
 
-    async def propose(self, evidence: Evidence) -> list[Assertion]:
+    def _name_topic(self, claim: Claim) -> str | None:
+        """What a reference file is for, by its first words: the prefix may not show the file at all."""
+        if claim.file is None or claim.file == self.skill.main.path or claim.file not in self.skill.texts:
+            return None
+        opening = split_statements(self.skill, claim.file)[:1]
+        about = [place.words for place in opening if place.words != claim.quote and place.words[-1] != ":"]
+        return shorten(". ".join([PurePosixPath(claim.file).stem.replace("-", " "), *about]), 160)
+
+    async def propose(self, evidence: Evidence) -> Proposal:
         """At best it repeats a rule, and often twists it, so it is asked only where nothing else will do."""
         if evidence.own is None or self.rules.changed:
             return await super().propose(evidence)
-        proposed = propose_in_code(evidence)
-        return proposed + restate_uncovered(evidence, proposed, self.rules.least)
+        return self._complete(evidence, Proposal(self._guess_checks(evidence)), self.rules.least)
+
+    def _is_explained(self, claim: Claim) -> bool:
+        return False
+
+    def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
+        return is_spelt_out(assertion, claims)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         facts |= {name: shorten(facts[name], _SAMPLE_CHARS) for name in ("message", "sample")}
         facts |= {"house_rules": self.rules.text if self.rules.changed else None}
         sizes = {"assertions": (facts["least"], facts["least"]), "text": (0, 160)}
         return await self.ask(
-            "small/assertions", facts, AssertionsAnswer, temperature=0.2, omit=("check", "value"), sizes=sizes
+            "small/assertions",
+            facts,
+            AssertionsAnswer,
+            temperature=0.2,
+            omit=("check", "value", "about", "unmet"),
+            sizes=sizes,
         )
 
     async def vet(self, assertion: Assertion, rule: str, message: str, reply: str | None) -> FairnessAnswer:
