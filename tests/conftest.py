@@ -10,7 +10,17 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-PROVIDER_PREFIXES = ("ANTHROPIC", "CLAUDE", "OPENAI", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_ML_", "GITHUB_")
+PROVIDER_PREFIXES = (
+    "ANTHROPIC",
+    "CLAUDE",
+    "OPENAI",
+    "AWS_",
+    "AZURE_",
+    "GOOGLE_",
+    "GEMINI_",
+    "CLOUD_ML_",
+    "GITHUB_",
+)
 # Downloaded weights outlive the scratch home.
 MODELS = os.environ.get("AGENT_AUDIT_MODELS") or str(platformdirs.user_cache_path("agent-audit") / "models")
 HF_HOME = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
@@ -24,6 +34,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("AGENT_AUDIT_MODELS", MODELS)
+    monkeypatch.setenv("AGENT_AUDIT_RETRY_SECONDS", "0")
     monkeypatch.setenv("HF_HOME", HF_HOME)
     return home
 

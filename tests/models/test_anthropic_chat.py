@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from agent_audit.errors import AuditError
+from agent_audit.models.anthropic.access import find_model
 from agent_audit.models.anthropic.chat import AnthropicModel
 from agent_audit.models.prices import bound_usd
 from agent_audit.records.call import CallError, Image, Message, Request
@@ -18,7 +19,8 @@ REQUEST = Request("test", "Be brief.", (Message("user", "Hello"),), max_tokens=1
 
 
 async def complete(server, request=REQUEST, name=MODEL):
-    model = AnthropicModel(name, base_url=server.url, environ={"ANTHROPIC_API_KEY": KEY})
+    access, profile = find_model(name, server.url, {"ANTHROPIC_API_KEY": KEY}, None)
+    model = AnthropicModel(name, profile, access)
     await model.start()
     try:
         return await model.complete(request)
@@ -40,7 +42,7 @@ async def test_a_reply_with_caching_usage_and_cost():
         2000,
         100,
     )
-    assert reply.usage.cost_usd == pytest.approx((1000 * 2 + 2000 * 0.2 + 400 * 2.5 + 100 * 10) / 1e6)
+    assert reply.usage.cost_usd == pytest.approx((1000 * 2 + 2000 * 0.1 + 400 * 2.5 + 100 * 10) / 1e6)
     assert server.bodies[0]["system"] == [
         {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
     ]
@@ -95,7 +97,7 @@ async def test_a_truncated_reply_from_a_model_of_unknown_price():
         (dropped(), "connection", None),
         (cut("Refunds ta"), "connection", None),
         (text("No.", stop="refusal"), "refusal", None),
-        (text("{", stop="schema_enforcement_failed"), "unreadable", None),
+        (text("{", stop="schema_enforcement_failed"), "server", None),
     ],
 )
 async def test_each_failure_is_named_after_one_request(response, kind, wait_s):
@@ -119,7 +121,7 @@ async def test_the_bound_holds_when_every_byte_is_a_token_written_to_the_cache()
     request = replace(REQUEST, system="é" * 5000)
     with Server(text("x", input_tokens=0, cache_write_tokens=10_005)) as server:
         reply = await complete(server, request)
-    price = AnthropicModel(MODEL, base_url=None, environ={"ANTHROPIC_API_KEY": KEY}).profile.price
+    price = find_model(MODEL, None, {"ANTHROPIC_API_KEY": KEY}, None)[1].price
     assert reply.usage.cost_usd <= bound_usd(price, request) < 1.1 * reply.usage.cost_usd
 
 
@@ -127,10 +129,10 @@ def test_the_key_and_address_come_from_the_given_environment_only(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
     with pytest.raises(AuditError, match="Set ANTHROPIC_API_KEY"):
-        AnthropicModel(MODEL, base_url=None, environ={})
+        find_model(MODEL, None, {}, None)
     with pytest.raises(AuditError, match="Copy it again"):
-        AnthropicModel(MODEL, base_url=None, environ={"ANTHROPIC_API_KEY": "a\nb"})
+        find_model(MODEL, None, {"ANTHROPIC_API_KEY": "a\nb"}, None)
     given = {"ANTHROPIC_API_KEY": KEY}
-    assert AnthropicModel(MODEL, base_url=None, environ=given).profile.endpoint is None
+    assert find_model(MODEL, None, given, None)[1].endpoint is None
     given["ANTHROPIC_BASE_URL"] = "http://127.0.0.1:2"
-    assert AnthropicModel(MODEL, base_url=None, environ=given).profile.endpoint == "http://127.0.0.1:2"
+    assert find_model(MODEL, None, given, None)[1].endpoint == "http://127.0.0.1:2"

@@ -8,6 +8,7 @@ import anyio
 import pytest
 
 from agent_audit.concurrency import map_ordered
+from agent_audit.models.anthropic.access import find_model
 from agent_audit.models.anthropic.batch import BatchModel
 from agent_audit.models.prices import cost_usd, find_price
 from agent_audit.records.call import CallError, Message, Price, Request
@@ -29,7 +30,8 @@ def server():
 @asynccontextmanager
 async def opened(server, state):
     price = Price(input_usd=2, output_usd=10)
-    model = BatchModel("fake", base_url=server.url, environ=KEY, state=state, price=price, pause_s=0.002)
+    access, profile = find_model("fake", server.url, KEY, price)
+    model = BatchModel("fake", profile, access, state=state, pause_s=0.002)
     await model.start()
     try:
         yield model
@@ -119,7 +121,8 @@ async def test_a_retry_after_an_outage_never_pays_twice(server, tmp_path, method
 
 @pytest.mark.parametrize("tokens", [1000, 150_000])
 def test_list_prices_are_halved_in_every_tier(tmp_path, tokens):
-    profile = BatchModel("claude-haiku-5-5", base_url=None, environ=KEY, state=tmp_path).profile
+    access, listed = find_model("claude-haiku-5-5", None, KEY, None)
+    profile = BatchModel("claude-haiku-5-5", listed, access, state=tmp_path).profile
     sizes = {"input_tokens": tokens, "output_tokens": 10, "cache_read_tokens": 500}
     assert (
         cost_usd(profile.price, **sizes) == cost_usd(find_price("anthropic", "claude-haiku-5-5"), **sizes) / 2

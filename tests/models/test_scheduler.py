@@ -73,7 +73,7 @@ async def test_a_local_model_takes_one_call_at_a_time_by_prefix_and_waiting_is_n
 
 @pytest.mark.anyio
 async def test_a_rate_limit_is_waited_out_and_narrows_the_lane(monkeypatch):
-    backend, scheduler = Unused(REMOTE), Scheduler(8, Budget(None), first_wait_s=0)
+    backend, scheduler = Unused(REMOTE), Scheduler(8, Budget(None), first_wait_s=0, patience_s=0)
     waits, open_now, peaks = [], [], []
     sleep = anyio.sleep
     monkeypatch.setattr(anyio, "sleep", lambda seconds: (waits.append(seconds), sleep(seconds))[1])

@@ -15,6 +15,8 @@ def list_flags(options: Options, paths: SkillPaths) -> dict[str, tuple[str, ...]
         "--judge": options.judge if options.judge != options.model else None,
         "--runner": options.runner,
         "--base-url": options.base_url,
+        "--max-tokens": options.max_tokens,
+        "--context": options.context,
         "--since": options.since,
         "--suite": options.suite and paths.suite,
         "--run-dir": options.run_dir and runs,

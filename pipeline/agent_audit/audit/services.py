@@ -12,7 +12,7 @@ from agent_audit.errors import AuditError
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.judge import Judge
 from agent_audit.models.budget import Budget
-from agent_audit.models.scheduler import Meter, Scheduler
+from agent_audit.models.scheduler import PATIENCE_S, Meter, Scheduler
 from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import Model, Profile
 from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
@@ -76,12 +76,23 @@ async def open_services(
         for backend in (backends.target, backends.writer, backends.judge):
             require_price(backend.profile, "--price INPUT OUTPUT")
     budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
-    scheduler = Scheduler(_BATCH_CONCURRENCY if options.batch else options.concurrency, budget)
+    scheduler = Scheduler(
+        _BATCH_CONCURRENCY if options.batch else options.concurrency,
+        budget,
+        patience_s=_read_patience_s(environ),
+    )
     try:
         yield Services(options, backends, scheduler, progress)
     finally:
         with anyio.CancelScope(shield=True):
             await backends.close()
+
+
+def _read_patience_s(environ: Mapping[str, str]) -> float:
+    given = environ.get("AGENT_AUDIT_RETRY_SECONDS", "").strip()
+    if given and not given.isdecimal():
+        raise AuditError(f"AGENT_AUDIT_RETRY_SECONDS is {given!r}. Set it to a whole number, or unset it.")
+    return float(given or PATIENCE_S)
 
 
 def require_price(profile: Profile, remedy: str) -> None:

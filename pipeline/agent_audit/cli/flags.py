@@ -8,6 +8,8 @@ import click
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+# The key of the command line as it was typed, in the context's `meta`.
+ARGUMENTS = "agent_audit.arguments"
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -27,17 +29,23 @@ json_flag = click.option(
     "--json", "as_json", is_flag=True, help="Print JSON, one object a line, and nothing else."
 )
 call_flags = _together(
-    click.option("--base-url", metavar="URL", help="The server of an openai: or anthropic: model."),
+    click.option("--base-url", metavar="URL", help="The server of an openai:, gemini: or anthropic: model."),
     click.option("--concurrency", type=int, default=8, show_default=True, metavar="N", help="Calls at once."),
     click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="The limit for each call."),
     click.option(
         "--budget", "budget_usd", type=float, metavar="USD", help="The most to spend. [default: 15]"
     ),
     click.option("--price", type=(float, float), metavar="IN OUT", help="Dollars per million tokens."),
+    click.option(
+        "--max-tokens", type=int, metavar="N", help="The most that one call may write, with reasoning."
+    ),
+    click.option("--context", type=int, metavar="N", help="How many tokens the model's server can hold."),
 )
 model_flags = _together(
     click.option(
-        "--model", metavar="SPEC", help="The model under test: anthropic:MODEL, openai:MODEL, local or mock."
+        "--model",
+        metavar="SPEC",
+        help="The model under test: anthropic:MODEL, openai:MODEL, gemini:MODEL, local or mock.",
     ),
     click.option("--writer", metavar="SPEC", help="The model that writes the suite. [default: --model]"),
     judge_flag("--model"),

@@ -10,7 +10,10 @@ import click
 
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.services import Services, open_services
+from agent_audit.cli.flags import ARGUMENTS
 from agent_audit.cli.progress import is_interactive, open_progress
+from agent_audit.errors import AuditError
+from agent_audit.models.default import NoModelError, has_any_key
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.report.terminal import render_run
@@ -34,7 +37,10 @@ def launch(
             async with open_services(options, skills, progress, os.environ) as services:
                 return await work(services)
 
-    return anyio.run(start)
+    try:
+        return anyio.run(start)
+    except NoModelError as error:
+        raise AuditError(error.advise(click.get_current_context().meta[ARGUMENTS])) from None
 
 
 def print_run(run: Run, *, as_json: bool) -> None:
@@ -42,7 +48,7 @@ def print_run(run: Run, *, as_json: bool) -> None:
 
 
 def _offer_local_model(options: Options) -> Options:
-    if options.model or os.environ.get("ANTHROPIC_API_KEY") or not is_interactive():
+    if options.model or not is_interactive() or has_any_key(os.environ):
         return options
     from agent_audit.models.local.weights import DEFAULT_DOWNLOAD, DEFAULT_REPO, Weights
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from agent_audit.cli.flags import ARGUMENTS
 from agent_audit.errors import AuditError
 from agent_audit.exit_codes import INTERRUPTED, exit_code_of
 from agent_audit.report.plain import printable
@@ -40,6 +41,10 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"agent_audit.cli.{cmd_name}").command
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[ARGUMENTS] = tuple(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):

@@ -23,6 +23,8 @@ _KEYS: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "repeat": ("repeat", int),
     "concurrency": ("concurrency", int),
     "timeout": ("timeout_s", (int, float)),
+    "max-tokens": ("max_tokens", int),
+    "context": ("context", int),
     "model": ("model", str),
     "writer": ("writer", str),
     "judge": ("judge", str),
@@ -50,7 +52,7 @@ def read_options(flags: Mapping[str, Any], paths: Sequence[Path]) -> Options:
         settings = _check(*found, trusted=not _belongs_to_a_skill(found[0], paths))
         # The file's server and helpers go with the file's model, not with one named on the command line.
         if "model" in given and "model" in settings and settings["model"] != values["model"]:
-            given |= {"base_url", "runner", "writer", "judge"}
+            given |= {"base_url", "max_tokens", "context", "runner", "writer", "judge"}
         values |= {name: value for name, value in settings.items() if name in values and name not in given}
     return Options(**values)
 

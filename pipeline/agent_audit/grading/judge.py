@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import StrictBool
 
@@ -16,16 +16,19 @@ from agent_audit.records.suite import Assertion
 from agent_audit.records.trial import Trial
 from agent_audit.skill.excerpt import estimate_tokens
 from agent_audit.store.cache import Cache
-from agent_audit.text.phrases import find_quote, is_negative, shorten
+from agent_audit.store.reviews import Labelled, Reviews
+from agent_audit.text.phrases import find_quote, shorten
 
 NO_BREACH = "the judge found nothing against it"
 _SHARE_OF_CONTEXT = 0.7
+_USUAL_MOST_VERDICTS = 20
 # Otherwise one slip of the judge on a reply that never varies would be confirmed four times over.
 _RETRY_TEMPERATURE = 0.4
 
 
 class _Verdict(Record):
     n: int
+    about: Literal["present", "absent"] = "present"
     quote: str = sized(300)
     reason: str = sized(300, default="")
     holds: StrictBool
@@ -57,6 +60,7 @@ class Judge:
     model: StructuredModel
     cache: Cache
     evidence_rule: str | None = None
+    reviews: Reviews = field(default_factory=Reviews)
     _known: dict[str, Decision] = field(default_factory=dict)
 
     system_prompt: ClassVar[str] = "judge_system"
@@ -76,6 +80,18 @@ class Judge:
         """What a reader should know of the assertions that this judge passed."""
         return None
 
+    def needs_quote(self, statement: str, about: str) -> bool:
+        """Whether a pass must be proved. What is absent cannot be quoted; `about` is the judge's word on that."""
+        return about != "absent"
+
+    def count_verdicts(self, statements: int) -> tuple[int, int]:
+        """The least and most to ask for. A provider compiles each new schema, so one range serves most calls."""
+        return 1, max(statements, _USUAL_MOST_VERDICTS)
+
+    def list_precedents(self, statements: Sequence[str], work: str) -> Sequence[Labelled]:
+        """A person's verdicts on the same assertions, to show the judge how they are meant."""
+        return self.reviews.list_precedents(statements, work)
+
     @cached_property
     def _system(self) -> str:
         return render(self.system_prompt, evidence_rule=self.evidence_rule)
@@ -84,7 +100,13 @@ class Judge:
         """One decision per statement. Whatever the judge leaves unproven is undecided, never a pass or a fail."""
         profile = self.model.profile
         context = digest(profile.model, profile.endpoint, self._system, given.message, work, given.repeat)
-        keys = {text: digest(context, text, [image.data for image in given.images]) for text in statements}
+        images = [image.data for image in given.images]
+        keys = {
+            text: digest(
+                context, text, images, *(one.model_dump_json() for one in self.list_precedents([text], work))
+            )
+            for text in statements
+        }
         decided = {text: known for text, key in keys.items() if (known := self._recall(key))}
         undecided: dict[str, Decision] = {}
         for again in (False, True):
@@ -122,31 +144,38 @@ class Judge:
         question = Question(
             "judge",
             self._system,
-            {"message": given.message, "work": work, "assertions": statements, "again": again},
+            {
+                "message": given.message,
+                "work": work,
+                "assertions": statements,
+                "again": again,
+                "precedents": self.list_precedents(statements, work),
+            },
             _Verdicts,
             temperature=_RETRY_TEMPERATURE if given.repeat else 0.0,
             images=given.images if "vision" in profile.abilities else (),
             omit=self.omitted,
-            sizes={"verdicts": (len(statements), len(statements)), "quote": (0, self.quote_chars)},
+            sizes={"verdicts": self.count_verdicts(len(statements)), "quote": (0, self.quote_chars)},
         )
         verdicts = (await self.model.ask(question)).verdicts
         return [
-            _weigh(text, [verdict for verdict in verdicts if verdict.n == number], work)
+            self._weigh(text, [verdict for verdict in verdicts if verdict.n == number], work)
             for number, text in enumerate(statements, 1)
         ]
 
-
-def _weigh(statement: str, verdicts: list[_Verdict], work: str) -> Decision:
-    if len({verdict.holds for verdict in verdicts}) != 1:
-        return Decision(None, "the judge gave no single verdict on this assertion")
-    verdict = verdicts[0]
-    quote = find_quote(work, verdict.quote)
-    shown = f'"{shorten(quote, 200)}"' if quote else ""
-    reason = shorten(verdict.reason, 300)
-    if not verdict.holds:
-        return Decision(False, " ".join(filter(None, [reason or "the judge found it untrue", shown])), quote)
-    if is_negative(statement):
-        return Decision(True, reason or NO_BREACH, quote if reason else None)
-    if quote is None:
-        return Decision(None, "the judge passed it without a quote that is in the output")
-    return Decision(True, shown, quote)
+    def _weigh(self, statement: str, verdicts: list[_Verdict], work: str) -> Decision:
+        if len({verdict.holds for verdict in verdicts}) != 1:
+            return Decision(None, "the judge gave no single verdict on this assertion")
+        verdict = verdicts[0]
+        quote = find_quote(work, verdict.quote)
+        shown = f'"{shorten(quote, 200)}"' if quote else ""
+        reason = shorten(verdict.reason, 300)
+        if not verdict.holds:
+            return Decision(
+                False, " ".join(filter(None, [reason or "the judge found it untrue", shown])), quote
+            )
+        if not any(self.needs_quote(statement, one.about) for one in verdicts):
+            return Decision(True, reason or NO_BREACH, quote if reason else None)
+        if quote is None:
+            return Decision(None, "the judge passed it without a quote that is in the output")
+        return Decision(True, shown, quote)

@@ -7,6 +7,7 @@ from agent_audit.checks.decide import Decision
 from agent_audit.grading.judge import NO_BREACH, Judge, JudgeInput
 from agent_audit.records.suite import Assertion
 from agent_audit.records.trial import Trial
+from agent_audit.store.reviews import Labelled
 from agent_audit.text.phrases import count_of, is_negative, split_condition
 
 _PROHIBITION = re.compile(
@@ -17,7 +18,7 @@ _PROHIBITION = re.compile(
 
 class SmallJudge(Judge):
     system_prompt = "small/judge_system"
-    omitted = ("reason",)
+    omitted = ("about", "reason")
     quote_chars = 90
     reason_chars = 160
 
@@ -26,6 +27,15 @@ class SmallJudge(Judge):
 
     def can_accuse(self, assertion: Assertion) -> bool:
         return assertion.check is not None or not assertion.untouched
+
+    def needs_quote(self, statement: str, about: str) -> bool:
+        return not is_negative(statement)
+
+    def count_verdicts(self, statements: int) -> tuple[int, int]:
+        return statements, statements
+
+    def list_precedents(self, statements: Sequence[str], work: str) -> Sequence[Labelled]:
+        return ()
 
     def qualify(self, passes: int) -> str | None:
         return (

@@ -2,28 +2,71 @@
 
 import base64
 import json
+import re
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
-from agent_audit.models.endpoint import Access, is_loopback, read_wait_s
-from agent_audit.models.prices import cost_usd
+from agent_audit.errors import AuditError
+from agent_audit.models.endpoint import Access, check_endpoint, read_key
+from agent_audit.models.json_server import MAX_REPLY_BYTES, JsonServer, Response
+from agent_audit.models.prices import find_price
+from agent_audit.models.usage import count_usage, read_count, require_whole_prompt, unknown_usage
 from agent_audit.prompts.render import render
-from agent_audit.records.call import CallError, Message, Profile, Reply, Request
+from agent_audit.records.call import CallError, Message, Price, Profile, Reply, Request
 from agent_audit.records.trial import Usage
 
-if TYPE_CHECKING:
-    import httpx2
-
 OPENAI_URL = "https://api.openai.com/v1"
-MAX_REPLY_BYTES = 4 * 2**20
 _REMEDIES = {
     401: "Check the API key.",
     403: "Check the API key.",
     404: "Check the model's name, and that --base-url ends as the server wants (often /v1).",
 }
-# Servers differ on these. One that a server refuses by name is replaced or left out from then on.
-_OPTIONAL_FIELDS = ("max_tokens", "temperature", "response_format")
+# Servers differ on these fields. One that a server refuses in such words is replaced or left out from then on.
+_OPTIONAL_FIELDS = {
+    "max_tokens": re.compile("max_completion_tokens"),
+    "temperature": re.compile("temperature"),
+    "response_format": re.compile(
+        r"(?i)response_format|schema|m(?:ax|in)_?(?:length|items)|grammar|guided.decoding|structured.output"
+    ),
+}
+_CAP_TOO_HIGH = re.compile(r"(?i)max_(?:completion_|new_)?tokens|context (?:length|size)|request too large")
+_FINISHED = ("", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed")
+_CUT = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_REFUSED = ("content_filter", "refusal", "safety", "recitation", "sensitive")
+
+
+def find_model(
+    name: str, base_url: str | None, environ: Mapping[str, str], price: Price | None
+) -> tuple[Access, Profile]:
+    """How to reach the model, and its profile under the chat runner."""
+    url = check_endpoint(base_url or environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+    key = read_key(environ, "OPENAI_API_KEY")
+    if url == OPENAI_URL:
+        if not key:
+            raise AuditError(f"openai:{name} needs OPENAI_API_KEY, or --base-url for another server.")
+        price = price or find_price("openai", name)
+    profile = Profile(
+        model=f"openai:{name}", endpoint=url, price=price, abilities=("vision",), output_tokens=4096
+    )
+    return _reach(url, key), profile
+
+
+def measure_usage(price: Price | None, reported: object) -> Usage:
+    if not isinstance(reported, dict):
+        return unknown_usage(price)
+    details = reported.get("prompt_tokens_details")
+    return count_usage(
+        price,
+        sent=reported.get("prompt_tokens"),
+        received=reported.get("completion_tokens"),
+        total=reported.get("total_tokens"),
+        cached=details.get("cached_tokens") if isinstance(details, dict) else None,
+    )
+
+
+def _reach(url: str, key: str) -> Access:
+    return Access(url, key, _REMEDIES, {"authorization": f"Bearer {key}"} if key else {})
 
 
 class OpenAIModel:
@@ -40,35 +83,44 @@ class OpenAIModel:
     ) -> None:
         self.profile = profile
         self._name = name
-        self._access = Access(base_url.rstrip("/") + "/chat/completions", key, _REMEDIES)
-        self._max_bytes = max_bytes
+        self._server = JsonServer(_reach(base_url.rstrip("/") + "/chat/completions", key), max_bytes)
         self._system = system
         self._refused: set[str] = set()
-        self._idle: list[httpx2.AsyncClient] = []
-        self._clients: list[httpx2.AsyncClient] = []
-        self._tls: Any = False
+        self._highest_cap: int | None = None
 
     async def start(self) -> None:
-        import httpx2
-
-        if self._access.url.startswith("https:"):
-            self._tls = httpx2.create_ssl_context()
+        await self._server.start()
 
     async def close(self) -> None:
-        while self._clients:
-            await self._clients.pop().aclose()
+        await self._server.close()
 
     async def complete(self, request: Request) -> Reply:
+        cap = self._highest_cap
         while True:
+            request = replace(request, max_tokens=min(request.max_tokens, cap or request.max_tokens))
             body = self._build(request)
-            status, wait_s, data = await self._post(body)
-            if status == 200:
-                return self._read(data)
-            message = self._explain(data)
-            refused = [name for name in _OPTIONAL_FIELDS if name in body and _refuses(message, name)]
-            if status not in (400, 422) or not refused:
-                raise self._access.explain(status, message, usage=Usage(), retry_after_s=wait_s)
-            self._refused.update(refused)
+            response = await self._server.post(body)
+            if response.status == 200:
+                # A cap is kept only once it has worked, since the prompt may have been what was too long.
+                self._highest_cap = cap or self._highest_cap
+                reply = self._read(response)
+                require_whole_prompt(request, reply.usage)
+                return reply
+            message, least = response.message, self.profile.least_output_tokens
+            refused = [
+                name for name, words in _OPTIONAL_FIELDS.items() if name in body and words.search(message)
+            ]
+            if response.status in (400, 422) and refused:
+                self._refused.update(refused)
+            elif (
+                response.status < 500
+                and least
+                and request.max_tokens > least
+                and _CAP_TOO_HIGH.search(message)
+            ):
+                cap = max(request.max_tokens // 2, least)
+            else:
+                raise self._server.explain(response)
 
     def _build(self, request: Request) -> dict[str, Any]:
         system = "\n\n".join(filter(None, (self._system, request.system)))
@@ -88,82 +140,47 @@ class OpenAIModel:
         shape = {"name": name, "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
-    def _borrow_client(self) -> "httpx2.AsyncClient":
-        """One client per call in flight: a shared pool rescans all its connections on every request."""
-        import httpx2
-
-        if self._idle:
-            return self._idle.pop()
-        headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        if self._access.key:
-            headers["authorization"] = f"Bearer {self._access.key}"
-        client = httpx2.AsyncClient(
-            headers=headers,
-            verify=self._tls,
-            timeout=httpx2.Timeout(None, connect=10),
-            trust_env=not is_loopback(self._access.url),
-        )
-        self._clients.append(client)
-        return client
-
-    async def _post(self, body: dict[str, Any]) -> tuple[int, float | None, bytes]:
-        import httpx2
-
-        client = self._borrow_client()
+    def _read(self, response: Response) -> Reply:
+        access = self._server.access
         try:
-            async with client.stream("POST", self._access.url, content=json.dumps(body)) as response:
-                data = bytearray()
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > self._max_bytes:
-                        raise CallError(
-                            "limit", f"the reply passed {self._max_bytes:,} bytes and was cut off"
-                        )
-                return response.status_code, read_wait_s(response.headers), bytes(data)
-        except httpx2.HTTPError as error:
-            unsent = Usage() if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else None
-            raise self._access.explain(None, str(error) or type(error).__name__, usage=unsent) from error
-        finally:
-            self._idle.append(client)
-
-    def _read(self, data: bytes) -> Reply:
-        try:
-            payload = json.loads(data)
+            payload = json.loads(response.data)
+            usage = measure_usage(self.profile.price, payload.get("usage"))
+            if failure := payload.get("error") or payload["choices"][0].get("error"):
+                raise self._explain_failure(failure, usage)
             choice = payload["choices"][0]
             content = choice["message"].get("content") or ""
-            text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-            usage = self._measure(payload.get("usage"))
+            text = content if isinstance(content, str) else "".join(map(_read_part, content))
+            ending = str(choice.get("finish_reason") or "").lower()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            message = f"{self._access.url} did not answer with a chat completion: {self._explain(data)}"
+            message = (
+                f"{access.url} did not answer with a chat completion: {access.excerpt(response.message)}"
+            )
             raise CallError("server", message) from error
-        if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
+        if choice["message"].get("refusal") or ending in _REFUSED:
             raise CallError("refusal", "the provider refused the request", usage=usage)
-        return Reply(self._access.clean(text), usage, truncated=choice.get("finish_reason") == "length")
+        if ending in ("tool_calls", "function_call"):
+            raise CallError(
+                "unreadable", "the model called a tool, and the chat runner has none", usage=usage
+            )
+        if ending not in (*_FINISHED, *_CUT):
+            reason = access.excerpt(ending)
+            raise CallError(
+                "server", f"the reply did not finish: {access.url} ended it with {reason!r}", usage=usage
+            )
+        return Reply(access.clean(text), usage, truncated=ending in _CUT)
 
-    def _measure(self, reported: dict[str, Any] | None) -> Usage:
-        price = self.profile.price
-        if not reported:
-            free = price is not None and price.input_usd == price.output_usd == 0
-            return Usage(cost_usd=0.0 if free else None)
-        sent, received = int(reported.get("prompt_tokens") or 0), int(reported.get("completion_tokens") or 0)
-        return Usage(
-            input_tokens=sent,
-            output_tokens=received,
-            cached_tokens=int((reported.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
-            cost_usd=cost_usd(price, input_tokens=sent, output_tokens=received),
+    def _explain_failure(self, failure: object, usage: Usage) -> CallError:
+        """A router that has begun to answer can report its provider's failure only in the body."""
+        detail = failure if isinstance(failure, dict) else {"message": failure}
+        status = read_count(detail.get("code")) or 0
+        return self._server.access.explain(
+            status if 400 <= status < 600 else 500, str(detail.get("message")), usage=usage, code=str(detail)
         )
 
-    def _explain(self, data: bytes) -> str:
-        text = data.decode(errors="replace")
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            text = str(json.loads(text)["error"]["message"])
-        return self._access.excerpt(text)
 
-
-def _refuses(message: str, name: str) -> bool:
-    if name == "max_tokens":
-        return "max_completion_tokens" in message
-    return name in message or (name == "response_format" and "json_schema" in message)
+def _read_part(part: dict[str, Any]) -> str:
+    """Reasoning may come as a part of its own."""
+    return part.get("text", "") if part.get("type", "text") in ("text", "output_text") else ""
 
 
 def _encode(message: Message) -> dict[str, Any]:

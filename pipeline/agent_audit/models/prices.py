@@ -13,10 +13,10 @@ IMAGE_TOKENS = 6000
 _TOKENS_PER_MESSAGE = 16
 _TOKENS_PER_SCHEMA = 1000
 
-# genai-prices lacks these. The figures are those of the binary that claude-agent-sdk bundles.
+# genai-prices lacks these. The rates (input, output, cache read) are those of claude-agent-sdk's binary.
 _OWN_PRICES = {
-    ("anthropic", "claude-opus-5-6"): (4, 20),
-    ("anthropic", "claude-sonnet-5-6"): (2, 10),
+    ("anthropic", "claude-opus-5-6"): (4, 20, 0.2),
+    ("anthropic", "claude-sonnet-5-6"): (2, 10, 0.1),
 }
 
 
@@ -37,7 +37,14 @@ class _ListPrice(Price):
 def find_price(provider: str, model: str) -> Price | None:
     """The list price, or None when it is not known. Nothing is fetched."""
     if own := _OWN_PRICES.get((provider, model)):
-        return Price(input_usd=own[0], output_usd=own[1])
+        sent, received, cached = own
+        rates = _Rates(
+            input_usd=sent,
+            output_usd=received,
+            cache_read_usd=cached,
+            cache_write_usd=sent * CACHE_WRITE_FACTOR,
+        )
+        return _ListPrice(input_usd=sent, output_usd=received, tiers=(rates,))
 
     import genai_prices
 

@@ -1,5 +1,6 @@
 """Every model and target call goes through here: limits, timeouts, retries and the bill."""
 
+import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
@@ -10,26 +11,58 @@ from typing import TypeVar
 import anyio
 
 from agent_audit.models.budget import Budget
+from agent_audit.models.endpoint import OverloadError
 from agent_audit.models.limiter import Limiter
-from agent_audit.records.call import Backend, CallError, Reply
+from agent_audit.records.call import Backend, CallError, Profile, Purse, Reply
 from agent_audit.records.trial import TRANSIENT_FAULTS, Answer, Fault, Usage
 
 Result = TypeVar("Result", Reply, Answer)
 
 ATTEMPTS = 5
 LONGEST_WAIT_S = 120
+# An overloaded server is tried until the waits add up to this.
+PATIENCE_S = 60.0
+_MOST_ATTEMPTS = 100
+_LONGEST_BACKOFF_S = 20
+_JITTER = 0.25
 # No later call can succeed after one of these.
-_FATAL = ("auth", "not_found")
+_FATAL = ("auth", "not_found", "quota")
 _GIVE_UP_AFTER_CALLS = 8
 
 
 @dataclass
 class Meter:
-    """What one audit has used. `unbilled_usd` bounds the calls that ended without saying what they cost."""
+    """What one audit has used. `unbilled_usd` bounds the calls that ended without saying what they cost.
+
+    `record` is told of each change in the dollars held for calls, and of the dollars paid.
+    """
 
     calls: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
     unbilled_usd: float = 0.0
+    record: Callable[[float, float], None] | None = None
+
+
+@dataclass(frozen=True)
+class _RecordedPurse:
+    """What is held is recorded before the call, since a call that a kill interrupts is billed all the same."""
+
+    budget: Budget
+    record: Callable[[float, float], None]
+
+    async def reserve(self, bound_usd: float) -> None:
+        await self.budget.reserve(bound_usd)
+        try:
+            if bound_usd:
+                self.record(bound_usd, 0.0)
+        except BaseException:
+            self.budget.settle(bound_usd, 0.0)
+            raise
+
+    def settle(self, bound_usd: float, cost_usd: float | None) -> None:
+        self.budget.settle(bound_usd, cost_usd)
+        if cost_usd is not None and (bound_usd or cost_usd):
+            self.record(-bound_usd, cost_usd)
 
 
 @dataclass(frozen=True)
@@ -53,10 +86,13 @@ class _Health:
 
 
 class Scheduler:
-    def __init__(self, concurrency: int, budget: Budget, first_wait_s: float = 0.2) -> None:
+    def __init__(
+        self, concurrency: int, budget: Budget, first_wait_s: float = 0.2, patience_s: float = PATIENCE_S
+    ) -> None:
         self.concurrency = concurrency
         self.budget = budget
         self._first_wait_s = first_wait_s
+        self._patience_s = patience_s
         self._shared = Limiter(concurrency)
         self._serial = Limiter(1)
         self._health: dict[int, _Health] = defaultdict(_Health)
@@ -67,6 +103,17 @@ class Scheduler:
         inner.budget = Budget(ceiling_usd, self.budget)
         return inner
 
+    def purse(self, meter: Meter) -> Purse:
+        return self.budget if meter.record is None else _RecordedPurse(self.budget, meter.record)
+
+    def afford(self, profile: Profile, tokens: int) -> int:
+        """Lower an output cap that the user did not set, so that reserving for it does not starve other calls."""
+        least, ceiling_usd = profile.least_output_tokens, self.budget.ceiling_usd
+        if least is None or ceiling_usd is None or profile.price is None or not profile.price.output_usd:
+            return tokens
+        share_usd = (ceiling_usd - self.budget.spent_usd) / (2 * self.concurrency)
+        return int(max(least, min(tokens, share_usd * 1e6 / profile.price.output_usd)))
+
     async def call(
         self, backend: Backend, spec: CallSpec, work: Callable[[], Awaitable[Result]]
     ) -> tuple[Result, int]:
@@ -74,7 +121,7 @@ class Scheduler:
         health = await self._prepare(backend)
         serial = backend.profile.serial
         limiter = self._serial if serial else self._shared
-        attempt = 0
+        attempt, waited_s = 0, 0.0
         while True:
             attempt += 1
             try:
@@ -83,9 +130,11 @@ class Scheduler:
                         await anyio.sleep(pause_s)
                     if (fatal := health.fatal) is not None:
                         break
-                    result = await self._attempt(spec, work)
+                    result = await self._attempt(spec, work, backend.profile.metered)
             except CallError as error:
-                await anyio.sleep(self._plan_retry(error, attempt, health, limiter))
+                wait_s = self._plan_retry(error, attempt, waited_s, health, limiter)
+                waited_s += wait_s
+                await anyio.sleep(wait_s)
             else:
                 health.failed_in_a_row = 0
                 limiter.widen()
@@ -102,9 +151,12 @@ class Scheduler:
                     health.started = True
         return health
 
-    async def _attempt(self, spec: CallSpec, work: Callable[[], Awaitable[Result]]) -> tuple[Result, int]:
-        bound_usd = spec.bound_usd or 0.0
-        await self.budget.reserve(bound_usd)
+    async def _attempt(
+        self, spec: CallSpec, work: Callable[[], Awaitable[Result]], metered: bool
+    ) -> tuple[Result, int]:
+        bound_usd, purse = spec.bound_usd or 0.0, self.purse(spec.meter)
+        if not metered:
+            await purse.reserve(bound_usd)
         spec.meter.calls[spec.purpose] += 1
         usage: Usage | None = None
         began = time.monotonic()
@@ -119,7 +171,8 @@ class Scheduler:
             usage = error.usage
             raise
         finally:
-            self.budget.settle(bound_usd, None if usage is None else usage.cost_usd)
+            if not metered:
+                purse.settle(bound_usd, None if usage is None else usage.cost_usd)
             if usage is not None:
                 spec.meter.usage += usage
             elif spec.bound_usd is None:
@@ -127,21 +180,30 @@ class Scheduler:
             else:
                 spec.meter.unbilled_usd += bound_usd
 
-    def _plan_retry(self, error: CallError, attempt: int, health: _Health, limiter: Limiter) -> float:
+    def _plan_retry(
+        self, error: CallError, attempt: int, waited_s: float, health: _Health, limiter: Limiter
+    ) -> float:
         """Return how long to wait, or raise the error if another try is no use."""
         kind = error.fault.kind
         if kind in _FATAL:
             health.fatal = error.fault
         if kind not in TRANSIENT_FAULTS:
             raise error
-        wait_s: float = max(error.retry_after_s or 0.0, self._first_wait_s * 2 ** (attempt - 1))
-        if attempt >= ATTEMPTS or wait_s > LONGEST_WAIT_S:
-            # A server error does not count towards giving up, since it may be caused by this one prompt.
-            health.failed_in_a_row += kind != "server"
+        overloaded = kind == "rate_limit" or isinstance(error, OverloadError)
+        backoff_s: float = min(self._first_wait_s * 2 ** (attempt - 1), _LONGEST_BACKOFF_S)
+        # Without jitter, calls that failed together would all come back together.
+        wait_s = max(error.retry_after_s or 0.0, backoff_s * (1 + _JITTER * random.random()))
+        patient = overloaded and waited_s < self._patience_s and attempt < _MOST_ATTEMPTS
+        if wait_s > LONGEST_WAIT_S:
+            message = f"{error} It asks for a wait of {wait_s:,.0f} s. Add --resume after that."
+            error = CallError(kind, message, usage=error.usage)
+        if (attempt >= ATTEMPTS and not patient) or wait_s > LONGEST_WAIT_S:
+            # Another server error does not count towards giving up, since it may be caused by this one prompt.
+            health.failed_in_a_row += overloaded or kind != "server"
             if health.failed_in_a_row >= _GIVE_UP_AFTER_CALLS:
                 health.fatal = error.fault
             raise error
-        if kind == "rate_limit":
+        if overloaded:
             if time.monotonic() >= health.paused_until:
                 limiter.narrow()
             health.paused_until = max(health.paused_until, time.monotonic() + (error.retry_after_s or 0.0))

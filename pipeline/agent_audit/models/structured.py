@@ -1,7 +1,5 @@
 """Calls to the writer and the judge, whose answers are JSON of a known shape."""
 
-import json
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
+from agent_audit.models.json_answer import read_answer
 from agent_audit.models.prices import bound_usd
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.prompts.render import render
@@ -78,33 +77,30 @@ class StructuredModel:
     async def ask(self, question: Question[Shape]) -> Shape:
         """Raises `CallError` if two tries give no answer of the question's shape."""
         timeout_s = self.timeout_s or self.profile.timeout_s
+        schema, cap = question.build_schema(), self.scheduler.afford(self.profile, self.profile.output_tokens)
         for temperature in (question.temperature, max(question.temperature, 0.5)):
             request = Request(
                 purpose=question.prompt.rpartition("/")[2],
                 system=question.system,
                 messages=(Message("user", render(question.prompt, **question.facts), question.images),),
-                max_tokens=self.profile.output_tokens,
+                max_tokens=cap,
                 temperature=temperature,
-                schema=question.build_schema(),
+                schema=schema,
                 facts=question.facts,
             )
             bound = bound_usd(self.profile.price, request)
             spec = CallSpec(request.purpose, request.system, bound, timeout_s, self.meter)
             reply, _ = await self.scheduler.call(self.model, spec, partial(self.model.complete, request))
-            if (answer := _parse(reply.text, question.shape)) is not None:
+            if (answer := read_answer(reply, question.shape, schema)) is not None:
                 return answer
+            if reply.truncated and self.profile.least_output_tokens is not None:
+                cap *= 2
         if reply.truncated:
-            raise CallError("truncated", f"{self.profile.model}'s answer was cut at the token limit")
+            raise CallError(
+                "truncated",
+                f"{self.profile.model}'s answer was cut at the token limit of {request.max_tokens:,}. "
+                "Raise --max-tokens.",
+            )
         raise CallError(
             "unreadable", f"{self.profile.model} did not answer in the JSON asked for: {reply.text[:80]!r}"
         )
-
-
-def _parse(text: str, shape: type[Shape]) -> Shape | None:
-    """Read the first JSON object, past any thinking or code fence around it."""
-    text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL)
-    try:
-        found, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
-        return shape.model_validate_json(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None

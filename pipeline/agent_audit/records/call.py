@@ -25,6 +25,7 @@ class Profile(Record):
 
     `overhead_tokens` is what a runner adds to each trial, and `grace_s` how long it may take to stop itself.
     `baseline_tokens` cuts short a baseline that would be too slow in full. With `flat_price`, a trial costs its bound.
+    With `least_output_tokens`, a call's cap may be lowered that far to suit the server or the budget.
     A `metered` target charges each of its requests to the job's budget itself. `program` is the agent program
     and its version.
     """
@@ -47,6 +48,7 @@ class Profile(Record):
     grace_s: float = 0
     baseline_tokens: int | None = None
     metered: bool = False
+    least_output_tokens: int | None = None
     program: str | None = None
 
     @property

@@ -41,6 +41,8 @@ class Options:
     timeout_s: float | None = None
     budget_usd: float | None = None
     price: tuple[float, float] | None = None
+    max_tokens: int | None = None
+    context: int | None = None
     reuse: bool = False
     cache: bool = True
     resume: bool = False
@@ -58,6 +60,8 @@ class Options:
             ("--repeat", self.repeat, 1),
             ("--judge-runs", self.judge_runs, 1),
             ("--concurrency", self.concurrency, 1),
+            ("--max-tokens", self.max_tokens, 1),
+            ("--context", self.context, 1024),
             ("--timeout", self.timeout_s, 0.001),
             ("--budget", self.budget_usd, 0),
             *(("--price", dollars, 0) for dollars in self.price or ()),

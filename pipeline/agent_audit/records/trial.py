@@ -23,6 +23,7 @@ FaultKind = Literal[
     "request",
     "unreadable",
     "setup",
+    "quota",
 ]
 # After one of these, another try may succeed.
 TRANSIENT_FAULTS = ("rate_limit", "server", "connection")

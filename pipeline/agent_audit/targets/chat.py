@@ -1,6 +1,9 @@
 """The chat runner: the skill goes in the system prompt, and the model has no tools."""
 
+from dataclasses import replace
+
 from agent_audit.models.prices import bound_usd, ceiling_usd
+from agent_audit.models.reasoning import strip_reasoning
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import CallError, Job, Message, Model, Reply, Request
@@ -24,7 +27,9 @@ class ChatRunner:
         self._systems: dict[str, str] = {}
 
     def bound_usd(self, job: Job) -> float | None:
-        longest_reply = Message("assistant", "x" * self.profile.output_tokens * _BYTES_PER_REPLY_TOKEN)
+        longest_reply = Message(
+            "assistant", "x" * (job.output_tokens or self.profile.output_tokens) * _BYTES_PER_REPLY_TOKEN
+        )
         messages: list[Message] = []
         unseen_tokens = self._unseen_tokens * (1 + len(job.case.turns))
         total = ceiling_usd(self.profile.price, input_tokens=unseen_tokens, output_tokens=0) or 0.0
@@ -50,6 +55,8 @@ class ChatRunner:
                 error.usage = None if error.usage is None else usage + error.usage
                 raise
             usage += reply.usage
+            asked = (message.text for message in messages if message.role == "user")
+            reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
             if fault := _find_fault(reply, request.max_tokens):
                 return Answer(earlier=tuple(replies), partial=reply.text or None, usage=usage, fault=fault)
             replies.append(reply.text)
@@ -82,5 +89,8 @@ class ChatRunner:
 
 def _find_fault(reply: Reply, limit: int) -> Fault | None:
     if reply.truncated:
-        return Fault(kind="truncated", message=f"the reply was cut at the limit of {limit:,} tokens")
+        return Fault(
+            kind="truncated",
+            message=f"the reply was cut at the limit of {limit:,} tokens. Raise --max-tokens.",
+        )
     return None if reply.text.strip() else Fault(kind="empty", message="the reply was empty")

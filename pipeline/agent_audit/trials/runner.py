@@ -1,7 +1,7 @@
 """Run one trial, or take it from the journal or the cache."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.records.call import CallError, Job, Target
@@ -23,22 +23,26 @@ class TrialRunner:
     async def run(self, job: Job, arm: str, *, cached: bool = False) -> Trial:
         """A failed call becomes a trial with a fault."""
         key = self._key(job)
-        if saved := self.folder.saved.get(key):
+        if (saved := self.folder.saved.get(key)) and self._is_final(saved, job):
             self.meter.usage += Usage() if saved.reused else saved.answer.usage
             return saved
         trial = self._recall(key, arm) if self.reuse or cached or job.skill is None else None
-        trial = trial or await self._call(job, arm, key)
+        if trial is None or not self._is_final(trial, job):
+            trial = await self._call(job, arm, key)
         text = trial.model_dump_json(exclude_defaults=True)
         self.folder.append(text)
-        fault = trial.answer.fault
-        # A baseline cut at the token limit is cached too, since a rerun would cost the most and be cut again.
-        if not trial.reused and (fault is None or (fault.kind == "truncated" and job.skill is None)):
+        if not trial.reused and self._is_final(trial, job):
             self.cache.put(key, text)
         return trial
 
+    def _is_final(self, trial: Trial, job: Job) -> bool:
+        """A baseline cut at a fixed cap is kept, since a rerun would cost the most and be cut again."""
+        fault, fixed = trial.answer.fault, self.target.profile.least_output_tokens is None
+        return fault is None or (fault.kind == "truncated" and job.skill is None and fixed)
+
     def _key(self, job: Job) -> str:
         profile = self.target.profile
-        limit = job.output_tokens or profile.output_tokens
+        limit = job.output_tokens or profile.least_output_tokens or profile.output_tokens
         target = (profile.model, profile.runner, profile.endpoint, profile.abilities, limit)
         given = (job.case.id, job.case.stimulus, dict(job.inputs), [image.data for image in job.images])
         return digest(target, given, job.skill and job.skill.digest, job.allowed_tools, job.repeat)
@@ -48,7 +52,12 @@ class TrialRunner:
         return stored and stored.model_copy(update={"reused": True, "arm": arm})
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
-        grace_s = self.target.profile.grace_s
+        profile = self.target.profile
+        grace_s = profile.grace_s
+        if job.output_tokens is None and profile.least_output_tokens is not None:
+            job = replace(job, output_tokens=self.scheduler.afford(profile, profile.output_tokens))
+        if profile.metered:
+            job = replace(job, budget=self.scheduler.purse(self.meter))
         prefix = "" if job.skill is None else job.skill.digest
         spec = CallSpec("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
         try:

@@ -1,41 +1,40 @@
 """What both Claude back ends share: the key, the address, the profile, and the shape of content and usage."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.models.endpoint import Access, check_endpoint, read_key
+from agent_audit.models.anthropic.sign_in import ALIASES, PUBLIC_URL, expand_alias, explain_unused, sign_in
+from agent_audit.models.endpoint import Access
 from agent_audit.models.prices import cost_usd, find_price
 from agent_audit.records.call import Image, Price, Profile
 from agent_audit.records.trial import Usage
 
-_PUBLIC_URL = "https://api.anthropic.com"
-_REMEDIES = {
-    401: "Check ANTHROPIC_API_KEY.",
-    403: "Check that ANTHROPIC_API_KEY may use this model.",
-    404: "Check the model's name, and that the base URL does not end in /v1.",
-}
+# The model within a cloud's id, such as us.anthropic.claude-x-v1:0 or claude-x@20260101.
+_WITHIN_CLOUD_ID = re.compile(r"claude-.*?(?=-v[0-9]|@|$)")
 
 
 def find_model(
     name: str, base_url: str | None, environ: Mapping[str, str], price: Price | None
 ) -> tuple[Access, Profile]:
     """How to reach the model, and its profile under the chat runner."""
-    key = read_key(environ, "ANTHROPIC_API_KEY")
-    if not key:
+    access = sign_in(base_url, environ)
+    if access is None:
         raise AuditError(
             f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY, or use --model local, which needs none."
+            + explain_unused(environ)
         )
-    if " " in key:
-        raise AuditError("ANTHROPIC_API_KEY holds a space, which no key has. Copy it again.")
-    given = base_url or environ.get("ANTHROPIC_BASE_URL")
-    endpoint = check_endpoint(given) if given else None
-    return Access(endpoint or _PUBLIC_URL, key, _REMEDIES), Profile(
+    if name in ALIASES and (access.cloud or access.url == PUBLIC_URL):
+        name = expand_alias(name, access.cloud, environ)
+    listed = found[0] if access.cloud and (found := _WITHIN_CLOUD_ID.search(name)) else name
+    given = access.cloud or base_url or environ.get("ANTHROPIC_BASE_URL")
+    return access, Profile(
         model=f"anthropic:{name}",
-        endpoint=endpoint,
+        endpoint=access.url if given else None,
         abilities=("vision",),
-        price=price or find_price("anthropic", name),
+        price=price or find_price("anthropic", listed),
         context_tokens=200_000,
     )
 

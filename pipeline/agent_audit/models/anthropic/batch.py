@@ -6,7 +6,6 @@ the next one carries on.
 
 import json
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,8 @@ import anyio
 from agent_audit.files import writing
 from agent_audit.models.anthropic.chat import ERROR_STATUSES, AnthropicModel
 from agent_audit.models.anthropic.saved_batches import Ledger, SavedBatch
-from agent_audit.records.call import CallError, Price
+from agent_audit.models.endpoint import Access
+from agent_audit.records.call import CallError, Price, Profile
 from agent_audit.records.record import digest
 from agent_audit.records.trial import TRANSIENT_FAULTS, Usage
 
@@ -53,21 +53,19 @@ class _Waiter:
 
 
 class BatchModel(AnthropicModel):
-    """`price` is the full list price. `pause_s` is the lull that closes a batch, and the first poll's wait."""
+    """The profile has the full list price. `pause_s` is the lull that closes a batch, and the first poll's wait."""
 
     def __init__(
-        self,
-        name: str,
-        *,
-        base_url: str | None,
-        environ: Mapping[str, str],
-        state: Path,
-        price: Price | None = None,
-        pause_s: float = 0.5,
+        self, name: str, profile: Profile, access: Access, *, state: Path, pause_s: float = 0.5
     ) -> None:
-        super().__init__(name, base_url=base_url, environ=environ, price=price)
+        super().__init__(name, profile, access)
+        # A paid request is found again by its digest, so its cap must not follow the budget.
+        steady = {
+            "output_tokens": profile.least_output_tokens or profile.output_tokens,
+            "least_output_tokens": None,
+        }
         halved = self.profile.price and _halve(self.profile.price)
-        self.profile = self.profile.model_copy(update={"price": halved, "timeout_s": _TIMEOUT_S})
+        self.profile = self.profile.model_copy(update={"price": halved, "timeout_s": _TIMEOUT_S, **steady})
         self._state = state / digest(self._access.url, name)
         self._ledger = Ledger(self._state)
         self._pause_s = pause_s
@@ -224,7 +222,7 @@ class BatchModel(AnthropicModel):
 
 def _copy(error: CallError) -> CallError:
     """Each caller gets its own error, since the chat runner adds to its usage."""
-    return CallError(
+    return type(error)(
         error.fault.kind, error.fault.message, retry_after_s=error.retry_after_s, usage=error.usage
     )
 

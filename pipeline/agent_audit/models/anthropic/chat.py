@@ -1,19 +1,25 @@
 """Claude through the anthropic client: the writer, the judge and the chat runner."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from agent_audit.models.anthropic.access import encode_content, find_model, measure
-from agent_audit.models.endpoint import is_loopback, read_wait_s
-from agent_audit.records.call import CallError, Price, Reply, Request
+from agent_audit.models.anthropic.access import encode_content, measure
+from agent_audit.models.endpoint import Access, read_wait_s
+from agent_audit.models.usage import read_count, require_whole_prompt, unknown_usage
+from agent_audit.records.call import CallError, Profile, Reply, Request
 from agent_audit.records.trial import Usage
 
 if TYPE_CHECKING:
     import anthropic
+    import httpx2
+
+    from agent_audit.models.anthropic.client import Client
 
 # An error in mid-stream or inside a batch arrives under status 200, and only its name says what it is.
 ERROR_STATUSES = {
@@ -24,34 +30,35 @@ ERROR_STATUSES = {
     "not_found_error": 404,
     "rate_limit_error": 429,
     "overloaded_error": 529,
+    "throttlingException": 429,
+    "serviceUnavailableException": 503,
+    "validationException": 400,
 }
+_CREDENTIALS = re.compile(r"(?<=Bearer )\S+|(?<=Credential=)[^/]+")
 
 
 class AnthropicModel:
     """The API takes no temperature, so `Request.temperature` has no effect: every reply is sampled."""
 
-    def __init__(
-        self, name: str, *, base_url: str | None, environ: Mapping[str, str], price: Price | None = None
-    ) -> None:
+    def __init__(self, name: str, profile: Profile, access: Access) -> None:
+        self.profile = profile
         self._name = name
-        self._access, self.profile = find_model(name, base_url, environ, price)
-        self._client: anthropic.AsyncAnthropic | None = None
+        self._access = access
+        self._client: Client | None = None
 
     async def start(self) -> None:
         # The import takes over a second, which would stall every other task.
         await anyio.to_thread.run_sync(importlib.import_module, "anthropic")
-        import anthropic
+        from agent_audit.models.anthropic.client import open_client
 
-        url = self._access.url
-        self._client = anthropic.AsyncAnthropic(
-            api_key=self._access.key,
-            base_url=url,
-            max_retries=0,
-            timeout=anthropic.Timeout(None, connect=10),
-            http_client=anthropic.DefaultAsyncHttpxClient(
-                follow_redirects=False, trust_env=not is_loopback(url)
-            ),
-        )
+        self._client = open_client(self._access, self._learn_secrets)
+
+    async def _learn_secrets(self, request: "httpx2.Request") -> None:
+        """A cloud's client fetches credentials of its own, and an error may quote them."""
+        signed = request.headers.get("authorization", "")
+        found = {*_CREDENTIALS.findall(signed), request.headers.get("x-amz-security-token", "")}
+        if new := found.difference(self._access.secrets):
+            self._access = replace(self._access, secrets=(*self._access.secrets, *new))
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -60,21 +67,31 @@ class AnthropicModel:
 
     async def complete(self, request: Request) -> Reply:
         message = await self._send(self._build(request))
-        spent = message.usage
-        usage = measure(
-            self.profile.price,
-            fresh=spent.input_tokens or 0,
-            output=spent.output_tokens or 0,
-            read=spent.cache_read_input_tokens or 0,
-            written=spent.cache_creation_input_tokens or 0,
-        )
+        usage = self._measure(message.usage)
         truncated = message.stop_reason in ("max_tokens", "model_context_window_exceeded")
         if message.stop_reason == "refusal":
             raise CallError("refusal", "the model refused the request", usage=usage)
         if not truncated and message.stop_reason not in ("end_turn", "stop_sequence"):
-            raise CallError("unreadable", f"the reply ended with {message.stop_reason}", usage=usage)
-        text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(self._access.clean(text), usage, truncated)
+            # Anthropic advises sending a request again when its answer could not be held to the schema.
+            again = str(message.stop_reason) == "schema_enforcement_failed"
+            ending = self._access.excerpt(f"the reply ended with {message.stop_reason}")
+            raise CallError("server" if again else "unreadable", ending, usage=usage)
+        texts = [block.text for block in message.content if block.type == "text"]
+        # An answer that missed its schema may be followed by another, in a block of its own.
+        if request.schema is not None and texts and texts[-1].lstrip().startswith("{"):
+            texts = texts[-1:]
+        require_whole_prompt(request, usage)
+        return Reply(self._access.clean("".join(texts)), usage, truncated)
+
+    def _measure(self, spent: object) -> Usage:
+        fresh, output = (read_count(getattr(spent, f"{name}_tokens", None)) for name in ("input", "output"))
+        read, written = (
+            read_count(getattr(spent, f"cache_{name}_input_tokens", None) or 0)
+            for name in ("read", "creation")
+        )
+        if fresh is None or output is None or read is None or written is None or not fresh + output:
+            return unknown_usage(self.profile.price)
+        return measure(self.profile.price, fresh=fresh, output=output, read=read, written=written)
 
     def _build(self, request: Request) -> dict[str, Any]:
         import anthropic
@@ -102,34 +119,42 @@ class AnthropicModel:
         raise self._access.explain(None, "the stream ended before the reply did", usage=None)
 
     @contextmanager
-    def _translating(self) -> Iterator["anthropic.AsyncAnthropic"]:
+    def _translating(self) -> Iterator["Client"]:
         """Lend the client, and turn whatever it raises into a `CallError`."""
-        import anthropic
-        import httpx2
-
         assert self._client is not None, "start() comes first"
         try:
             yield self._client
-        except anthropic.APIStatusError as error:
-            raise self._explain(error) from None
-        except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
+        except Exception as error:
+            if (fault := self._translate(error)) is None:
+                raise
+            raise fault from None
+
+    def _translate(self, error: Exception) -> CallError | None:
+        import anthropic
+        import httpx2
+
+        from agent_audit.models.anthropic.client import find_sign_in_failure
+
+        if isinstance(error, anthropic.APIStatusError):
+            return self._explain(error)
+        if failure := find_sign_in_failure(error):
+            detail = self._access.excerpt(str(failure)).rstrip(".")
+            return CallError(
+                "auth", f"signing in failed: {detail}. {self._access.remedies[401]}", usage=Usage()
+            )
+        if isinstance(error, anthropic.APIConnectionError | httpx2.HTTPError):
             cause = error.__cause__ if isinstance(error, anthropic.APIError) and error.__cause__ else error
             unsent = Usage() if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) else None
-            raise self._access.explain(None, str(cause) or type(cause).__name__, usage=unsent) from None
-        except (
-            anthropic.APIError,
-            ValueError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            AttributeError,
-        ) as error:
-            # The client does not validate events, so a malformed one fails in any of these ways.
+            return self._access.explain(None, str(cause) or type(cause).__name__, usage=unsent)
+        # The client does not validate events, so a malformed one fails in any of these ways.
+        malformed = (anthropic.APIError, ValueError, LookupError, RuntimeError, TypeError, AttributeError)
+        if isinstance(error, malformed) or type(error).__module__ == "botocore.eventstream":
             detail = self._access.excerpt(f"{type(error).__name__}: {error}")
-            raise CallError("server", f"{self._access.url} sent an unreadable reply ({detail})") from None
+            return CallError("server", f"{self._access.url} sent an unreadable reply ({detail})")
+        return None
 
     def _explain(self, error: "anthropic.APIStatusError") -> CallError:
-        detail = error.body.get("error") if isinstance(error.body, dict) else None
+        detail = error.body.get("error", error.body) if isinstance(error.body, dict) else None
         detail = detail if isinstance(detail, dict) else {}
         begun = error.status_code == 200
         return self._access.explain(
@@ -137,4 +162,5 @@ class AnthropicModel:
             str(detail.get("message") or error.message),
             usage=None if begun else Usage(),
             retry_after_s=read_wait_s(error.response.headers),
+            code=str(error.body),
         )

@@ -1,0 +1,53 @@
+"""The model of a command that names none, or what to type instead."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from agent_audit.errors import AuditError
+from agent_audit.models.anthropic.sign_in import expand_alias, explain_unused, find_cloud, is_signed_in
+from agent_audit.records.options import DEFAULT_MODEL
+
+_OTHER_KEYS = {
+    "OPENAI_API_KEY": "openai:gpt-5.5",
+    "GEMINI_API_KEY": "gemini:gemini-3.8-flash",
+    "GOOGLE_API_KEY": "gemini:gemini-3.8-flash",
+}
+
+
+class NoModelError(AuditError):
+    """No model was named, but another vendor's key is set. `offers` maps a model to the key's variable."""
+
+    def __init__(self, offers: Mapping[str, str]) -> None:
+        self._offers = offers
+        super().__init__(self.advise(["run", "PATH"]))
+
+    def advise(self, arguments: Sequence[str]) -> str:
+        """The message, with the command that was typed and the flag that it lacks."""
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        commands = (
+            f"{name} is set. To use it, run: "
+            + shlex.join(["agent-audit", *arguments[:end], "--model", spec, *arguments[end:]])
+            for spec, name in self._offers.items()
+        )
+        return "No model is chosen. " + "\n".join(commands)
+
+
+def has_any_key(environ: Mapping[str, str]) -> bool:
+    return is_signed_in(environ) or any(map(environ.get, _OTHER_KEYS))
+
+
+def choose_default(environ: Mapping[str, str]) -> str:
+    """Only Claude is chosen unasked. Another vendor's key may be there for other work."""
+    if cloud := find_cloud(environ):
+        return "anthropic:" + (
+            environ.get("ANTHROPIC_MODEL", "").strip() or expand_alias("sonnet", cloud, environ)
+        )
+    if is_signed_in(environ):
+        return DEFAULT_MODEL
+    found = {spec: name for name, spec in reversed(_OTHER_KEYS.items()) if environ.get(name, "").strip()}
+    if found:
+        raise NoModelError(found)
+    raise AuditError(
+        "No model is chosen. Set ANTHROPIC_API_KEY to use Claude, or pass --model local for a small "
+        f"keyless model that is downloaded once.{explain_unused(environ)}"
+    )

@@ -1,0 +1,60 @@
+"""Token counts as a server reports them. What is missing or absurd is unknown, never zero."""
+
+import re
+
+from agent_audit.models.prices import cost_usd
+from agent_audit.records.call import CallError, Price, Request
+from agent_audit.records.trial import Usage
+
+_MOST_TOKENS = 100_000_000
+# No server's context is smaller, so a lower count is not that of a prompt cut to fit.
+_SMALLEST_CONTEXT = 1024
+# No tokenizer makes fewer tokens than these: one for each word, or each three characters of a script without spaces.
+_AT_LEAST_A_TOKEN = re.compile(r"[\u2e80-\ud7ff]{1,3}|[^\s\u2e80-\ud7ff]+")
+_SHARE_READ = 0.8
+
+
+def read_count(value: object) -> int | None:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
+        value = int(value)
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= _MOST_TOKENS:
+        return round(value)
+    return None
+
+
+def unknown_usage(price: Price | None) -> Usage:
+    free = price is not None and price.input_usd == price.output_usd == 0
+    return Usage(cost_usd=0.0 if free else None)
+
+
+def count_usage(
+    price: Price | None, *, sent: object, received: object, total: object, cached: object
+) -> Usage:
+    """Some servers count the model's reasoning only in the total, though it is billed as output."""
+    inputs, outputs = read_count(sent), read_count(received)
+    if inputs is not None and (rest := (read_count(total) or 0) - inputs) > (outputs or 0):
+        outputs = rest
+    if inputs is None or outputs is None or inputs == outputs == 0:
+        return unknown_usage(price)
+    return Usage(
+        input_tokens=inputs,
+        output_tokens=outputs,
+        cached_tokens=read_count(cached) or 0,
+        cost_usd=cost_usd(price, input_tokens=inputs, output_tokens=outputs),
+    )
+
+
+def require_whole_prompt(request: Request, usage: Usage) -> None:
+    """Some servers silently drop what does not fit their context. A reply to that says nothing of the skill."""
+    read = usage.input_tokens + usage.cached_tokens
+    texts = (request.system, *(message.text for message in request.messages))
+    if read < _SMALLEST_CONTEXT or sum(map(len, texts)) < 2 * read:
+        return
+    least = sum(len(_AT_LEAST_A_TOKEN.findall(text)) for text in texts)
+    if read < least * _SHARE_READ:
+        raise CallError(
+            "limit",
+            f"the server read {usage.input_tokens:,} tokens of a prompt of at least {least:,}, so it cut the "
+            "prompt short. Raise the server's context, and give its size with --context.",
+            usage=usage,
+        )
