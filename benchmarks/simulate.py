@@ -126,7 +126,7 @@ def judged(seed: str, skill: Path) -> bool:
 
 
 def helps(seed: str, skill: Path) -> bool:
-    """A skill that wins 70% of 20 cases and loses 5% is found to help"""
+    """A skill with 20 rules, of which 70% beat the baseline and 5% lose to it, is found to help"""
     _write_skill(skill, _conditional_rules(20))
     fates = random.Random(seed).choices([(1.0, 0.0), (0.0, 1.0), (1.0, 1.0)], [70, 5, 25], k=20)
     world = World(seed, 20, lambda job, rule: fates[rule][job.skill is None])

@@ -1,5 +1,6 @@
 """A few cases reach many claims, and --cover reaches the rest."""
 
+import shlex
 from collections import Counter
 
 import pytest
@@ -89,3 +90,29 @@ def test_a_rule_that_the_chat_runner_had_no_room_for_is_not_testable(tmp_path):
         None,
     )
     assert "policy.md" in summary["claims"][0]["advice"]
+
+
+def test_the_coverage_gives_a_command_that_runs_and_its_price(skill):
+    coverage = run(skill)["coverage"]
+    summary = cli(*shlex.split(coverage["cover_command"])[1:], "--json").summary
+    assert 0.8 <= coverage["cover_calls"] / sum(summary["calls"].values()) <= 2
+    assert (len(held(summary)), summary["coverage"]["cover_command"]) == (28, None)
+
+
+def test_a_long_skill_is_read_in_several_calls_and_the_rest_is_counted(tmp_path):
+    skill = write_skill(tmp_path, "Say `ok then`.")
+    for name in ("a", "b"):
+        notes = (f"Shelf {name}{number} is oak." for number in range(250))
+        (skill / f"{name}.md").write_text(listed([*rules(TOPICS[:1] if name == "a" else []), *notes]))
+    (skill / "b.md").write_text((skill / "b.md").read_text() + listed(rules(TOPICS[1:2])))
+    first = run(skill)
+    assert (first["calls"]["claims"], first["coverage"]["unread_statements"], len(held(first))) == (5, 103, 2)
+    assert run(skill)["coverage"] == first["coverage"]
+    after = run(skill, "--cover", "b.md")
+    assert (after["coverage"]["unread_files"], held(after)[-1]["line"]) == (["a.md"], 251)
+
+
+def test_comprehensive_mode_takes_at_most_twelve_calls_a_claim(skill):
+    summary = run(skill, "--mode", "comprehensive")
+    assert all(claim["mutants"] for claim in summary["claims"])
+    assert sum(summary["calls"].values()) <= 12 * len(summary["claims"])

@@ -5,6 +5,7 @@ import pytest
 from harness import (
     audit,
     calls,
+    cli,
     copy_ticket,
     follow,
     load_suite,
@@ -15,7 +16,7 @@ from harness import (
     wants,
     write_skill,
 )
-from loopback import Server
+from loopback import Server, error
 
 BODY = "- Say apple.\n- Never say pear.\n- Say plum.\n- Say fig.\n- Say kiwi."
 
@@ -95,3 +96,39 @@ def test_a_weak_generated_assertion_is_replaced_by_one_that_notices(tmp_path):
         claims = audit(skill, server, "--mutants", "all").summary["claims"]
     assert next(claim["status"] for claim in claims if claim["id"] == "discount") == "redundant"
     assert "The reply keeps this rule: Never offer a discount." in str(load_suite(skill)["evals"])
+
+
+def sharing(tmp_path, words):
+    """One case that tests a rule for each word."""
+    claims = [{"id": word, "quote": f"Say {word}."} for word in words]
+    assertions = [wants(word)["assertions"][0] | {"claim": word} for word in words]
+    body = "\n".join(f"- Say {word}." for word in words)
+    return write_skill(tmp_path, body, claims=claims, evals=[{"prompt": "hello", "assertions": assertions}])
+
+
+def test_claims_that_share_a_case_share_their_mutants_and_controls(tmp_path):
+    skill = sharing(tmp_path, ["apple", "fig", "plum", "kiwi"])
+    with Server(scripted(trial=lambda system, prompt: f"ok {system}")) as server:
+        summary = audit(skill, server, "--mutants", "delete", "--no-baseline").summary
+    assert [claim["status"] for claim in summary["claims"]] == ["guarded"] * 4
+    assert summary["calls"] == {"trial": 5 + 5 + 4}
+    assert cli("grade", skill, "--json").summary["claims"] == summary["claims"]
+
+
+def test_a_claim_is_not_guarded_by_the_loss_of_another(tmp_path):
+    skill = sharing(tmp_path, ["apple", "fig"])
+    with Server(scripted(trial=lambda system, prompt: "apple fig" if "apple" in system else "ok")) as server:
+        summary = audit(skill, server, "--mutants", "delete").summary
+    assert [claim["status"] for claim in summary["claims"]] == ["guarded", "undecided"]
+    assert cli("grade", skill, "--json").summary["claims"] == summary["claims"]
+
+
+def test_mutants_that_all_errored_make_the_run_incomplete(tmp_path):
+    skill = sharing(tmp_path, ["apple"])
+    with Server(scripted(trial=lambda s, p: "apple" if "apple" in s else error(400, "no room"))) as server:
+        result = audit(skill, server, "--mutants", "delete", "--no-baseline")
+    assert result.code == 3
+    assert (
+        "1 of 1 mutant gave no result" in result.summary["stopped"] and "no room" in result.summary["stopped"]
+    )
+    assert cli("grade", skill, "--json").code == 3

@@ -20,14 +20,14 @@ _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
 _CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
-# A claim's mutants take 5 trials if its deletion is noticed at once, and 20 or more if it is redundant.
-_TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 5, "all": 6}
+# The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
+_TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 3, "all": 4}
 _HEADROOM = 2
 
 
 @dataclass
 class Estimate:
-    """Retries, and what the cache will save, are left out. `cost_usd` is None if a price is unknown."""
+    """Retries are left out, and so is most of what the cache will save. `cost_usd` is None if a price is unknown."""
 
     calls: Counter[str] = field(default_factory=Counter)
     cost_usd: float | None = 0.0
@@ -61,11 +61,16 @@ class Estimate:
             # The trial that chooses a case's assertions does not count, and is made up for.
             trials = one.repeats + (one.lacks_assertions and one.repeats > 1)
             for arm in one.arms:
-                self.add("trial", trials, trial_usd(one.case, 0 if arm.skill is None else size))
+                count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, size)
+                self.add("trial", count, trial_usd(one.case, sent))
             self.add("assertions", one.lacks_assertions and writes, writer_usd)
             judged = one.lacks_assertions or any(assertion.judged for assertion in one.case.real_assertions)
             judged_cases += judged
-            self.add("judge", (plan.graded and judged) * trials * len(one.arms), judge_usd)
+            self.add(
+                "judge",
+                (plan.graded and judged) * (trials + (len(one.arms) - 1) * one.repeats - one.recalled),
+                judge_usd,
+            )
             if plan.graded and one.rubric is not None:
                 self.add("scores", trials * one.rubric.judge_runs, _price(judge, size + _JUDGED_TOKENS))
         mutated = len(plan.claims) * _TRIALS_PER_MUTATED_CLAIM[plan.mutants]

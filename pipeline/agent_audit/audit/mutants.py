@@ -1,21 +1,22 @@
 """The mutation step of an audit: which claims are tried, and on which cases."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.record import Findings
 from agent_audit.concurrency import map_ordered
 from agent_audit.records.options import Mutants
-from agent_audit.records.remarks import Remarks, note
-from agent_audit.records.result import SKILL, CaseResult, LocatedClaim, Mutant
+from agent_audit.records.remarks import Remarks, note, stop
+from agent_audit.records.result import SKILL, CaseResult, Mutant
 from agent_audit.records.suite import CaseId
 from agent_audit.report.wording import describe_dollars
 from agent_audit.results.claims import REDUNDANT_TRIALS, find_holding
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.case_trials import CaseTrials
-from agent_audit.variants.compare_arms import LOOKS, Site
-from agent_audit.variants.mutation_test import MutationTest, choose_sites
+from agent_audit.variants.batches import Subject, choose_batches
+from agent_audit.variants.compare_arms import LOOKS
+from agent_audit.variants.mutation_test import MutationTest
 
 
 async def try_mutants(context: Context, findings: Findings, kinds: Mutants) -> Findings:
@@ -28,40 +29,49 @@ async def try_mutants(context: Context, findings: Findings, kinds: Mutants) -> F
         return trials[result.case.id]
 
     holding = find_holding(findings.results)
-    located = (one for one in context.locate_claims() if one.claim.id in holding and not one.stale)
-    chosen = [
-        (one, sites) for one in located if (sites := choose_sites(one, holding[one.claim.id], open_trials))
-    ]
-    if not chosen:
+    located = [one for one in context.locate_claims() if one.claim.id in holding and not one.stale]
+    if not (batches := choose_batches(located, holding, open_trials)):
         return findings
-    context.progress.say(_announce(len(chosen), findings.results))
+    total = sum(map(len, batches))
+    context.progress.say(_announce(batches, findings.results))
     test = MutationTest(context.writer, context.grader.judge, kinds == "all", context.suite.writable)
     mutants: dict[str, Sequence[Mutant]] = {}
 
-    async def try_claim(entry: tuple[LocatedClaim, list[Site]]) -> Remarks:
-        name = entry[0].claim.id
-        context.progress.show("Trying mutants", len(mutants), len(chosen))
-        mutants[name], edit = await test.run(*entry)
-        if edit is None:
-            return Remarks()
-        context.suite.apply(edit)
-        return note(
-            f"Added to case {edit.case.id}, since reversing {name} went unnoticed: {edit.assertion.text}"
+    async def try_batch(batch: list[Subject]) -> Remarks:
+        context.progress.show("Trying mutants", len(mutants), total)
+        found, edits = await test.run(batch)
+        mutants.update(found)
+        context.suite.apply(*edits)
+        added = (
+            f"Added to case {edit.case.id}, since reversing {edit.assertion.claim} went unnoticed: "
+            + edit.assertion.text
+            for edit in edits
         )
+        return sum(map(note, added), Remarks())
 
     said = await map_ordered(
-        try_claim, chosen, 1 if context.grader.target.serial else context.options.concurrency
+        try_batch, batches, 1 if context.grader.target.serial else context.options.concurrency
     )
     results = [
         one.model_copy(update={"trials": trials[one.case.id].all}) if one.case.id in trials else one
         for one in findings.results
     ]
-    return findings.adding(sum(said, Remarks()), results=results, mutants=mutants)
+    return findings.adding(sum(said, report_errors(mutants)), results=results, mutants=mutants)
 
 
-def _announce(claims: int, results: Sequence[CaseResult]) -> str:
+def report_errors(mutants: Mapping[str, Sequence[Mutant]]) -> Remarks:
+    """A mutant that gave no result leaves open what was asked, so the run is incomplete."""
+    errors = [mutant.error for some in mutants.values() for mutant in some if mutant.error]
+    if not errors:
+        return Remarks()
+    total = count_of(sum(map(len, mutants.values())), "mutant")
+    return stop(f"{len(errors)} of {total} gave no result: {errors[0].rstrip('.')}.")
+
+
+def _announce(batches: Sequence[Sequence[Subject]], results: Sequence[CaseResult]) -> str:
     costs = [t.answer.usage.cost_usd for r in results for t in r.trials if t.arm == SKILL and t.answer.output]
-    least, most = claims * LOOKS[1], claims * (2 * LOOKS[-1] + REDUNDANT_TRIALS)
+    claims = sum(map(len, batches))
+    least, most = len(batches) * LOOKS[1], len(batches) * (2 * LOOKS[-1] + REDUNDANT_TRIALS) + claims
     known = [cost for cost in costs if cost is not None]
     price = "cost unknown"
     if known and len(known) == len(costs):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from agent_audit.audit.load import LoadedSkill, select_cases
 from agent_audit.generate.groups import cover_claims, group_claims
 from agent_audit.generate.scope import Scope, read_scope
-from agent_audit.generate.writer import Writer
+from agent_audit.generate.writer import Writer, name_setting
 from agent_audit.records.call import Profile
 from agent_audit.records.options import Mutants, Options
 from agent_audit.records.result import BASELINE, SKILL
@@ -24,12 +24,16 @@ _USUAL_TASKS = 2
 
 @dataclass(frozen=True, slots=True)
 class CasePlan:
-    """`arms` starts with the skill's own. With a `rubric`, the case is scored by it."""
+    """`arms` starts with the skill's own. With a `rubric`, the case is scored by it.
+
+    `recalled` counts the baseline trials that the cache should hold, with their grades.
+    """
 
     case: Case
     arms: tuple[Arm, ...]
     repeats: int
     rubric: Rubric | None = None
+    recalled: int = 0
 
     @property
     def lacks_assertions(self) -> bool:
@@ -76,7 +80,9 @@ def plan_case(case: Case, loaded: LoadedSkill, options: Options, target: Profile
     baseline = (
         [Arm(BASELINE, None, limit)] if options.baseline and case.rules.compared and not useless else []
     )
-    return CasePlan(case, (Arm(SKILL, loaded.skill), *baseline), repeats, rubric)
+    ran_before = case.selected_with is not None and case.selected_with == name_setting(loaded.skill, target)
+    recalled = len(baseline) if ran_before and options.cache and loaded.paths.cache.exists() else 0
+    return CasePlan(case, (Arm(SKILL, loaded.skill), *baseline), repeats, rubric, recalled)
 
 
 def wants_new_cases(loaded: LoadedSkill, options: Options) -> bool:

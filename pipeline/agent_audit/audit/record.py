@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_audit.audit.caveats import list_caveats
 from agent_audit.audit.context import Context
+from agent_audit.audit.coverage import add_coverage
 from agent_audit.audit.flags import list_flags
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
@@ -79,7 +80,7 @@ def record_run(
         summary=summary,
     )
     # Validation would read every result of a large run into memory at once.
-    run = run.model_copy(update={"cases": results})
+    run = add_coverage(context, run).model_copy(update={"cases": results})
     save_run(run, context.folder.path, last_results)
     return run
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agent_audit.audit.case import grade_case
 from agent_audit.audit.context import Context, open_context
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.mutants import report_errors
 from agent_audit.audit.plan import plan_case
 from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
@@ -28,7 +29,7 @@ from agent_audit.skill.versions import restore
 from agent_audit.targets.select import Backends
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.variants.compare_arms import Site
-from agent_audit.variants.mutation_test import label_mutant, try_at_length, try_mutant
+from agent_audit.variants.mutation_test import Mutation, try_at_length, try_mutant
 
 
 def needs_judge(loaded: LoadedSkill, saved: Run) -> bool:
@@ -66,11 +67,12 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
         mutants = await map_ordered(
             lambda claim: _grade_mutants(context, claim, holding.get(claim.id, [])), saved.summary.claims
         )
+        by_claim = {claim.id: found for claim, found in zip(saved.summary.claims, mutants, strict=True)}
         findings = Findings(
             results,
-            note(f"These are the trials of run {saved.number}, graded again."),
+            note(f"These are the trials of run {saved.number}, graded again.") + report_errors(by_claim),
             saved.findings,
-            {claim.id: found for claim, found in zip(saved.summary.claims, mutants, strict=True)},
+            by_claim,
             saved.summary.triggers,
             labels=tuple(label for label in saved.summary.labels if label == "mock"),
             edits=saved.summary.edits,
@@ -96,19 +98,27 @@ async def _grade_case(context: Context, result: CaseResult, today: Mapping[CaseI
 
 async def _grade_mutants(context: Context, claim: ClaimResult, tests: Tests) -> Sequence[Mutant]:
     """What the saved trials of the claim's mutants show under today's assertions."""
-    judge, without = context.grader.judge, Arm(label_mutant("delete", claim.id), None)
+    if not claim.mutants:
+        return ()
+    judge, mutations = context.grader.judge, [Mutation.recall(claim.id, saved) for saved in claim.mutants]
+    label = mutations[0].arm.label
     sites: list[Site] = []
     for result in {result.case.id: result for result, _ in tests}.values():
         trials: CaseTrials = context.open_trials(result.case, result.trials)
-        if trials.of(without.label):
+        if trials.of(label):
             assertions = tuple(one.assertion for other, one in tests if other is result)
             sites.append(Site(result.case, trials, assertions, result.case.selected_on))
     # Trials were assigned to the cases in turn, so sorting by their number restores the cases' order.
-    sites.sort(key=lambda site: -len(site.trials.of(without.label)))
+    sites.sort(key=lambda site: -len(site.trials.of(label)))
     mutants = [
-        await try_mutant(judge, sites, saved.kind, Arm(label_mutant(saved.kind, claim.id), None), saved.diff)
-        for saved in (claim.mutants if sites else ())
+        saved if saved.error else await try_mutant(judge, sites, mutation)
+        for saved, mutation in zip(claim.mutants, mutations, strict=True)
+        if sites
+    ]
+    # A mutant that today's assertions would try further has no such trials, which is no fault of the run.
+    mutants = [
+        new.model_copy(update={"error": old.error}) for new, old in zip(mutants, claim.mutants, strict=False)
     ]
     if len(mutants) > 1 and mutants[1].noticed:
-        mutants[0] = await try_at_length(judge, sites, without, mutants[0])
+        mutants[0] = await try_at_length(judge, sites, mutations[0], mutants[0])
     return mutants

@@ -53,7 +53,9 @@ async def select_assertions(
 ) -> tuple[list[Assertion], list[Dropped]]:
     """Grade the candidates on the first trials, and keep a failing one only if it is fair."""
     assertions, case = distinct(proposed), evidence.case
-    first = [trials.answered(SKILL)[0], *trials.answered(BASELINE)[:1]]
+    # The baseline's grades only choose among assertions, so with room for all they are not needed.
+    must_choose = len(assertions) > room or any(one.claim not in case.claims for one in assertions)
+    first = [trials.answered(SKILL)[0], *trials.answered(BASELINE)[:must_choose]]
     graded = await grade_trials(judge, trials.job, first, assertions, counted=())
     against: list[Grade | None] = graded[1] if len(graded) > 1 else [None] * len(assertions)
     candidates, dropped = [], []

@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 from agent_audit.generate.claims import needs_setup
 from agent_audit.records.suite import Case, Claim
+from agent_audit.skill.literals import find_literals
 
 FLASH_CASES = (3, 5)
 COMPREHENSIVE_CASES = (12, 40)
@@ -20,11 +21,15 @@ Group = list[Claim]
 
 @dataclass(frozen=True)
 class Room:
-    """What one case has room for: from `least` to `most` claims, in so many different `situations`."""
+    """What one case has room for: from `least` to `most` claims, in so many different `situations`.
+
+    Claims in `spelt_out` are kept apart from others where that is free, so that fewer cases need the judge.
+    """
 
     least: int
     most: int
     situations: int
+    spelt_out: Collection[str] = ()
 
 
 def find_untested(claims: Sequence[Claim], existing: Sequence[Case]) -> list[Claim]:
@@ -42,6 +47,8 @@ def group_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str, r
     fresh = find_untested(claims, existing)
     # If each claim can have a case, it gets one. Otherwise full cases let more claims share their mutants.
     spread = mode == "flash" or len(fresh) <= least
+    if mode != "flash":
+        room = replace(room, spelt_out={claim.id for claim in claims if find_literals(claim.rule)})
     groups = _Seating(room, fresh).fill(len(fresh) if spread else 0, most)
     wanted = max(least - len(existing), FLASH_CASES[0])
     return _add_repeats(groups, claims, existing, wanted, room)
@@ -82,7 +89,7 @@ class _Seating:
             group.append(claim)
         for claim in self._queue(leaders, len(groups)):
             if roomy := [group for group in groups if _fits(claim, group, self.room)]:
-                min(roomy, key=lambda group: _strain(claim, group)).append(claim)
+                min(roomy, key=lambda group: _strain(claim, group, self.room)).append(claim)
             elif len(groups) < most:
                 groups.append([claim])
         places = {claim.id: place for place, claim in enumerate(self.claims)}
@@ -117,11 +124,12 @@ class _Seating:
         return [claim for name, claim in {c.id: c for c in (*early, *rest)}.items() if name not in seated]
 
 
-def _strain(claim: Claim, group: Group) -> tuple[bool, bool, int]:
+def _strain(claim: Claim, group: Group, room: Room) -> tuple[bool, bool, bool, int]:
     """A message is most believable with no new situation, or else with one from the same file."""
-    if (name := _situation(claim)) is None:
-        return False, False, len(group)
-    return name not in _situations(group), all(other.file != claim.file for other in group), len(group)
+    mixes = (claim.id in room.spelt_out) != all(other.id in room.spelt_out for other in group)
+    name = _situation(claim)
+    elsewhere = name is not None and all(other.file != claim.file for other in group)
+    return name not in _situations(group), mixes, elsewhere, len(group)
 
 
 def _add_repeats(
@@ -135,7 +143,7 @@ def _add_repeats(
         uses = Counter(name for case in existing for name in case.claims)
         uses.update(claim.id for group in groups for claim in group)
         for group in (group for group in groups if len(group) < room.least):
-            for claim in sorted(claims, key=lambda claim: _strain(claim, group)):
+            for claim in sorted(claims, key=lambda claim: _strain(claim, group, room)):
                 is_spare = uses[claim.id] < _MOST_USES and claim not in group
                 if len(group) < room.least and is_spare and _fits(claim, group, room):
                     group.append(claim)

@@ -45,6 +45,11 @@ _SHARE_FOR_A_PART = 0.15
 _SHORT_SKILL, _STATEMENTS_PER_RULE = 40, 3
 
 
+def name_setting(skill: Skill, target: Profile) -> str:
+    """A digest of the skill and target. Assertions chosen under another are never rewritten unasked."""
+    return digest(skill.digest, target.label)[:12]
+
+
 @dataclass(frozen=True)
 class Writer:
     """Each method that asks the model raises `CallError` if it gets no answer."""
@@ -69,8 +74,7 @@ class Writer:
 
     @cached_property
     def setting(self) -> str:
-        """A digest of the skill and target. Assertions chosen under another are never rewritten unasked."""
-        return digest(self.skill.digest, self.target.label)[:12]
+        return name_setting(self.skill, self.target)
 
     @property
     def has_tools(self) -> bool:

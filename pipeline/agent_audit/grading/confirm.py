@@ -59,7 +59,9 @@ class Grader:
                     if one is not None and (one.arm == SKILL or not assertions[index].skill_arm_only):
                         grades[index].append(one)
 
-        await grade([trial for arm in arms for trial in trials.of(arm.label)], open_ones)
+        # With fresh baseline trials at hand, the one that chose the assertions is not worth a judge's call.
+        spent = {trial.id for trial in trials.of(BASELINE) if repeats > 1 and trial.id in case.selected_on}
+        await grade([one for arm in arms for one in trials.of(arm.label) if one.id not in spent], open_ones)
         doubted = [index for index in open_ones if self._may_fail(case, assertions[index])]
         for _ in range(needed + _SPARE_RETRIES):
             doubted = [index for index in doubted if is_unconfirmed(grades[index], case.selected_on, needed)]

@@ -103,7 +103,10 @@ class LocatedClaim(Record):
 
 
 class Mutant(Record):
-    """One altered skill. `noticed` is None when the trials could not tell."""
+    """One altered skill. `noticed` is None when the trials could not tell.
+
+    `shared_with` names the claims that were altered in the same trials. `error` says why none gave a result.
+    """
 
     kind: MutantKind
     diff: str
@@ -111,6 +114,8 @@ class Mutant(Record):
     passes: int
     trials: int
     evidence: str
+    shared_with: tuple[str, ...] = ()
+    error: str | None = None
 
 
 class ClaimResult(Record):

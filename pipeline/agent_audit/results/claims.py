@@ -155,6 +155,8 @@ def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, str | No
             "`agent-audit run PATH --mode comprehensive` would show whether the suite notices its loss.",
         )
     deleted, *others = claim.mutants
+    if error := next((mutant.error for mutant in claim.mutants if mutant.error), None):
+        return "undecided", f"Its mutant gave no result: {error}"
     if deleted.noticed:
         return "guarded", None
     if not others:

@@ -18,12 +18,16 @@ _ALIKE = 0.2
 
 @dataclass(frozen=True)
 class Site:
-    """Some assertions of one case. `spent` names the trials that chose them, which prove nothing."""
+    """Some assertions of one case. `spent` names the trials that chose them, which prove nothing.
+
+    The judge is asked about those `beside` them in the same call, so that it need not read the trial again.
+    """
 
     case: Case
     trials: CaseTrials
     assertions: tuple[Assertion, ...]
     spent: tuple[str, ...] = ()
+    beside: tuple[Assertion, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,9 @@ async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], 
         site, tally = sites[place[0]], tallies[place[1]]
         taken = await site.trials.take(arms[place[1]], len(range(place[0], count, len(sites))), site.spent)
         answered = [trial for trial in taken if trial.answer.output is not None]
-        for row in await grade_trials(judge, site.trials.job, answered, site.assertions):
-            passes = [grade.passed if grade else None for grade in row]
+        beside = site.beside * any(assertion.judged for assertion in site.assertions)
+        for row in await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside)):
+            passes = [grade.passed if grade else None for grade in row[: len(site.assertions)]]
             for assertion, passed in zip(site.assertions, passes, strict=True):
                 if passed is not None:
                     tally.each.setdefault(assertion.fingerprint, []).append(passed)

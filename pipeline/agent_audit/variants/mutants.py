@@ -1,6 +1,7 @@
 """Make a claim's mutants."""
 
 import re
+from collections.abc import Sequence
 
 from agent_audit.prompts.transcript import show_diff
 from agent_audit.records.result import LocatedClaim
@@ -13,14 +14,21 @@ _EMPTY_ITEM = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)]|#{1,6})?[ \t*_]*\0[ \t*_
 
 def mutate(skill: Skill, located: LocatedClaim, replacement: str = "") -> tuple[Skill, str]:
     """Replace every statement of the claim, or with no replacement delete it. Also returns the diff."""
+    return mutate_all(skill, [(located, replacement)])
+
+
+def mutate_all(skill: Skill, changes: Sequence[tuple[LocatedClaim, str]]) -> tuple[Skill, str]:
+    """`mutate`, for several claims at once. If two share a statement, it is replaced once."""
     texts = {}
-    for file in dict.fromkeys(place.file for place in located.places):
+    for file in dict.fromkeys(place.file for located, _ in changes for place in located.places):
         text = skill.texts[file]
-        header_end = len(text) - len(skill.body) if file == skill.main.path else 0
-        for start, end in reversed(_whole_statements(skill, located, file)):
-            # The header keeps its lines, so that the body still starts where it did.
-            filler = "\n" * text.count("\n", start, end) if start < header_end else replacement or "\0"
-            text = text[:start] + filler + text[end:]
+        header_end, done = len(text) - len(skill.body) if file == skill.main.path else 0, len(text)
+        spans = [(*span, words) for one, words in changes for span in _whole_statements(skill, one, file)]
+        for start, end, replacement in sorted(spans, reverse=True):
+            if end <= done:
+                # The header keeps its lines, so that the body still starts where it did.
+                filler = "\n" * text.count("\n", start, end) if start < header_end else replacement or "\0"
+                text, done = text[:start] + filler + text[end:], start
         texts[file] = _EMPTY_ITEM.sub("", text).replace("\0", "")
     diff = "\n".join(show_diff(skill.texts[file], text, file, context=1) for file, text in texts.items())
     return skill.with_texts(texts), diff
