@@ -48,6 +48,10 @@ def _is_cut_on_purpose(context: Context, result: CaseResult) -> bool:
 
 def _of_settings(context: Context) -> Iterator[str]:
     target = context.grader.target
+    if context.folder.saved:
+        yield f"This run was resumed, with {count_of(len(context.folder.saved), 'trial')} from before."
+    if context.folder.follows:
+        yield f"{context.folder.follows.name} had finished, so its trials were reused. Drop --resume for fresh ones."
     if other := context.grader.history.other_model:
         yield f"Earlier results came from {other}, so they are not comparable with this run."
     if target.skill_in_prompt and (left_out := choose_excerpt(context.loaded.skill, target).left_out):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.generate.writer import Writer
@@ -65,13 +66,18 @@ class Context:
 def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
     options, target, skill = services.options, services.backends.target, loaded.skill
     settings = RunSettings(
-        skill_digest=skill.digest, model=target.profile.model, runner=target.profile.runner, mode=options.mode
+        skill_digest=skill.digest,
+        model=target.profile.model,
+        runner=target.profile.runner,
+        mode=options.mode,
+        cases=tuple(sorted(map(str, options.cases))),
+        graded=options.grade,
     )
     with (
         open_run(loaded.paths, settings, resume=options.resume) as folder,
         closing(Cache(loaded.paths.cache if options.cache else None)) as cache,
     ):
-        meter = Meter()
+        meter = open_meter(folder)
         writer = services.choose_writer(loaded, meter)
         located = locate_claims(skill, loaded.suite.claims, loaded.changes)
         unseen = find_unseen_files(skill, target.profile) if located else frozenset()
@@ -88,6 +94,8 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
             },
             progress=services.progress,
         )
-        runner = TrialRunner(target, services.scheduler, meter, cache, folder, options.reuse)
+        # Part of an interrupted command may have finished, and is not paid for twice.
+        reuse = options.reuse or folder.follows is not None
+        runner = TrialRunner(target, services.scheduler, meter, cache, folder, reuse)
         suite = SuiteFile(loaded, frozen=options.frozen)
         yield Context(services, suite, folder, meter, runner, writer, grader, datetime.now(UTC))

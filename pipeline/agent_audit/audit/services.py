@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from agent_audit.audit.load import LoadedSkill, list_private
+from agent_audit.audit.resume import settle_resume
 from agent_audit.errors import AuditError
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.judge import Judge
@@ -76,6 +77,7 @@ async def open_services(
         for backend in (backends.target, backends.writer, backends.judge):
             require_price(backend.profile, "--price INPUT OUTPUT")
     budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
+    options, budget.spent_usd = settle_resume(options, skills)
     scheduler = Scheduler(
         _BATCH_CONCURRENCY if options.batch else options.concurrency,
         budget,

@@ -53,3 +53,5 @@ class RunSettings(Record):
     model: str
     runner: str
     mode: str
+    cases: tuple[str, ...] = ()
+    graded: bool = True

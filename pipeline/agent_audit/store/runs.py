@@ -115,10 +115,14 @@ def finish_run(folder: Path, results: Sequence[CaseResult], summary: Summary) ->
 
 
 class RunFolder:
-    """One run's folder. Each trial is appended to `trials.jsonl` as it ends."""
+    """One run's folder. Each trial is appended to `trials.jsonl` as it ends.
 
-    def __init__(self, path: Path) -> None:
+    `follows` is the complete run that `--resume` found and left alone.
+    """
+
+    def __init__(self, path: Path, follows: Path | None = None) -> None:
         self.path = path
+        self.follows = follows
         self.number = run_number(path)
         self.saved: dict[str, Trial] = {}
         self._journal = path / JOURNAL_FILE
@@ -148,7 +152,10 @@ def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[
 
     with writing(paths.runs):
         _make_runs_folder(paths.runs)
-        path = (_find_resumable(paths, plan) if resume else None) or _make_run_folder(paths)
+        newest = find_newest(paths) if resume else None
+        follows = newest if newest is not None and is_complete(newest) else None
+        resumed = newest is not None and follows is None and _can_resume(newest, plan)
+        path = newest if newest is not None and resumed else _make_run_folder(paths)
     lock = FileLock(path / ".lock")
     with writing(path), suppress(Timeout):
         lock.acquire(blocking=False)
@@ -156,7 +163,7 @@ def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[
         raise AuditError(f"{path} is in use by another audit. Wait for it to end.")
     try:
         write_atomically(path / PLAN_FILE, plan.model_dump_json(indent=2) + "\n")
-        yield RunFolder(path)
+        yield RunFolder(path, follows)
     finally:
         lock.release()
 
@@ -172,29 +179,37 @@ def _make_runs_folder(runs: Path) -> None:
 def _make_run_folder(paths: SkillPaths) -> Path:
     if paths.run is not None:
         if any((paths.run / name).exists() for name in (PLAN_FILE, f"evals-{run_number(paths.run)}.json")):
-            raise AuditError(f"{paths.run} already holds a run. Name another --run-dir, or add --resume.")
+            remedy = "" if is_complete(paths.run) else ", or add --resume"
+            raise AuditError(f"{paths.run} already holds a run. Name another --run-dir{remedy}.")
         paths.run.mkdir(exist_ok=True)
         return paths.run
     return make_numbered(paths.runs, "run")
 
 
-def _find_resumable(paths: SkillPaths, plan: RunSettings) -> Path | None:
-    """The newest run, if it did not finish. With none, `--resume` starts afresh."""
+def find_newest(paths: SkillPaths) -> Path | None:
+    """The run that `--resume` would take up."""
     path = paths.run or next(iter(list_runs(paths.runs)), None)
-    if path is None or not path.is_dir():
-        return None
+    return path if path is not None and path.is_dir() else None
+
+
+def is_complete(folder: Path) -> bool:
+    """True when the run ended and left no work undone. Such a run is never opened again."""
+    summary = peek_record(folder / SUMMARY_FILE, Summary)
+    return summary is not None and "incomplete" not in summary.labels
+
+
+def _can_resume(path: Path, plan: RunSettings) -> bool:
     if not (path / PLAN_FILE).exists():
-        return None if any(path.glob("*.json")) else path
-    summary = peek_record(path / SUMMARY_FILE, Summary)
+        return not any(path.glob("*.json"))
     earlier = load_record(path / PLAN_FILE, RunSettings)
     if earlier == plan:
-        return path
-    if summary is not None and "incomplete" not in summary.labels:
-        return None
+        return True
     differs = (
         "the skill has changed since" if earlier.skill_digest != plan.skill_digest else "its settings differ"
     )
+    scope = "".join(f" --case {one}" for one in earlier.cases) + " --no-grade" * (not earlier.graded)
     raise AuditError(
         f"{path} cannot be resumed: {differs} (it ran {earlier.model}, {earlier.runner} runner, in "
-        f"{earlier.mode} mode). Restore them, or drop --resume to start a new run."
+        f"{earlier.mode} mode, {f'with{scope}' if scope else 'on every case'}). Restore them, or drop --resume "
+        "to start a new run."
     )

@@ -1,5 +1,6 @@
 """Find, download and check the image that a case shows to the model."""
 
+import io
 import ipaddress
 import socket
 from collections.abc import Awaitable, Callable, Sequence
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # In base64 this is 5 MB, the most that Anthropic's API takes.
 MAX_IMAGE_BYTES = 3_750_000
+MAX_IMAGE_PIXELS_A_SIDE = 8000
 MAX_REDIRECTS = 4
 MAX_HITS = 8
 _DOWNLOAD_TIMEOUT_S = 20
@@ -43,7 +45,9 @@ def read_image(path: Path) -> Image:
             return _recognise(file.read(MAX_IMAGE_BYTES + 1))
     except (OSError, ImageError) as error:
         cause = getattr(error, "strerror", error)
-        raise AuditError(f"{path}: {cause}. Give a PNG, JPEG, GIF or WebP file of up to 3.75 MB.") from error
+        raise AuditError(
+            f"{path}: {cause}. Give a PNG, JPEG, GIF or WebP file of up to 3.75 MB and 8,000 pixels a side."
+        ) from error
 
 
 async def _resolve(host: str) -> list[str]:
@@ -160,10 +164,17 @@ async def _get(url: "httpx2.URL", address: str, transport: "httpx2.AsyncBaseTran
 def _recognise(data: bytes) -> Image:
     """The type is read from the content, because a file name or an HTTP header may be wrong."""
     import filetype  # type: ignore[import-untyped]
+    import imagesize
 
     if len(data) > MAX_IMAGE_BYTES:
         raise ImageError(f"it is larger than {MAX_IMAGE_BYTES:,} bytes")
     kind = filetype.match(data, [filetype.get_type(mime=media_type) for media_type in _SUFFIXES])
     if kind is None:
         raise ImageError("it is not a PNG, JPEG, GIF or WebP image")
+    try:
+        width, height = imagesize.get(io.BytesIO(data))
+    except ValueError as error:
+        raise ImageError("it is damaged") from error
+    if max(width, height) > MAX_IMAGE_PIXELS_A_SIDE:
+        raise ImageError(f"it is {width:,} by {height:,} pixels, and models refuse so long a side")
     return Image(kind.mime, data)
