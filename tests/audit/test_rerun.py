@@ -64,7 +64,7 @@ def test_an_edit_is_named_until_it_is_accepted(audited, tmp_path):
     shown = cli("run", skill, *via(server))
     assert shown.code == 1
     for expected in (
-        "REGRESSED refund (stale)  SKILL.md:10",
+        "REGRESSED refund changed  SKILL.md:10",
         f"case {number}:",
         "failed 4 of 4",
         "6 of 6 claims",

@@ -45,7 +45,7 @@ def test_every_format_keeps_errors_apart_from_failures(shop):
     assert totals(report(shop, "junit")) == [3, 1, 1, 0]
     assert totals(report(shop / "run/run-1", "junit")) == [3, 0, 0, 0]
     rows = csv.DictReader(io.StringIO(report(shop, "csv")))
-    assert [row["case_status"] for row in rows] == ["passed", "errored", "regressed"]
+    assert [row["case_status"] for row in rows] == ["edit", "passed", "errored", "regressed"]
     assert [line.partition(",title")[0] for line in report(shop, "github").splitlines()] == [
         "::error file=skills/shop/SKILL.md,line=6",
         "::warning file=skills/shop/SKILL.md,line=1",
@@ -111,7 +111,9 @@ def test_bad_input_names_the_remedy(shop, tmp_path):
         assert result.exit_code == 2
         return result.stderr
 
-    assert "Run `agent-audit run` first" in complaint(write_shop(tmp_path / "new"))
+    assert f"Run `agent-audit run {tmp_path}/new/shop/SKILL.md` first" in complaint(
+        write_shop(tmp_path / "new")
+    )
     assert "Name it with --output" in complaint(shop, "--format", "skill-creator")
     assert "Name another place" in complaint(shop, "--format", "csv", "--output", shop / "SKILL.md/x.csv")
     (shop / "run/run-2/run.json").write_text("{")
@@ -159,6 +161,7 @@ _TRICKS = [
 _FREE_TEXT = {
     *("skill", "prompt", "output", "evidence", "text", "reason", "title", "details", "advice", "quote"),
     *("current_words", "stopped", "notes", "model", "message", "file", "SKILL.md"),
+    *("was", "now", "before", "after", "assertion", "id"),
 }
 
 
@@ -200,7 +203,7 @@ def test_text_stays_text(shop, words):
     assert not re.search(r"[@#<]|www\.x|://", prose)
 
     rows = list(csv.reader(io.StringIO(render_csv([wild]))))
-    assert [len(row) for row in rows] == [14] * 4
+    assert [len(row) for row in rows] == [14] * 5
     assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@＝"))]
 
     lines = render_annotations([wild]).splitlines()
@@ -211,5 +214,5 @@ def test_text_stays_text(shop, words):
     before, after = (render_report(run, folder) for run in (_with_text(load_run(folder), ""), wild))
     assert set(re.findall(r"<[/!]?[\w-]+", after)) <= set(re.findall(r"<[/!]?[\w-]+", before))
     for tag in ("<script", "</pre", "</details"):
-        assert after.count(tag) == before.count(tag)
+        assert after.count(tag) == (render_report(tame, folder) if words else before).count(tag)
     assert not re.search("[\0\x1b\x85]", after)

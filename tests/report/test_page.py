@@ -105,11 +105,11 @@ def test_the_keyboard_leads_from_the_verdict_to_the_evidence_and_back(browser, s
         return browser.switch_to.active_element
 
     show_latest(browser, shop)
-    assert any(press(Keys.TAB).text == "See the evidence" for _ in range(8))
+    assert any(press(Keys.TAB).text == "See the evidence" for _ in range(10))
     button = press(Keys.ENTER)
     assert (button.text, button.get_attribute("aria-expanded")) == ("broken, stale", "true")
     assert texts(browser, ".panel .rule del") == ['"Goodbye".']
-    assert press(Keys.TAB).tag_name == "summary"
+    assert [press(Keys.TAB).tag_name for _ in range(2)] == ["button", "summary"]
     assert press(Keys.ESCAPE) == button
     assert not visible(browser, ".panel")
     press(Keys.SPACE)
@@ -118,7 +118,7 @@ def test_the_keyboard_leads_from_the_verdict_to_the_evidence_and_back(browser, s
 
 def test_it_fits_a_phone_and_follows_the_colour_scheme(browser, shop):
     show_latest(browser, shop, width=360)
-    visible(browser, ".steps a")[0].click()
+    visible(browser, "#edits a")[0].click()
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
     reds = []
     for scheme in ("dark", "light"):

@@ -10,6 +10,7 @@ from agent_audit.generate.assertions import write_assertions
 from agent_audit.generate.brittle import find_brittle
 from agent_audit.grading.obstacles import find_obstacle
 from agent_audit.grading.outcomes import decide_case
+from agent_audit.grading.reviewed import apply_reviews
 from agent_audit.records.call import CallError
 from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.rubric import Scorecard
@@ -67,6 +68,7 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
 
         scored, cards = await score_case(grader, trials, plan.rubric, plan.repeats)
         results.append(scored)
+    results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
     verdict, reason = decide_case(results)
     result = CaseResult(
         case=case,

@@ -18,8 +18,10 @@ from agent_audit.exit_codes import BAD_INPUT, CODES_WORST_FIRST, PASSED, exit_co
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
-from agent_audit.report.plain import near, printable
+from agent_audit.report.plain import printable
 from agent_audit.report.wording import describe_dollars
+from agent_audit.store.paths import COMPARISON_FILE
+from agent_audit.store.runs import load_record
 
 _MOST_RUNS_IN_FULL = 5
 
@@ -84,8 +86,8 @@ def _print_estimate(services: Services, estimate: Estimate, *, as_json: bool) ->
 
 def _compare(selection: Selection, options: Options, *, as_json: bool, dry_run: bool) -> int:
     from agent_audit.commands.compare.setup import open_comparison
-    from agent_audit.records.comparison import Comparison
-    from agent_audit.report.comparison import render_comparison
+    from agent_audit.records.comparison import SavedComparison
+    from agent_audit.report.comparison import render_saved_comparison
 
     if len(selection.paths) > 1 or selection.shard or selection.changed_since:
         raise AuditError("Targets are compared on one skill or task at a time. Name one PATH.")
@@ -105,11 +107,8 @@ def _compare(selection: Selection, options: Options, *, as_json: bool, dry_run: 
     elif not summary.targets:
         click.echo(printable("\n".join([summary.stopped or summary.headline, *summary.questions])))
     else:
-        found = Comparison(
-            targets=summary.targets,
-            choice=summary.choice,
-            reason=summary.choice_reason or "",
-            conditions=summary.conditions or "",
+        folder = Path(summary.run_dir)
+        click.echo(
+            "\n" + render_saved_comparison(load_record(folder / COMPARISON_FILE, SavedComparison), folder)
         )
-        click.echo(f"\n{render_comparison(found)}\n\n{printable(f'Saved in {near(Path(summary.run_dir))}')}")
     return summary.exit_code

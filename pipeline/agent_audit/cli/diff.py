@@ -1,31 +1,81 @@
 """`agent-audit diff`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from agent_audit.cli.flags import PATH, json_flag, run_dir_flag
+from agent_audit.errors import AuditError
+from agent_audit.exit_codes import CODES_WORST_FIRST
+from agent_audit.report.plain import printable
+
+if TYPE_CHECKING:
+    from agent_audit.records.diff import Diff
+    from agent_audit.records.options import Options
 
 
 @click.command("diff")
 @click.argument("path", type=PATH)
 @click.argument("later", type=PATH, required=False)
 @click.option("--ref", metavar="GIT_REF", help="Compare the latest run with the skill at this commit.")
+@click.option(
+    "--format", "form", type=click.Choice(["terminal", "markdown", "json"]), help="[default: terminal]"
+)
 @json_flag
 @run_dir_flag
-def command(path: Path, later: Path | None, ref: str | None, as_json: bool, run_dir: Path | None) -> None:
-    """Show which cases an edit fixed or broke. Calls no model.
+def command(
+    path: Path, later: Path | None, ref: str | None, form: str | None, as_json: bool, run_dir: Path | None
+) -> None:
+    """Show what an edit fixed or broke, with the replies before and after. Calls no model.
 
-    Give a skill, for its last two runs; or two run folders, the earlier first.
-    Exits 1 if a case regressed, and 3 if errors or missing results leave that open.
+    Give a skill or a folder of skills, for the last two runs of each; or two run folders, the earlier first.
+    Exits 1 if a case regressed or an edit broke a rule, and 3 if errors or missing results leave that open.
     """
     from agent_audit.cli.settings import read_options
-    from agent_audit.commands.diff import diff_latest, diff_runs
-    from agent_audit.report.diff import render_diff
+    from agent_audit.commands.diff import diff_runs
+    from agent_audit.report.commands import Commands, relocate
+    from agent_audit.report.diff import list_markdown_blocks, render_diff
+    from agent_audit.report.markdown_text import fit_comment
+    from agent_audit.store.saved_runs import load_one_run
 
     if later is not None and ref is not None:
         raise click.UsageError("--ref takes the place of the earlier run. Name one skill with it.")
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} ask for different things. Drop one of them.")
     options = read_options({"run_dir": run_dir}, [path, later or path])
-    diff = diff_latest(path, ref, options) if later is None else diff_runs(path, later, options)
-    click.echo(diff.model_dump_json(ensure_ascii=True) if as_json else render_diff(diff))
-    raise click.exceptions.Exit(diff.exit_code)
+    found = _diff_each(path, ref, options) if later is None else {later: diff_runs(path, later, options)}
+    diffs = sorted(found.items(), key=lambda pair: CODES_WORST_FIRST.index(pair[1].exit_code))
+
+    def recall_commands(subject: Path) -> Commands:
+        folder, run = load_one_run(subject, options)
+        return Commands.of(relocate(run, folder), portable=form == "markdown")
+
+    if as_json or form == "json":
+        click.echo("\n".join(diff.model_dump_json(ensure_ascii=True) for _, diff in diffs))
+    elif form == "markdown":
+        blocks = (block for one, diff in diffs for block in list_markdown_blocks(diff, recall_commands(one)))
+        click.echo(fit_comment(blocks).encode(), nl=False)
+    else:
+        click.echo("\n\n".join(render_diff(diff, recall_commands(one)) for one, diff in diffs))
+    raise click.exceptions.Exit(diffs[0][1].exit_code)
+
+
+def _diff_each(path: Path, ref: str | None, options: "Options") -> dict[Path, "Diff"]:
+    """In a folder of skills, one that has nothing to compare does not stop the rest."""
+    from agent_audit.commands.diff import diff_latest
+    from agent_audit.skill.discovery import find_skills
+    from agent_audit.store.paths import RUN_FILE
+
+    mains = [path] if (path / RUN_FILE).exists() else find_skills(path)
+    found = {}
+    for main in mains:
+        try:
+            found[main] = diff_latest(main, ref, options)
+        except AuditError as error:
+            if len(mains) == 1:
+                raise
+            click.echo(printable(f"Left out: {error}"), err=True)
+    if not found:
+        raise AuditError(f"{path}: no skill here has anything to compare. Audit them again after an edit.")
+    return found

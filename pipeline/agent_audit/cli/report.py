@@ -1,12 +1,15 @@
 """`agent-audit report`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from agent_audit.cli.flags import PATH, run_dir_flag
-from agent_audit.errors import AuditError
 from agent_audit.report.plain import printable
+
+if TYPE_CHECKING:
+    from agent_audit.commands.report import Subjects
 
 FORMATS = ("html", "terminal", "markdown", "junit", "csv", "github", "skill-creator")
 
@@ -21,28 +24,27 @@ FORMATS = ("html", "terminal", "markdown", "junit", "csv", "github", "skill-crea
 def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Path | None) -> None:
     """Show saved runs in another format. Calls no model.
 
-    PATH is a run's folder; or a skill, an agent file or a folder of them, for the latest run of each.
-    Exits 0 whatever the verdict was.
+    PATH is the folder of a run, a collection or a comparison; or a skill, an agent file or a folder of them,
+    for the latest run of each. Exits 0 whatever the verdict was.
     """
     from agent_audit.cli.settings import read_options
+    from agent_audit.commands.report import find_subjects
     from agent_audit.report import export
-    from agent_audit.store.saved_runs import load_runs
 
-    def warn(error: AuditError) -> None:
-        click.echo(printable(f"Left out: {error}"), err=True)
-
-    options = read_options({"run_dir": run_dir}, paths)
-    found = (pair for path in paths for pair in load_runs(path, options, warn))
-    saved = list({folder.resolve(): run for folder, run in found}.items())
+    found = find_subjects(paths, read_options({"run_dir": run_dir}, paths))
+    for one in found.left_out:
+        click.echo(printable(f"Left out: {one.reason}"), err=True)
+    saved = list(found.runs.items())
     if form == "html":
-        written = list(export.write_pages(saved, output))
+        written = [*export.write_pages(saved, output), *(_rebuild_parents(found) if output is None else ())]
     elif form == "skill-creator":
         if output is None:
             raise click.UsageError("--format skill-creator writes a folder. Name it with --output.")
         written = list(export.write_for_skill_creator(saved, output))
     else:
         render, name = export.TEXT_FORMATS[form]
-        text = render([run for _, run in saved])
+        is_sum = form == "terminal" and found.parents
+        text = _show_parents(found) if is_sum else render(list(found.runs.values()), found.left_out)
         if output is None:
             # Files are UTF-8 whatever the console's encoding is.
             click.echo(text if form == "terminal" else text.encode(), nl=False)
@@ -51,3 +53,27 @@ def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Pa
         export.write_file(written[0], click.unstyle(text))
     for path in written:
         click.echo(printable(f"Wrote {path}"), err=True)
+
+
+def _rebuild_parents(found: "Subjects") -> list[Path]:
+    from agent_audit.commands.parents import rebuild, rebuild_parents
+    from agent_audit.store.paths import REPORT_FILE
+
+    rebuilt = rebuild_parents(found.runs)
+    for folder in found.parents.keys() - rebuilt:
+        rebuild(folder)
+    return [folder / REPORT_FILE for folder in dict.fromkeys([*rebuilt, *found.parents])]
+
+
+def _show_parents(found: "Subjects") -> str:
+    from agent_audit.records.collection import Collection
+    from agent_audit.report.collection import render_collection
+    from agent_audit.report.comparison import render_saved_comparison
+
+    texts = [
+        render_collection(saved.model_copy(update={"folder": str(folder)}))
+        if isinstance(saved, Collection)
+        else render_saved_comparison(saved, folder)
+        for folder, saved in found.parents.items()
+    ]
+    return "\n\n".join(texts) + "\n"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agent_audit.cli.flags import PATH, home_flags, json_flag
-from agent_audit.report.plain import printable
+from agent_audit.report.plain import near, printable
 
 if TYPE_CHECKING:
     from agent_audit.commands.review import Doubt
@@ -47,13 +47,16 @@ def command(
     from agent_audit.cli.launch import print_run
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.last_run import reopen
+    from agent_audit.commands.parents import rebuild_parents
     from agent_audit.commands.review import find_doubt, list_doubts, record_verdict
+    from agent_audit.report.commands import relocate
 
     if passes and fails:
         raise click.UsageError("--pass and --fail contradict each other. Drop one of them.")
     if (passes or fails or trial or assertion) and (case is None or assertion is None):
         raise click.UsageError("Name the assertion to decide, as in --case 3 --assertion 1.")
     folder, run, loaded = reopen(path, read_options(flags, [path]))
+    run = before = relocate(run, folder)
     if case is not None and assertion is not None:
         doubts = [find_doubt(run, case, assertion, trial)]
     else:
@@ -66,6 +69,8 @@ def command(
         run = record_verdict(run, folder, loaded.paths, doubt, passed=passed)
         said = f"case {doubt.result.case.id}: {doubt.assertion.assertion.text}"
         click.echo(printable(f"You {'passed' if passed else 'failed'} {said}"), err=True)
+    for parent in rebuild_parents([folder] if run is not before else []):
+        click.echo(printable(f"Updated {near(parent)}"), err=True)
     print_run(run, as_json=as_json)
     raise click.exceptions.Exit(run.summary.exit_code)
 

@@ -107,7 +107,7 @@ def _read_config(path: Path) -> Sequence[tuple[Path, Source | None]]:
 def _pick(mains: list[Path], selection: Selection, options: Options) -> list[Path]:
     if selection.changed_since is None and selection.shard is None:
         return mains
-    from agent_audit.commands.collection.save import pick_changed, pick_shard
+    from agent_audit.commands.collection.pick import pick_changed, pick_shard
 
     if selection.changed_since is not None:
         configs = [path for path in selection.paths if path.is_file() and path not in mains]

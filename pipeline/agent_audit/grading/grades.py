@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from agent_audit.checks.decide import Decision, run_check
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.judge import Judge, JudgeInput
+from agent_audit.grading.reviewed import overrule
 from agent_audit.prompts.transcript import assistant_side, user_side
 from agent_audit.records.call import Job
 from agent_audit.records.result import Grade
@@ -33,7 +34,12 @@ async def grade_trials(
             verdicts = dict(
                 zip(judged, await judge.decide(judged, given, assistant_side(trial.answer)), strict=True)
             )
-        return [_grade(trial, one, verdicts.get(one.text), counts) for one in assertions]
+        return [
+            overrule(
+                judge.reviews, job.case, one.text, trial, _grade(trial, one, verdicts.get(one.text), counts)
+            )
+            for one in assertions
+        ]
 
     return await map_ordered(grade, trials) if judged else [await grade(trial) for trial in trials]
 

@@ -1,5 +1,6 @@
 """`collection.json`: many audits as one result."""
 
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
@@ -51,6 +52,7 @@ class Member(Record):
     labels: tuple[str, ...] = ()
     run_dir: str
     report: str | None = None
+    finding: str | None = Field(default=None, description="The worst thing found, with the judge's reason.")
     earlier: Earlier | None = None
 
     @property
@@ -93,6 +95,7 @@ class Point(Record):
     """An earlier collection, counting only the agents that this one also has."""
 
     number: int
+    saved_on: date | None = None
     totals: Totals
 
 
@@ -108,6 +111,7 @@ class Collection(Record):
 
     format: Literal[1] = 1
     number: int
+    saved_on: date | None = None
     origins: tuple[str, ...] = Field(default=(), description="A random id for each `run` command behind it.")
     verdict: Verdict
     exit_code: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -11,7 +12,14 @@ from agent_audit.records.record import Record
 from agent_audit.records.result import CaseResult
 from agent_audit.records.trial import Answer
 
-Gate = Literal["critical_failure", "budget_exceeded", "provider_error", "cost_bound_violation", "untested"]
+Gate = Literal[
+    "critical_failure",
+    "budget_exceeded",
+    "provider_error",
+    "cost_bound_violation",
+    "untested",
+    "passes_nothing",
+]
 Ending = Literal["completed", "errored", "refused", "over_bound"]
 
 
@@ -21,6 +29,7 @@ class TargetResult(Record):
     target_id: str
     model: str
     runner: str
+    program: str | None = Field(default=None, description="The agent program and its version.")
     mock: bool = False
     eligible: bool
     gate_failures: tuple[Gate, ...] = ()
@@ -47,6 +56,22 @@ class TargetResult(Record):
     budget_usd: float | None = None
 
 
+class Cell(Record):
+    """`anchor` is the place on the target's own page."""
+
+    status: str
+    why: str | None = None
+    anchor: str
+
+
+class Row(Record):
+    """A case or a claim, with a cell for each target that has it."""
+
+    name: str
+    words: str
+    cells: dict[str, Cell] = {}
+
+
 class Comparison(Record):
     """`targets` are best first. With no `choice`, `reason` says what would decide it."""
 
@@ -54,6 +79,20 @@ class Comparison(Record):
     choice: str | None
     reason: str
     conditions: str
+    cases: tuple[Row, ...] = ()
+    claims: tuple[Row, ...] = ()
+
+
+class SavedComparison(Record):
+    """`comparison.json`. `runs` holds each target's run folder, relative to this file's."""
+
+    format: Literal[1] = 1
+    title: str
+    started_at: datetime
+    runs: dict[str, str]
+    budget_usd: float | None = None
+    max_latency_ms: int | None = None
+    result: Comparison | None = None
 
 
 @dataclass(frozen=True)

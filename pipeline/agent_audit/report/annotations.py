@@ -1,58 +1,79 @@
 """GitHub workflow commands, which pin each finding to its line of the skill."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple, get_args
 
 from agent_audit.records.run import Run
-from agent_audit.report.places import find_skill_folder
+from agent_audit.report.commands import Commands
+from agent_audit.report.items import Level, list_items
+from agent_audit.report.left_out import LeftOut
+from agent_audit.report.places import find_skill_folder, name_from_root
 from agent_audit.report.plain import printable
-from agent_audit.report.wording import ACTION_WORDS, describe_labels
+from agent_audit.report.wording import describe_labels
 from agent_audit.text.phrases import count_of, shorten
 
-_LEVELS = {"regression": "error", "failure": "error", "error": "warning", "claim": "warning"}
-_MOST_PER_RUN = 50
+# GitHub shows this many of each level for one step, and drops the rest without a word.
+_MOST_PER_LEVEL = 10
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\n": "%0A"})
 _PROPERTY_ESCAPES = str.maketrans({"%": "%25", "\n": "%0A", ":": "%3A", ",": "%2C"})
 
 
 class _Annotation(NamedTuple):
-    level: str
+    level: Level
     title: str
     message: str
-    file: str | None = None
+    file: str
     line: int | None = None
+    is_lint: bool = False
 
 
-def render_annotations(runs: Sequence[Run]) -> str:
-    lines = []
-    for run in runs:
-        folder, found = find_skill_folder(run), list(_annotate(run))
-        if rest := found[_MOST_PER_RUN:]:
-            found[_MOST_PER_RUN:] = [
-                _Annotation("notice", count_of(len(rest), "more finding"), "See report.html.")
-            ]
-        for one in found:
-            properties = {
-                "file": (folder / (one.file or run.skill.main)).as_posix(),
-                "line": str(one.line or 1),
-                "title": shorten(one.title, 200) + " [mock]" * ("mock" in run.summary.labels),
-            }
-            spelt = (f"{key}={printable(v).translate(_PROPERTY_ESCAPES)}" for key, v in properties.items())
-            message = printable(one.message[:4000]).translate(_MESSAGE_ESCAPES)
-            lines.append(f"::{one.level} {','.join(spelt)}::{message}\n")
+def render_annotations(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> str:
+    """The skills take turns, so that each one's worst finding is shown before any skill's second."""
+    unreadable = [
+        _Annotation("error", "The skill could not be read", one.reason, name_from_root(one.main))
+        for one in left_out
+        if one.unreadable
+    ]
+    own = [list(_annotate(run)) for run in runs]
+    lines: list[str] = []
+    for level in get_args(Level):
+        turns = zip_longest(*([one for one in found if one.level == level] for found in [unreadable, *own]))
+        ranked = sorted((one for turn in turns for one in turn if one), key=lambda one: one.is_lint)
+        if len(ranked) > _MOST_PER_LEVEL:
+            rest = ranked[_MOST_PER_LEVEL - 1 :]
+            places = ", ".join(dict.fromkeys(f"{one.file}:{one.line or 1}" for one in rest))
+            title, message = count_of(len(rest), "more finding"), f"See report.html. They are at {places}"
+            ranked[_MOST_PER_LEVEL - 1 :] = [rest[0]._replace(title=title, message=message)]
+        lines += map(_spell, ranked)
     return "".join(lines)
 
 
+def _spell(one: _Annotation) -> str:
+    properties = {"file": one.file, "line": str(one.line or 1), "title": one.title}
+    spelt = (f"{key}={printable(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items())
+    return f"::{one.level} {','.join(spelt)}::{printable(one.message[:4000]).translate(_MESSAGE_ESCAPES)}\n"
+
+
 def _annotate(run: Run) -> Iterator[_Annotation]:
-    """Only a failure of the skill is an error, as only that fails the audit."""
-    summary = run.summary
+    summary, folder, commands = run.summary, find_skill_folder(run), Commands.of(run, portable=True)
+
+    def pin(
+        level: Level, title: str, message: str, file: str | None = None, line: int | None = None
+    ) -> _Annotation:
+        label = " [mock]" * ("mock" in summary.labels)
+        return _Annotation(
+            level, shorten(title, 200) + label, message, (folder / (file or run.skill.main)).as_posix(), line
+        )
+
     if summary.stopped or summary.verdict == "incomplete":
-        yield _Annotation("warning", "The audit is incomplete", summary.stopped or summary.headline)
-    for action in summary.actions:
-        message = "\n".join(filter(None, [*action.details, action.advice, *describe_labels(summary)]))
-        title = f"{ACTION_WORDS[action.kind]}: {action.title}"
-        yield _Annotation(_LEVELS.get(action.kind, "notice"), title, message, action.file, action.line)
+        yield pin(
+            "warning", "The audit is incomplete", commands.complete(summary.stopped or summary.headline)
+        )
+    for item in list_items(summary, commands):
+        message = "\n".join(filter(None, [*item.details, item.advice, *describe_labels(summary)]))
+        yield pin(item.level, f"{item.word}: {item.title}", message, item.file, item.line)
     for finding in run.findings:
         if finding.severity != "advice":
             title = f"Lint {finding.severity}: {finding.rule}"
-            yield _Annotation("warning", title, finding.message, finding.file, finding.line)
+            yield pin("warning", title, finding.message, finding.file, finding.line)._replace(is_lint=True)

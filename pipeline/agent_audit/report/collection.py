@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_audit.records.collection import Collection, Member
+from agent_audit.records.summary import Summary
+from agent_audit.report.commands import spell_path
+from agent_audit.report.edits import sort_edits
+from agent_audit.report.items import list_evidence
 from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.status import run_status
 from agent_audit.report.wording import describe_dollars
@@ -34,10 +38,18 @@ def render_collection(collection: Collection) -> str:
         *describe_scores(collection),
         *describe_changes(collection),
         *describe_limits(collection),
+        *_next_lines(collection),
         f"{describe_cost(collection)}.{saved}",
     ]
     unreadable = [f"Not audited: {shorten(message, 300)}" for message in collection.unreadable]
     return printable(join_blocks(table, unreadable, closing))
+
+
+def _next_lines(collection: Collection) -> Iterator[str]:
+    worst = collection.members[0] if collection.members else None
+    if worst and worst.verdict != "passed" and worst.report and collection.folder:
+        folder = Path(collection.folder, worst.report).parent.resolve()
+        yield f"Next: read the worst with `agent-audit report {spell_path(folder)} --format terminal`."
 
 
 def describe_totals(collection: Collection) -> str:
@@ -76,7 +88,8 @@ def describe_limits(collection: Collection) -> Iterator[str]:
         yield (
             f"Missing shards: {shorten(missing, 200)}. Their agents are not counted. Run them, and merge again."
             if missing
-            else f"This is shard {shards.held[0]}/{shards.count}. Join the shards with `agent-audit merge`."
+            else f"This is shard {shards.held[0]}/{shards.count}. Put every shard's runs under one folder, "
+            "and join them there with `agent-audit merge .`."
         )
     yield from (_LABELS[label] for label in collection.labels if label in _LABELS)
     yield from collection.notes
@@ -91,6 +104,16 @@ def describe_cost(collection: Collection) -> str:
 def describe_change(member: Member) -> str:
     gain = f"{member.gain:+.2f}" if member.gain is not None and round(member.gain, 2) else None
     return " ".join(filter(None, [gain, member.change or ("regressed" if member.regressions else None)]))
+
+
+def describe_worst(summary: Summary) -> str | None:
+    """Why a skill did not pass, in a line."""
+    if edit := next((edit for edit in sort_edits(summary.edits) if edit.blocking), None):
+        return shorten(f"The edit at {edit.file}:{edit.line} ({edit.outcome}): {edit.reason}", 300)
+    if not summary.exit_code or not summary.actions:
+        return summary.stopped and shorten(summary.stopped, 300)
+    worst = summary.actions[0]
+    return shorten(" · ".join(list_evidence(worst)[:2] or worst.details[:1]), 400)
 
 
 def _row(member: Member) -> tuple[str, ...]:

@@ -1,37 +1,66 @@
 """A comparison of targets as terminal text, and the words that its page shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import click
 from rich.cells import cell_len
 
-from agent_audit.records.comparison import Comparison, TargetResult
-from agent_audit.report.plain import join_blocks, printable
+from agent_audit.records.comparison import Comparison, SavedComparison, TargetResult
+from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.wording import spell_dollars
-from agent_audit.text.phrases import count_of, shorten
+from agent_audit.text.phrases import count_of, name_cases, shorten
 
-HEADINGS = ("Pass rate", "95% interval", "Stability", "p50", "p95", "Tokens", "Cost")
+FIGURE_MEANINGS = {
+    "Pass rate": "The share of trials that passed, averaged over the cases, and the number of those cases.",
+    "95% interval": "Where the true pass rate probably lies. More cases narrow it, and more repeats do not.",
+    "Stability": "How often repeats of one case give the same result. Always failing is stable too.",
+    "Median time": "Half of the trials were at least this fast (p50).",
+    "Slow time": "19 trials in 20 were at least this fast (p95).",
+    "Tokens": "All that the target's trials read and wrote.",
+    "Cost a trial": "The mean cost of one trial, which is what the choice goes by. Retries do not raise it.",
+}
+_MOST_ROWS = 8
 _NO_DATA = "-"
 
 
 def render_comparison(comparison: Comparison) -> str:
-    rows: list[tuple[str, ...]] = [("Target", "Gates", *HEADINGS)]
+    rows: list[tuple[str, ...]] = [("Target", "Gates", *FIGURE_MEANINGS)]
     rows += [
         (_name(one), "passed" if one.eligible else "failed", *list_figures(one)) for one in comparison.targets
     ]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(_pad, row, widths, range(len(row)))) for row in rows]
     remarks = [
         printable(f"{_name(one)}: {remark}") for one in comparison.targets for remark in list_remarks(one)
     ]
     chosen = next((one for one in comparison.targets if one.target_id == comparison.choice), None)
     badge = click.style("CHOICE" if chosen else "NO CHOICE", fg="green" if chosen else "yellow", bold=True)
     ending = [f"{badge} {_name(chosen)}" if chosen else badge, printable(comparison.reason)]
-    return join_blocks(table, remarks, ending, [printable(comparison.conditions)])
+    claims = list(_claim_lines(comparison))
+    return join_blocks(_align(rows), remarks, claims, ending, [printable(comparison.conditions)])
+
+
+def render_saved_comparison(saved: SavedComparison, folder: Path) -> str:
+    place = printable(f"Every case and reply is linked from report.html. Saved in {near(folder)}")
+    return join_blocks([render_comparison(saved.result)] if saved.result else [], [place])
+
+
+def _align(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(_pad, row, widths, range(len(row)))) for row in rows]
+
+
+def _claim_lines(comparison: Comparison) -> Iterator[str]:
+    """The claims that some target fails, and who keeps them."""
+    broken = [row for row in comparison.claims if any(cell.status == "fails" for cell in row.cells.values())]
+    for row in broken[:_MOST_ROWS]:
+        cells = ", ".join(f"{shorten(name, 40)} {cell.status}" for name, cell in row.cells.items())
+        yield printable(f"Rule {shorten(row.name, 40)}: {cells}")
+    if rest := broken[_MOST_ROWS:]:
+        yield f"{count_of(len(rest), 'more rule')} that some target fails, in the report."
 
 
 def list_figures(target: TargetResult) -> tuple[str, ...]:
-    """One cell for each of `HEADINGS`."""
+    """One cell for each of `FIGURE_MEANINGS`."""
     rate, interval, tokens = target.pass_rate, target.interval, target.input_tokens + target.output_tokens
     return (
         _NO_DATA if rate is None else f"{_percent(rate)} of {target.cases:,}",
@@ -39,8 +68,15 @@ def list_figures(target: TargetResult) -> tuple[str, ...]:
         _NO_DATA if target.stability is None else _percent(target.stability),
         *(_NO_DATA if ms is None else f"{ms:,} ms" for ms in (target.latency_p50_ms, target.latency_p95_ms)),
         f"{tokens:,}" if tokens else _NO_DATA,
-        spell_dollars(target.cost_usd),
+        spell_dollars(target.trial_cost_usd) if target.completed else _NO_DATA,
     )
+
+
+def list_sort_keys(target: TargetResult) -> tuple[float | None, ...]:
+    """The number behind each of `list_figures`."""
+    rates = (target.pass_rate, target.interval[0] if target.interval else None, target.stability)
+    times = (target.latency_p50_ms, target.latency_p95_ms)
+    return (*rates, *times, target.input_tokens + target.output_tokens, target.trial_cost_usd)
 
 
 def list_remarks(target: TargetResult) -> Iterator[str]:
@@ -58,8 +94,10 @@ def list_remarks(target: TargetResult) -> Iterator[str]:
         yield "ruled out, as a call cost more than was set aside for it."
     if "untested" in target.gate_failures:
         yield "ruled out, as a critical case, or every case, has no verdict."
+    if "passes_nothing" in target.gate_failures:
+        yield "ruled out, as it passed nothing."
     if target.failed_cases:
-        yield f"failed trials in {shorten(', '.join(target.failed_cases), 200)}."
+        yield f"failed at least one trial of {name_cases(target.failed_cases)}."
     if target.too_slow:
         yield f"{target.too_slow:,} of {trials} failed for being too slow."
     if left_out := target.cases_total - target.cases:

@@ -1,4 +1,4 @@
-"""A row for each assertion, for a spreadsheet. A case with no assertion gets one row."""
+"""A row for each edit and each assertion, for a spreadsheet. A case with no assertion gets one row."""
 
 import csv
 import io
@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from agent_audit.records.run import Run
+from agent_audit.report.commands import Commands
+from agent_audit.report.edits import ask_if_meant, detail_edit, name_change, sort_edits
+from agent_audit.report.left_out import LeftOut
 from agent_audit.report.plain import printable
 from agent_audit.report.status import assertion_status, case_status
 
@@ -16,11 +19,14 @@ _ASSERTION_COLUMNS = ("claim", "assertion", "outcome", "evidence")
 _MOST_CELL_CHARS = 32_000
 
 
-def render_csv(runs: Sequence[Run]) -> str:
+def render_csv(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> str:
     text = io.StringIO()
     # Quoting every cell keeps it whole in a spreadsheet that divides at semicolons too.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
     writer.writerow([*_RUN_COLUMNS, *_CASE_COLUMNS, *_ASSERTION_COLUMNS])
+    for one in left_out:
+        status = "unreadable" if one.unreadable else "not audited"
+        writer.writerow(map(_cell, (None, one.main, *[None] * 5, status, *[None] * 4, status, one.reason)))
     writer.writerows(map(_cell, row) for run in runs for row in _rows(run))
     return text.getvalue()
 
@@ -28,6 +34,12 @@ def render_csv(runs: Sequence[Run]) -> str:
 def _rows(run: Run) -> Iterator[tuple[object, ...]]:
     summary = run.summary
     head = (summary.skill, summary.path, run.number, summary.model, summary.runner, " ".join(summary.labels))
+    commands = Commands.of(run, portable=True)
+    for edit in sort_edits(summary.edits):
+        advice = [commands.complete(ask_if_meant(edit))] if edit.blocking else []
+        story = "\n".join([*detail_edit(edit), *advice])
+        change = f"{edit.file}:{edit.line} {name_change(edit)}"
+        yield (*head, None, "edit", edit.prompt, edit.after, edit.id, change, edit.outcome, story)
     for result in run.cases:
         case, trial = result.case, result.shown_trial
         start = (*head, case.id, case_status(result), case.prompt, trial and trial.answer.output)
@@ -36,6 +48,18 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
             yield (*start, claim, one.assertion.text, assertion_status(one), one.evidence)
         if not result.assertions:
             yield (*start, case.claim, None, result.verdict, result.reason)
+    for unrun in summary.not_run:
+        yield (
+            *head,
+            unrun.what,
+            "not run",
+            None,
+            None,
+            None,
+            None,
+            unrun.kind,
+            commands.complete(unrun.reason),
+        )
 
 
 def _cell(value: object) -> str:

@@ -10,6 +10,7 @@ from agent_audit.report.annotations import render_annotations
 from agent_audit.report.csv import render_csv
 from agent_audit.report.html import render_report
 from agent_audit.report.junit import render_junit
+from agent_audit.report.left_out import LeftOut
 from agent_audit.report.markdown import render_markdown
 from agent_audit.report.skill_creator import export_run
 from agent_audit.report.terminal import render_run
@@ -19,8 +20,8 @@ from agent_audit.text.phrases import slug
 Saved = Sequence[tuple[Path, Run]]
 
 # Each text format's renderer, and its file's name when --output is a folder.
-TEXT_FORMATS: dict[str, tuple[Callable[[Sequence[Run]], str], str]] = {
-    "terminal": (lambda runs: "\n\n".join(map(render_run, runs)) + "\n", "report.txt"),
+TEXT_FORMATS: dict[str, tuple[Callable[[Sequence[Run], Sequence[LeftOut]], str], str]] = {
+    "terminal": (lambda runs, _: "\n\n".join(map(render_run, runs)) + "\n", "report.txt"),
     "markdown": (render_markdown, "report.md"),
     "junit": (render_junit, "junit.xml"),
     "csv": (render_csv, "report.csv"),
@@ -35,7 +36,7 @@ def write_pages(saved: Saved, output: Path | None) -> Iterator[Path]:
         raise AuditError(f"--output {output} is one page, but there are {len(saved)} runs. Name a folder.")
     for (folder, run), name in zip(saved, _name_runs(saved), strict=True):
         path = folder / REPORT_FILE if output is None else output if is_file else output / f"{name}.html"
-        write_file(path, render_report(run, folder))
+        write_file(path, render_report(run, folder, exported=output is not None))
         yield path
 
 

@@ -1,23 +1,45 @@
-"""JUnit XML: a test suite for each run, and a test case for each case."""
+"""JUnit XML: a test suite for each run, and a test case for each case and for each edit that needs action."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
-from agent_audit.report.places import find_skill_folder
+from agent_audit.records.suite import CaseId
+from agent_audit.report.commands import Commands
+from agent_audit.report.edits import (
+    OUTCOME_MEANINGS,
+    ask_if_meant,
+    detail_edit,
+    name_change,
+    outline_edit,
+    sort_edits,
+)
+from agent_audit.report.left_out import LeftOut
+from agent_audit.report.places import find_skill_folder, name_from_root
 from agent_audit.report.plain import printable
 from agent_audit.report.status import assertion_status, case_status
-from agent_audit.report.wording import describe_labels
+from agent_audit.report.wording import describe_labels, describe_measures
 from agent_audit.text.phrases import shorten
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _TAGS = {"regressed": "failure", "failed": "failure", "errored": "error", "flaky": "system-out"}
 
 
-def render_junit(runs: Sequence[Run]) -> str:
+def render_junit(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> str:
     root = Element("testsuites", name="agent-audit")
+    for one in left_out:
+        name = name_from_root(one.main)
+        test = _add(
+            _add(root, "testsuite", name=name),
+            "testcase",
+            classname=name,
+            name="the skill is audited",
+            file=name,
+        )
+        _add(test, "error" if one.unreadable else "skipped", message=one.reason)
     for run in runs:
         _add_suite(root, run)
     for group in (root, *root):
@@ -42,19 +64,49 @@ def _add_suite(root: Element, run: Run) -> None:
     facts = {"model": summary.model, "runner": summary.runner, "labels": " ".join(summary.labels)}
     for key, value in facts.items():
         _add(properties, "property", name=key, value=value)
-    file = (find_skill_folder(run) / run.skill.main).as_posix()
+    folder, commands = find_skill_folder(run), Commands.of(run, portable=True)
+    file = (folder / run.skill.main).as_posix()
+    stories: dict[CaseId, list[str]] = defaultdict(list)
+    for edit in sort_edits(edit for edit in summary.edits if edit.blocking):
+        head = f"{edit.outcome}: {edit.file}:{edit.line} {name_change(edit)}"
+        story = [head, *detail_edit(edit), commands.complete(ask_if_meant(edit))]
+        # An edit that broke stored cases is told in their failures, or one fault would be counted twice.
+        for case in edit.cases:
+            stories[case] += story
+        if not edit.cases:
+            place = {"file": (folder / edit.file).as_posix(), "line": str(edit.line)}
+            test = _add(suite, "testcase", classname=name, name=f"edit: {edit.id}", **place)
+            tag = "error" if edit.outcome == "unverified" else "failure"
+            _add(
+                test,
+                tag,
+                "\n".join(story),
+                type=edit.outcome,
+                message=f"{head}. {OUTCOME_MEANINGS[edit.outcome]}",
+            )
     for result in run.cases:
         title = f"{result.case.id}: {shorten(result.case.prompt, 80)}"
         time = f"{sum(trial.duration_ms for trial in result.trials) / 1000:.3f}"
-        _add_outcome(_add(suite, "testcase", classname=name, name=title, file=file, time=time), result)
-    if "incomplete" in summary.labels and (summary.stopped or not summary.cases.errored):
+        _add_outcome(
+            _add(suite, "testcase", classname=name, name=title, file=file, time=time),
+            result,
+            stories.get(result.case.id, ()),
+        )
+    for one in summary.not_run:
+        test = _add(suite, "testcase", classname=name, name=f"not run: {shorten(one.what, 120)}", file=file)
+        _add(test, "error" if one.blocks else "skipped", message=commands.complete(one.reason))
+    if "incomplete" in summary.labels and (summary.stopped or suite.find(".//error") is None):
         # An incomplete audit gets an error of its own, or CI could read the file as a pass.
         audit = _add(suite, "testcase", classname=name, name="the audit is complete", file=file)
-        _add(audit, "error", type="incomplete", message=summary.stopped or summary.headline)
-    _add(suite, "system-out", "\n".join([summary.headline, *describe_labels(summary), *summary.notes]))
+        _add(
+            audit, "error", type="incomplete", message=commands.complete(summary.stopped or summary.headline)
+        )
+    quiet = [f"{edit.outcome}: {outline_edit(edit)}" for edit in summary.edits if not edit.blocking]
+    remarks = map(commands.complete, [*describe_measures(summary), *describe_labels(summary), *summary.notes])
+    _add(suite, "system-out", "\n".join([summary.headline, *quiet, *summary.changes, *remarks]))
 
 
-def _add_outcome(test: Element, result: CaseResult) -> None:
+def _add_outcome(test: Element, result: CaseResult, story: Sequence[str]) -> None:
     status = case_status(result)
     if status == "passed":
         return
@@ -62,11 +114,11 @@ def _add_outcome(test: Element, result: CaseResult) -> None:
         (one for one in result.assertions if one.outcome != "passed"),
         key=lambda one: assertion_status(one) != status,
     )
-    lines = [f"{assertion_status(one)}: {one.assertion.text}: {one.evidence}" for one in unmet]
+    lines = [f"{assertion_status(one)}: {one.assertion.text.rstrip('.')}: {one.evidence}" for one in unmet]
     message = shorten(f"{status}: {result.reason}" if result.reason else next(iter(lines), status), 300)
     tag = _TAGS.get(status, "skipped")
     if tag == "failure" and (trial := result.shown_trial):
         lines += [f"prompt: {shorten(result.case.prompt, 1000)}"]
         lines += [f"reply: {shorten(trial.answer.output or '', 2000)}"]
     attributes = {"system-out": {}, "skipped": {"message": message}}
-    _add(test, tag, "\n".join(lines), **attributes.get(tag, {"type": status, "message": message}))
+    _add(test, tag, "\n".join([*story, *lines]), **attributes.get(tag, {"type": status, "message": message}))

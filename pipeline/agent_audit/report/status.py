@@ -1,5 +1,7 @@
 """The one word that a report shows for a run, a claim, a case or an assertion."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
@@ -18,6 +20,16 @@ CASE_STATUSES_WORST_FIRST = (
     "untestable",
     "passed",
 )
+# Worst first.
+CLAIM_MEANINGS = {
+    "broken": "An assertion on it failed, and more trials confirmed that.",
+    "unchecked": "Its assertions pass even with the rule reversed, so they prove nothing.",
+    "undecided": "It has cases, but they did not settle it. Open it to see why.",
+    "untested": "No case in this run tries it.",
+    "redundant": "The model does this even with the rule deleted.",
+    "holds": "Its assertions pass. Whether they would notice its loss was not tried.",
+    "guarded": "Its assertions pass, and fail when the rule is deleted.",
+}
 
 
 def run_status(result: "Summary | Member | Collection") -> str:
@@ -27,6 +39,12 @@ def run_status(result: "Summary | Member | Collection") -> str:
 def claim_status(claim: ClaimResult) -> str:
     """A claim that passes, but was given no mutants, simply holds."""
     return "holds" if claim.status == "undecided" and claim.holds and not claim.mutants else claim.status
+
+
+def count_claims(claims: Iterable[ClaimResult]) -> list[tuple[str, int]]:
+    """The statuses that occur, worst first."""
+    counts = Counter(map(claim_status, claims))
+    return [(word, counts[word]) for word in CLAIM_MEANINGS if counts[word]]
 
 
 def assertion_status(one: AssertionResult) -> str:

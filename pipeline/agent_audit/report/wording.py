@@ -2,19 +2,9 @@
 
 from collections.abc import Iterator
 
+from agent_audit.records.run import Run
 from agent_audit.records.summary import Lift, Rate, Summary
 from agent_audit.text.phrases import count_of, shorten
-
-ACTION_WORDS = {
-    "regression": "Regressed",
-    "failure": "Failed",
-    "error": "Errored",
-    "claim": "Claim",
-    "untestable": "Not tested",
-    "review": "To review",
-    "flaky": "Flaky",
-    "accepted": "Accepted failure",
-}
 
 
 def describe_labels(summary: Summary) -> Iterator[str]:
@@ -27,14 +17,25 @@ def describe_labels(summary: Summary) -> Iterator[str]:
         yield f"Provisional: {number} chosen on these very replies. The next run tries them on fresh ones."
 
 
-def describe_measures(summary: Summary) -> Iterator[str]:
-    coverage, assertions = summary.coverage, summary.assertions
+def describe_coverage(summary: Summary) -> Iterator[str]:
+    coverage = summary.coverage
     if coverage.claims_found:
         yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
     elif summary.cases.total and summary.rubric is None:
-        yield "Coverage: the suite names no claims. --extend finds them and adds cases."
-    if coverage.unreached_edits:
+        yield "Coverage: the suite names no claims. `agent-audit run PATH --extend` finds them and adds cases."
+    if coverage.unread_statements:
+        files = shorten(", ".join(coverage.unread_files), 160)
+        yield f"Not yet read for claims: {count_of(coverage.unread_statements, 'statement')} in {files}."
+    if coverage.cover_command:
+        price = f"about {count_of(coverage.cover_calls, 'call')}, {describe_dollars(coverage.cover_usd)}"
+        yield f"Test the rest with `agent-audit run PATH --cover all` ({price})."
+    if coverage.unreached_edits and not summary.edits:
         yield f"Edited lines that no case reaches: {shorten(', '.join(coverage.unreached_edits), 200)}"
+
+
+def describe_measures(summary: Summary) -> Iterator[str]:
+    assertions = summary.assertions
+    yield from describe_coverage(summary)
     if summary.sources and (len(summary.sources) > 1 or "schemas.json" not in summary.sources[0]):
         yield f"Cases came from {', '.join(summary.sources)}."
     if assertions.pass_without_skill:
@@ -44,7 +45,8 @@ def describe_measures(summary: Summary) -> Iterator[str]:
         yield lift
     if reliability := summary.reliability:
         cases = count_of(reliability.cases, "case")
-        yield f"Reliability: pass^{reliability.k} is {reliability.rate:.0%} over {cases}."
+        streak = f"{reliability.k} trials in a row"
+        yield f"Reliability: a case passes {streak} {reliability.rate:.0%} of the time, over {cases}."
     if (rubric := summary.rubric) and rubric.mean is not None and rubric.spread is not None:
         span = f"{count_of(rubric.scored, 'trial')}, from {rubric.spread[0]:.1f} to {rubric.spread[1]:.1f}"
         means = ", ".join(f"{name} {mean:.1f}" for name, mean in rubric.criteria.items())
@@ -63,7 +65,7 @@ def describe_lift(lift: Lift) -> str | None:
     if lift.interval:
         text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
     if lift.extra_tokens is not None and lift.extra_ms is not None:
-        text += f", at {lift.extra_tokens:+,.0f} tokens and {lift.extra_ms / 1000:+.1f} s a trial"
+        text += f", at {lift.extra_tokens:+z,.0f} tokens and {lift.extra_ms / 1000:+z.1f} s a trial"
     return text + (
         f". About {count_of(lift.more_cases, 'more case')} would decide." if lift.more_cases else "."
     )
@@ -86,8 +88,10 @@ def describe_dollars(cost_usd: float | None) -> str:
     return "cost unknown" if cost_usd is None else spell_dollars(cost_usd)
 
 
-def describe_cost(summary: Summary) -> str:
+def describe_cost(run: Run) -> str:
+    summary, program = run.summary, run.target.program
     calls = count_of(sum(summary.calls.values()), "call")
     tokens = count_of(summary.usage.total_tokens, "token")
     cost = describe_dollars(summary.cost_usd)
-    return f"{summary.model}, {summary.runner} runner: {calls}, {tokens}, {cost}, {summary.duration_s:.0f} s"
+    runner = f"{summary.runner} runner" + (f" ({program})" if program else "")
+    return f"{summary.model}, {runner}: {calls}, {tokens}, {cost}, {summary.duration_s:.0f} s"

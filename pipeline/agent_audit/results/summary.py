@@ -12,6 +12,7 @@ from agent_audit.results.actions import list_actions
 from agent_audit.results.claims import rate_claims
 from agent_audit.results.lift import measure_lift, measure_reliability
 from agent_audit.results.not_run import count_not_run, find_unsupported
+from agent_audit.results.reopened_edits import reopen_edits
 from agent_audit.results.scores import summarise_scores
 from agent_audit.text.phrases import count_of
 
@@ -20,6 +21,7 @@ _DERIVED_LABELS = ("provisional", "incomplete")
 
 def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> Summary:
     """Fill in all that follows from the results. Every command that saves a run ends here."""
+    summary = summary.model_copy(update={"edits": reopen_edits(summary.edits, results)})
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
     regressions, flaky, failed, cards = [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]

@@ -1,6 +1,6 @@
 """Find the finished runs that a path stands for."""
 
-from collections.abc import Callable
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,36 +14,27 @@ from agent_audit.store.paths import PLAN_FILE, RUN_FILE, RUN_NAME, SUMMARY_FILE,
 from agent_audit.store.runs import list_finished, load_record, peek_record
 
 
-def load_runs(
-    path: Path, options: Options, skipped: Callable[[AuditError], None] = lambda error: None
-) -> list[tuple[Path, Run]]:
-    """The run in a run folder, or the latest run of each skill under `path`, with its folder.
-
-    A skill of a collection that has no readable run is passed to `skipped`. The result is never empty.
-    """
-    if (path / RUN_FILE).is_file() or (RUN_NAME.fullmatch(path.name) and (path / PLAN_FILE).is_file()):
-        return [(path.absolute(), load_run(path))]
-    if folders := list_finished(path.absolute()):
-        return [(folders[0], load_run(folders[0]))]
-    mains, found = find_skills(path), []
-    for main in mains:
-        try:
-            folder = find_run_folders(main, options, alone=len(mains) == 1)[0]
-            found.append((folder, load_run(folder)))
-        except AuditError as error:
-            if len(mains) == 1:
-                raise
-            skipped(error)
-    if not found:
-        raise AuditError(f"{path}: no skill here has a finished run. Run `agent-audit run {path}` first.")
-    return found
+def is_run_folder(path: Path) -> bool:
+    """True for one run's folder, finished or not, and for a folder of finished runs."""
+    is_started = RUN_NAME.fullmatch(path.name) and (path / PLAN_FILE).is_file()
+    return bool((path / RUN_FILE).is_file() or is_started or list_finished(path))
 
 
 def load_one_run(path: Path, options: Options) -> tuple[Path, Run]:
-    found = load_runs(path, options)
-    if len(found) > 1:
-        raise AuditError(f"{path} holds {len(found)} skills. Name one skill, or one run's folder.")
-    return found[0]
+    """The run in a run folder, or the latest run of the skill at `path`, with its folder."""
+    if is_run_folder(path):
+        folder = next(iter(list_finished(path.absolute())), path.absolute())
+        return folder, load_run(folder)
+    mains, folders = find_skills(path), []
+    for main in mains:
+        try:
+            folders.append(find_run_folders(main, options, alone=len(mains) == 1)[0])
+        except AuditError:
+            if len(mains) == 1:
+                raise
+    if len(folders) != 1:
+        raise AuditError(f"{path} holds {len(mains)} skills. Name one skill, or one run's folder.")
+    return folders[0], load_run(folders[0])
 
 
 def load_run(folder: Path) -> Run:
@@ -54,7 +45,7 @@ def load_run(folder: Path) -> Run:
                 f"{folder.parent / 'targets'}."
             )
         if (folder / PLAN_FILE).is_file():
-            raise AuditError(f"{folder}: this run did not finish. Finish it with `agent-audit run --resume`.")
+            raise AuditError(f"{folder}: this run did not finish. Give its command again with --resume.")
     return load_record(folder / RUN_FILE, Run)
 
 
@@ -70,6 +61,6 @@ def find_run_folders(main: Path, options: Options, *, alone: bool = True) -> lis
         if folders := [folder for folder in list_finished(paths.runs) if paths.run in (None, folder)]:
             return folders
     raise AuditError(
-        f"{skill.path}: no finished run in {paths.run or paths.runs}. Run `agent-audit run` first, "
-        "or give the --run-dir that it used."
+        f"{skill.path}: no finished run in {paths.run or paths.runs}. "
+        f"Run `agent-audit run {shlex.quote(str(main))}` first, or give the --run-dir that it used."
     )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_audit.commands.collection.save import pick_changed, pick_shard
+from agent_audit.commands.collection.pick import pick_changed, pick_shard
 from agent_audit.errors import AuditError
 from agent_audit.skill.discovery import find_skills
 from agent_collections import TASKS, build_shelf, commit, git, respond, write, write_agent

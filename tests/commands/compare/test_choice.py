@@ -45,7 +45,7 @@ def test_no_data_is_not_zero():
         ("ffff", {"critical": True}, ("critical_failure",)),
         ("p u", {"critical": True}, ("untested",)),
         ("u", {}, ("untested",)),
-        ("ffff", {}, ()),
+        ("ffff", {}, ("passes_nothing",)),
         ("pr", {}, ("budget_exceeded",)),
         ("ppp", {"budget_usd": 0.3}, ()),
         ("pppp", {"budget_usd": 0.3}, ("budget_exceeded",)),

@@ -39,7 +39,7 @@ def test_the_demo_chooses_the_careful_agent_from_any_folder(tmp_path):
     rows = [(one["target_id"], one["eligible"], one["pass_rate"]) for one in report["targets"]]
     assert rows == [("careful", True, 1), ("reckless", False, 0.2)]
     links = re.findall(r'href="([^"#]+\.html)"', path.with_name("report.html").read_text(encoding="utf-8"))
-    assert len(links) == 2 and all((path.parent / link).is_file() for link in links)
+    assert len(set(links)) == 2 and all((path.parent / link).is_file() for link in links)
 
 
 def test_the_careful_agent_decides_from_the_prompt():

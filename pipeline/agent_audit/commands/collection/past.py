@@ -39,7 +39,9 @@ def trace_trend(members: Sequence[Member], newest_first: Sequence[Collection]) -
     for collection in newest_first:
         shared = [member for member in collection.members if member.path in paths]
         if 2 * len(shared) > len(paths):
-            points.append(Point(number=collection.number, totals=count_totals(shared)))
+            points.append(
+                Point(number=collection.number, saved_on=collection.saved_on, totals=count_totals(shared))
+            )
     return tuple(reversed(points[:_MOST_POINTS]))
 
 

@@ -1,24 +1,26 @@
-"""Pick the skills of a collection to audit, and save their results as one."""
+"""Save the results of a collection's skills as one."""
 
 import os
-import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from agent_audit.commands.collection.past import attach_earlier, list_mismatches, trace_trend
+from agent_audit.commands.collection.pick import read_shard
 from agent_audit.commands.collection.totals import count_totals, sort_worst_first
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import choose_code, exit_code_of, pick_worst, verdict_of
+from agent_audit.exit_codes import BAD_INPUT, PASSED, choose_code, exit_code_of, pick_worst, verdict_of
 from agent_audit.files import write_atomically, writing
-from agent_audit.formats.task_yaml import list_category_files
-from agent_audit.records.collection import Collection, Member, Settings, Shards
+from agent_audit.records.collection import Collection, Member, Settings, Shards, Totals
 from agent_audit.records.summary import Summary
+from agent_audit.report.collection import describe_worst
 from agent_audit.report.page.collection import render_collection_page
+from agent_audit.report.page.links import adopt_run
 from agent_audit.skill import layout
-from agent_audit.skill.git_changes import list_changes
-from agent_audit.store.paths import REPORT_FILE
+from agent_audit.store.paths import REPORT_FILE, SUMMARY_FILE
 from agent_audit.store.runs import list_numbered, load_record, make_numbered, peek_record, run_number
 from agent_audit.text.phrases import count_of
 
@@ -44,28 +46,6 @@ class Results:
     missing_shards: tuple[int, ...] = ()
 
 
-def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -> list[Path]:
-    """The skills whose content or tests differ from where this branch left `ref`. `shared` files test them all."""
-    touched: dict[Path, set[Path]] = {}
-    picked = []
-    for main in mains:
-        real = main.resolve()
-        root = layout.find_repository(real)
-        if root is None:
-            raise AuditError(f"{main} is not in a git repository. Drop --changed-since.")
-        if root not in touched:
-            touched[root] = {place for path in list_changes(root, ref) for place in (path, *path.parents)}
-        if not touched[root].isdisjoint([*_list_sources(real, root), *map(Path.resolve, shared)]):
-            picked.append(main)
-    return picked
-
-
-def pick_shard(mains: Sequence[Path], shard: str) -> list[Path]:
-    """Every Nth skill in order of path, so shards differ in size by one at most."""
-    shards = _read_shard(shard)
-    return sorted(mains, key=lambda main: main.absolute().parts)[shards.held[0] - 1 :: shards.count]
-
-
 def save_collection(
     summaries: Sequence[Summary],
     errors: Sequence[AuditError],
@@ -84,7 +64,7 @@ def save_collection(
         messages,
         pick_worst(map(exit_code_of, errors)),
         None if sample is None else _read_settings(sample),
-        None if shard is None else _read_shard(shard),
+        None if shard is None else read_shard(shard),
     )
     return save_results(results, root, folder)
 
@@ -104,10 +84,10 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
         for one in sort_worst_first(attach_earlier(results.members, sources))
     ]
     totals = count_totals(members, len(results.unreadable))
-    unfinished = totals.incomplete or results.missing_shards
-    code = pick_worst([results.code, choose_code(failed=totals.failed, incomplete=unfinished)])
+    code = _choose_exit_code(totals, results.code, results.missing_shards)
     collection = Collection(
         number=run_number(own),
+        saved_on=datetime.now(UTC).date(),
         origins=results.origins,
         verdict=verdict_of(code),
         exit_code=code,
@@ -122,34 +102,49 @@ def save_results(results: Results, root: Path, folder: Path) -> Collection:
         notes=tuple(notes),
         folder=str(own),
     )
-    write_atomically(own / FILE_NAME, collection.model_dump_json(indent=2) + "\n")
-    write_atomically(own / REPORT_FILE, render_collection_page(collection))
+    return _write(collection, own)
+
+
+def rebuild_collection(folder: Path) -> Collection:
+    """Sum the members' runs up again as they are now. A member whose run is gone keeps its saved result."""
+    saved = load_record(folder / FILE_NAME, Collection)
+    folders, members = locate_runs(saved, folder), []
+    for member in saved.members:
+        own = folders.get(member.path)
+        summary = peek_record(own / SUMMARY_FILE, Summary) if own else None
+        members.append(member.model_copy(update=_read_result(summary)) if summary else member)
+    totals = count_totals(members, len(saved.unreadable))
+    code = _choose_exit_code(totals, BAD_INPUT if saved.unreadable else PASSED, saved.missing_shards)
+    news = {
+        "members": tuple(sort_worst_first(members)),
+        "totals": totals,
+        "exit_code": code,
+        "verdict": verdict_of(code),
+    }
+    return _write(saved.model_copy(update={**news, "folder": str(folder)}), folder)
+
+
+def locate_runs(collection: Collection, folder: Path) -> dict[str, Path]:
+    """The run folder of each member that still has one, by the member's path."""
+    found = {one.path: (folder / one.report).parent.resolve() for one in collection.members if one.report}
+    return {path: own for path, own in found.items() if layout.is_file(own / SUMMARY_FILE)}
+
+
+def _choose_exit_code(totals: Totals, code_for_unreadable: int, missing_shards: Sequence[int]) -> int:
+    return pick_worst(
+        [
+            code_for_unreadable,
+            choose_code(failed=totals.failed, incomplete=totals.incomplete or missing_shards),
+        ]
+    )
+
+
+def _write(collection: Collection, folder: Path) -> Collection:
+    write_atomically(folder / FILE_NAME, collection.model_dump_json(indent=2) + "\n")
+    write_atomically(folder / REPORT_FILE, render_collection_page(collection))
+    for own in locate_runs(collection, folder).values():
+        adopt_run(own, folder)
     return collection
-
-
-def _list_sources(main: Path, root: Path) -> list[Path]:
-    """The files and folders on which the audit of `main` depends."""
-    suites = root / ".agent-audit"
-    if layout.is_main_file(main) or layout.pick_maiden_prompt(main.parent) == main:
-        own = [main.parent, suites / main.parent.relative_to(root)]
-    else:
-        own = [main, main.parent / "evals" / "evals.json"]
-        for _, tasks in list_category_files(main):
-            # The narrowest file that exists is the one used. A missing one counts too, as it may have been deleted.
-            own.append(tasks)
-            if layout.is_file(tasks):
-                break
-    holder = main.parent.parent if layout.is_main_file(main) else main.parent
-    if layout.is_file(holder.parent / ".claude-plugin" / "plugin.json"):
-        own.append(holder.parent / "evals")
-    return [*own, suites / main.relative_to(root)]
-
-
-def _read_shard(shard: str) -> Shards:
-    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", shard.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise AuditError(f"--shard is {shard!r}. Give I/N with I from 1 to N, such as 2/4.")
-    return Shards(held=(int(found[1]),), count=int(found[2]))
 
 
 def _read_settings(summary: Summary) -> Settings:
@@ -167,18 +162,16 @@ def _read_settings(summary: Summary) -> Settings:
 def _describe(summary: Summary, root: Path) -> Member:
     return Member(
         path=_relate(Path(summary.path), root),
-        skill=summary.skill,
-        verdict=summary.verdict,
-        headline=summary.headline,
-        cases=summary.cases,
-        regressions=len(summary.regressions),
-        rubric=summary.rubric,
-        cost_usd=summary.cost_usd,
-        calls=summary.calls,
-        labels=summary.labels,
         run_dir=_relate(Path(summary.run_dir), root),
         report=str(Path(summary.run_dir, REPORT_FILE)),
+        **_read_result(summary),
     )
+
+
+def _read_result(summary: Summary) -> dict[str, Any]:
+    shared = ("skill", "verdict", "headline", "cases", "rubric", "cost_usd", "calls", "labels")
+    derived = {"regressions": len(summary.regressions), "finding": describe_worst(summary)}
+    return {name: getattr(summary, name) for name in shared} | derived
 
 
 def _relate(path: Path, start: Path) -> str:

@@ -79,16 +79,16 @@ def choose(contenders: Sequence[Candidate]) -> tuple[str | None, str]:
     if blank := next((one for one in eligible if not one.shares), None):
         cause = "Trials that chose the assertions never do, so run again if the suite is new."
         return None, f"{_UNDECIDED}: {blank.name} has no result that counts. {cause}"
-    if able := [one for one in eligible if one.result.pass_rate]:
-        choice, reason = _choose_among(able)
-        chosen = next((one for one in able if one.name == choice), None)
+    if eligible:
+        choice, reason = _choose_among(eligible)
+        chosen = next((one for one in eligible if one.name == choice), None)
         if better := next((one for one in unfinished if chosen and _duel(chosen, one).shown_worse), None):
             return None, f"{_UNDECIDED}: {choice} is shown to be worse than {better.name}, and {unknown}"
         reason += f" This may change: {unknown}" if unfinished else ""
     elif unfinished:
         choice, reason = None, f"{_UNDECIDED}: {unknown}"
-    elif eligible:
-        choice, reason = None, "No target is fit: those that cleared the gates failed every case."
+    elif any("passes_nothing" in one.result.gate_failures for one in field):
+        choice, reason = None, "No target is fit: those that cleared the other gates failed every case."
     else:
         choice, reason = None, "No target is fit: each one failed a hard gate."
     return choice, reason + (" A mock is never chosen beside a real target." * (len(field) < len(contenders)))

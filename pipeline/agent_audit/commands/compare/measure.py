@@ -58,10 +58,13 @@ def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> Candidat
     gates = tuple(gate for gate, cause in failed.items() if cause)
     if not gates and _is_untested(entry.cases):
         gates = ("untested",)
+    if not gates and shares and not any(shares.values()):
+        gates = ("passes_nothing",)
     result = TargetResult(
         target_id=entry.target_id,
         model=entry.profile.model,
         runner=entry.profile.runner,
+        program=entry.profile.program,
         mock=entry.profile.mock,
         eligible=not gates,
         gate_failures=gates,

@@ -6,23 +6,23 @@ and `--resume` work as always. The comparison is saved as the next run.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from agent_audit.audit.estimate import Estimate, estimate_audits, hold_to_budget
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.plan import foresee_audit
 from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services
-from agent_audit.commands.compare.measure import compare
+from agent_audit.commands.compare.save import list_entries, save_comparison
 from agent_audit.concurrency import map_ordered
-from agent_audit.exit_codes import FAILED, INCOMPLETE, PASSED, verdict_of
 from agent_audit.formats.afb.task import Task
 from agent_audit.models.scheduler import Meter
 from agent_audit.records.call import Target
-from agent_audit.records.comparison import Comparison, Entry
+from agent_audit.records.comparison import SavedComparison
 from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Named
@@ -31,10 +31,7 @@ from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Usage
 from agent_audit.report.afb import write_taskfit_report
-from agent_audit.report.comparison_page import write_comparison_page
-from agent_audit.store.runs import finish_run, open_run
-
-_SHARED_LABELS = ("mock", "small-model", "provisional")
+from agent_audit.store.runs import open_run
 
 
 @dataclass(frozen=True)
@@ -96,19 +93,18 @@ class ComparisonSetup:
         )
         with open_run(loaded.paths, plan, resume=services.options.resume) as folder:
             runs = dict(await map_ordered(enter, self.contenders))
-            entries = [Entry(name, run.target, run.cases, ceiling_usd) for name, run in runs.items()]
-            comparison = compare(entries, max_latency_ms=task.max_latency_ms if task else None)
-            leader = runs[comparison.choice or comparison.targets[0].target_id]
-            ended_at = datetime.now(UTC)
-            summary = _summarise(leader, [*preparations, *runs.values()], comparison).model_copy(
-                update={"run_dir": str(folder.path), "duration_s": (ended_at - started_at).total_seconds()}
+            saved = SavedComparison(
+                title=task.title if task else loaded.skill.name,
+                started_at=started_at,
+                runs={name: _relate(run, loaded) for name, run in runs.items()},
+                budget_usd=ceiling_usd,
+                max_latency_ms=task.max_latency_ms if task else None,
             )
+            ended_at = datetime.now(UTC)
             if task is not None:
-                write_taskfit_report(task, entries, started_at, ended_at, folder.path)
-            title = task.title if task else summary.skill
-            write_comparison_page(title, comparison, _link(runs, loaded), folder.path)
-            finish_run(folder.path, leader.cases, summary)
-            return summary
+                write_taskfit_report(task, list_entries(saved, runs), started_at, ended_at, folder.path)
+            spending = _add_up([*preparations, *runs.values()], (ended_at - started_at).total_seconds())
+            return save_comparison(folder.path, saved, runs, spending)
 
     @property
     def _ungraded(self) -> Services:
@@ -135,31 +131,11 @@ def _folder_name(target_id: str) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', target_id.lower())[:40]}-{digest(target_id)[:8]}"
 
 
-def _link(runs: Mapping[str, Run], loaded: LoadedSkill) -> dict[str, str]:
-    folders = {name: Path(run.summary.run_dir).relative_to(loaded.paths.runs) for name, run in runs.items()}
-    return {name: f"../{folder.as_posix()}/report.html" for name, folder in folders.items()}
+def _relate(run: Run, loaded: LoadedSkill) -> str:
+    return f"../{Path(run.summary.run_dir).relative_to(loaded.paths.runs).as_posix()}"
 
 
-def _summarise(leader: Run, runs: Sequence[Run], comparison: Comparison) -> Summary:
-    """The cases and claims are the leading target's; the calls and the cost are everyone's."""
+def _add_up(runs: Sequence[Run], duration_s: float) -> dict[str, Any]:
     usage = sum((run.summary.usage for run in runs), Usage())
-    eligible = sum(target.eligible for target in comparison.targets)
-    code = PASSED if eligible else FAILED if any(run.summary.cases.failed for run in runs) else INCOMPLETE
-    labels = [label for run in runs for label in run.summary.labels if label in _SHARED_LABELS]
-    return leader.summary.model_copy(
-        update={
-            "verdict": verdict_of(code),
-            "exit_code": code,
-            "headline": f"{eligible} of {len(comparison.targets)} targets eligible",
-            "labels": tuple(
-                dict.fromkeys(labels + ["incomplete"] * any(run.summary.cases.errored for run in runs))
-            ),
-            "usage": usage,
-            "cost_usd": usage.cost_usd,
-            "calls": dict(sum((Counter(run.summary.calls) for run in runs), Counter[str]())),
-            "targets": comparison.targets,
-            "choice": comparison.choice,
-            "choice_reason": comparison.reason,
-            "conditions": comparison.conditions,
-        }
-    )
+    calls = sum((Counter(run.summary.calls) for run in runs), Counter[str]())
+    return {"usage": usage, "cost_usd": usage.cost_usd, "calls": dict(calls), "duration_s": duration_s}

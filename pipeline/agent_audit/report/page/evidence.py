@@ -3,7 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -53,7 +53,10 @@ class ShownTrial:
 
 @dataclass(frozen=True)
 class ShownCase:
-    """`image` is a data URL. `others` are the trials beyond the pair shown side by side."""
+    """`image` is a data URL. `others` are the trials beyond the pair shown side by side.
+
+    `before` is the reply before the edit that broke the case.
+    """
 
     number: int
     result: CaseResult
@@ -62,6 +65,22 @@ class ShownCase:
     baseline: ShownTrial | None
     others: list[ShownTrial]
     image: str | None
+    before: str | None = None
+
+    def list_review_flags(self, number: int) -> list[list[object]]:
+        """The flags of `review` for each other verdict that a person could give the Nth assertion."""
+        one = self.result.assertions[number - 1]
+        behind = self.result.find_trial_behind(one)
+        by_code = one.assertion.check is not None and not (one.assertion.human_review or one.reviewed)
+        if self.skill is None or behind is None or by_code or one.outcome == "untestable":
+            return []
+        # The verdict is on the reply that the page shows, unless the outcome rests on another.
+        said, shown = {grade.trial_id: grade.passed for grade in one.grades}, self.skill.trial
+        trial = behind if one.reviewed or said.get(behind.id) != said.get(shown.id) else shown
+        flags = ["--case", self.result.case.id, "--assertion", number]
+        which = [] if trial.id == behind.id else ["--trial", trial.repeat + 1]
+        verdicts = {"passed": ["--fail"], "failed": ["--pass"], "flaky": ["--pass"]}
+        return [[*flags, verdict, *which] for verdict in verdicts.get(one.outcome, ["--pass", "--fail"])]
 
 
 @dataclass(frozen=True)
@@ -72,12 +91,16 @@ class Cases:
     listed: list[tuple[str, CaseResult]]
     left_out: Counter[str]
 
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(shown.status for shown in self.full.values())
+
     def of_claim(self, claim: str) -> list[tuple[str, ShownCase]]:
         """The claim's worst cases, each with its status on that claim's assertions alone."""
         found = [
             (min(own, key=CASE_STATUSES_WORST_FIRST.index), shown)
             for shown in self.full.values()
-            if (own := [assertion_status(one) for one in _about(shown.result, claim)])
+            if (own := _rate(shown, claim))
         ]
         return sorted(found, key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]))[:_MOST_PER_CLAIM]
 
@@ -87,6 +110,13 @@ class Cases:
         about = _about(shown.result, action.claim) if shown else []
         wanted = _ACTION_STATUSES.get(action.kind)
         return shown, next((one for one in about if assertion_status(one) == wanted), None)
+
+
+def _rate(shown: ShownCase, claim: str) -> list[str]:
+    """A case that ended before its assertions still belongs to the claims that it tests."""
+    if shown.result.assertions:
+        return [assertion_status(one) for one in _about(shown.result, claim)]
+    return [shown.status] if claim in _list_claims(shown.result) else []
 
 
 def _about(result: CaseResult, claim: str | None) -> list[AssertionResult]:
@@ -99,6 +129,7 @@ def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
         key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]),
     )
     cases, unseen = Cases({}, [], Counter()), set(claim_numbers)
+    befores = {edit.prompt: edit.before for edit in run.summary.edits if edit.cases}
     text_room, image_room, passed = _PAGE_TEXT_CHARS, _PAGE_IMAGE_CHARS, 0
     for status, number, claims in ranked:
         # However many others there are, each claim keeps its worst case.
@@ -108,7 +139,8 @@ def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
             unseen -= firsts
             result = run.cases[number]
             image = _inline_image(run, result, image_room)
-            shown = cases.full[result.case.id] = _show_case(number, result, status, claim_numbers, image)
+            shown = _show_case(number, result, status, claim_numbers, image)
+            cases.full[result.case.id] = replace(shown, before=befores.get(result.case.prompt))
             text_room -= sum(_weigh(one) for one in (shown.skill, shown.baseline, *shown.others) if one)
             image_room -= len(image or "")
         elif len(cases.listed) < MOST_LISTED:
@@ -119,7 +151,10 @@ def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
 
 
 def _list_claims(result: CaseResult) -> tuple[str | None, ...]:
-    return tuple(result.case.claim_of(one.assertion) for one in result.assertions)
+    case = result.case
+    if result.assertions:
+        return tuple(case.claim_of(one.assertion) for one in result.assertions)
+    return (case.claim, *map(case.claim_of, case.assertions))
 
 
 def _show_case(

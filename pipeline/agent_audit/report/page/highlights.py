@@ -8,6 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 Tag = TypeVar("Tag")
 _LONGEST_COMPARED_CHARS = 2000
+_LONGEST_MARKED_CHARS = 4000
+_LEAST_LIKENESS = 0.4
 
 
 class Piece(NamedTuple, Generic[Tag]):
@@ -31,3 +33,16 @@ def compare_words(before: str, after: str) -> Iterator[tuple[str, str]]:
         removed, added = "".join(old[start:end]), "".join(new[new_start:new_end])
         pieces = [("same", removed)] if action == "equal" else [("del", removed), ("ins", added)]
         yield from (piece for piece in pieces if piece[1])
+
+
+def mark_differences(before: str, after: str) -> list[list[tuple[str, bool]]]:
+    """Each text in pieces, with whether the other lacks the piece. Texts that share little are left unmarked."""
+    old, new = (re.findall(r"\w+|\s+|.", text[:_LONGEST_MARKED_CHARS]) for text in (before, after))
+    matcher = SequenceMatcher(str.isspace, old, new)
+    if matcher.ratio() < _LEAST_LIKENESS:
+        return [[(text[:_LONGEST_MARKED_CHARS], False)] for text in (before, after)]
+    steps = matcher.get_opcodes()
+    return [
+        [("".join(old[start:end]), action != "equal") for action, start, end, _, _ in steps if end > start],
+        [("".join(new[start:end]), action != "equal") for action, _, _, start, end in steps if end > start],
+    ]

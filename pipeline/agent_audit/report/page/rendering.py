@@ -11,17 +11,37 @@ import jinja2
 from markupsafe import Markup
 
 from agent_audit.report import status, wording
-from agent_audit.report.page.highlights import compare_words
+from agent_audit.report.page.highlights import compare_words, mark_differences
 from agent_audit.report.plain import printable
 from agent_audit.store.user_cache import CompiledTemplates
 from agent_audit.text.phrases import count_of, shorten
 
 _FOLDER = Path(__file__).parent
 _TONES = {
-    "good": ("passed", "guarded", "holds", "helps"),
-    "bad": ("failed", "failure", "regressed", "regression", "broken", "hurts"),
-    "warn": ("incomplete", "errored", "error", "flaky", "unchecked", "stale", "warning", "claim"),
-    "note": ("redundant", "pending", "review", "accepted", "not graded"),
+    "good": ("passed", "guarded", "holds", "helps", "chosen", "fixed"),
+    "bad": (
+        "failed",
+        "failure",
+        "regressed",
+        "regression",
+        "broken",
+        "hurts",
+        "broke",
+        "fails",
+        "unreadable",
+    ),
+    "warn": (
+        "incomplete",
+        "errored",
+        "error",
+        "flaky",
+        "unchecked",
+        "stale",
+        "warning",
+        "claim",
+        "unverified",
+    ),
+    "note": ("redundant", "pending", "review", "accepted", "not graded", "undecided"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
@@ -53,6 +73,7 @@ def _environment() -> jinja2.Environment:
         status=status,
         wording=wording,
         compare_words=compare_words,
+        mark_differences=mark_differences,
     )
     environment.filters.update(
         tone=lambda word: _TONE_OF.get(word, "quiet"),
@@ -60,6 +81,9 @@ def _environment() -> jinja2.Environment:
         shorten=shorten,
         clip=_clip,
         prose=_set_code,
+        sentence=lambda text: text[:1].upper() + text[1:] + "." * (not text.endswith(".")),
+        date=lambda moment: moment.strftime("%d %b %Y, %H:%M %Z") if moment else "",
+        day=lambda date: date.strftime("%d %b %Y") if date else "",
         percent=lambda share: f"{share:.0%}",
         spell=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     )
@@ -78,7 +102,8 @@ def _clip(text: str, length: int = 4000) -> str:
 def _set_code(sentence: str) -> Markup:
     """Our own sentences put commands in backticks, and leave flags bare."""
     parts = re.split(r"(`[^`\n]+`|(?<![^\s(])--(?:mode )?[a-z][a-z-]+)", sentence)
+    command, code = Markup('<code class="command">{}</code>'), Markup("<code>{}</code>")
     return Markup("").join(
-        Markup("<code>{}</code>").format(part.strip("`")) if index % 2 else part
+        (command if part.startswith("`agent-audit ") else code).format(part.strip("`")) if index % 2 else part
         for index, part in enumerate(parts)
     )

@@ -1,15 +1,22 @@
-"""The case counts of the runs that led up to this one."""
+"""The runs that led up to this one."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from agent_audit.records.not_run import NotRun
 from agent_audit.records.record import Record
 from agent_audit.records.run import Run
-from agent_audit.records.summary import CaseCounts
-from agent_audit.store.paths import SUMMARY_FILE
+from agent_audit.records.summary import CaseCounts, Summary
+from agent_audit.store.paths import RUN_FILE, SUMMARY_FILE
 from agent_audit.store.runs import list_runs, peek_record, run_number
 
 _MOST_RUNS = 12
+# The date is among the first keys of a run.json, which may be very large.
+_HEAD_BYTES = 200
 
 
 class _Outline(Record):
@@ -18,19 +25,34 @@ class _Outline(Record):
     skill: str
     model: str
     runner: str
+    verdict: str
+    labels: tuple[str, ...] = ()
+    headline: str
     cases: CaseCounts
+    not_run: tuple[NotRun, ...] = ()
+
+
+class _Start(Record):
+    started_at: datetime
+
+
+@dataclass(frozen=True)
+class PastRun:
+    folder: Path
+    started_at: datetime | None
+    summary: _Outline | Summary
 
 
 @dataclass(frozen=True)
 class Trend:
-    """`counts` is keyed by run number, oldest first. Runs of another model or runner are only counted."""
+    """`runs` is keyed by run number, oldest first. Runs of another model or runner are only counted."""
 
-    counts: dict[int, CaseCounts]
+    runs: dict[int, PastRun]
     not_comparable: int
 
     @property
     def series(self) -> list[tuple[int, list[tuple[str, int]]]]:
-        return [(number, split_counts(counts)) for number, counts in self.counts.items()]
+        return [(number, split_cases(run.summary)) for number, run in self.runs.items()]
 
     @property
     def verdicts(self) -> list[tuple[str, bool]]:
@@ -38,19 +60,28 @@ class Trend:
         return list({word: True for _, parts in self.series for word, count in parts if count}.items())
 
 
-def split_counts(counts: CaseCounts) -> list[tuple[str, int]]:
-    return [(verdict, count) for verdict, count in counts if verdict != "total"]
+def split_cases(summary: _Outline | Summary) -> list[tuple[str, int]]:
+    verdicts = [(verdict, count) for verdict, count in summary.cases if verdict != "total"]
+    return [*verdicts, ("not run", sum(one.cases for one in summary.not_run))]
 
 
 def read_trend(run: Run, folder: Path) -> Trend:
-    summary, counts, others = run.summary, {}, 0
+    summary, runs, others = run.summary, {}, 0
     earlier = [sibling for sibling in list_runs(folder.parent) if run_number(sibling) < run.number]
     for sibling in reversed(earlier[: _MOST_RUNS - 1]):
         outline = peek_record(sibling / SUMMARY_FILE, _Outline)
         if outline is None or outline.skill != summary.skill:
             continue
         if (outline.model, outline.runner) == (summary.model, summary.runner):
-            counts[run_number(sibling)] = outline.cases
+            runs[run_number(sibling)] = PastRun(sibling, _read_start(sibling), outline)
         else:
             others += 1
-    return Trend(counts | {run.number: summary.cases}, others)
+    return Trend(runs | {run.number: PastRun(folder, run.started_at, summary)}, others)
+
+
+def _read_start(folder: Path) -> datetime | None:
+    try:
+        with (folder / RUN_FILE).open("rb") as stream:
+            return _Start.model_validate(from_json(stream.read(_HEAD_BYTES), allow_partial=True)).started_at
+    except (OSError, ValueError, ValidationError):
+        return None

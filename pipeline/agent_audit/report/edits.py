@@ -1,0 +1,88 @@
+"""What each edit did, in the words that every report shares."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import TypeVar, get_args
+
+from agent_audit.records.edit import EditOutcome, EditResult
+from agent_audit.text.phrases import count_of, name_cases, shorten
+
+Listed = TypeVar("Listed", bound=EditResult)
+OUTCOME_MEANINGS = {
+    "broke": "The earlier version kept a rule, and with this edit the skill does not.",
+    "fails": "The model does not obey the new words.",
+    "unverified": "No test decided what the edit does.",
+    "holds": "The model obeys the new words.",
+    "kept": "What worked before still works.",
+    "accepted": "It was accepted, and the tests follow the new words.",
+    "no-rule": "The words order nothing, so there is nothing to test.",
+}
+_WORST_FIRST = get_args(EditOutcome)
+_WIDTH = 150
+_LEAD_IN_CHARS = 40
+
+
+def sort_edits(edits: Iterable[Listed]) -> list[Listed]:
+    return sorted(edits, key=lambda edit: (not edit.blocking, _WORST_FIRST.index(edit.outcome)))
+
+
+def tally_outcomes(edits: Iterable[EditResult]) -> Counter[str]:
+    return Counter(edit.outcome for edit in sort_edits(edits))
+
+
+def count_outcomes(edits: Iterable[EditResult]) -> str:
+    return ", ".join(f"{number:,} {outcome}" for outcome, number in tally_outcomes(edits).items())
+
+
+def introduce_edits(edits: Sequence[EditResult], since: str | None) -> str:
+    return f"{count_of(len(edits), 'edit')} since {since or 'the earlier version'}: {count_outcomes(edits)}."
+
+
+def name_change(edit: EditResult) -> str:
+    if edit.kind == "moved" and edit.was_at:
+        return f"moved from {edit.was_at}"
+    return "reworded" if edit.kind == "changed" and edit.same_meaning else edit.kind
+
+
+def outline_edit(edit: EditResult) -> str:
+    """All of an edit that needs no action, in one line."""
+    words = shorten(edit.now or edit.was or "", 60)
+    reason = f" ({shorten(edit.reason, 80)})" if edit.outcome == "unverified" and edit.reason else ""
+    return f"{edit.file}:{edit.line} {name_change(edit)}{': ' * bool(words)}{words}{reason}"
+
+
+def detail_edit(edit: EditResult, evidence: str | None = None) -> Iterator[str]:
+    """The words, and then what was tried. `evidence` is a fuller account of the assertion that failed."""
+    yield from set_side_by_side(("was", "now"), edit.was if edit.was != edit.now else None, edit.now)
+    if others := [name for name in edit.broke_claims if name not in edit.claims]:
+        yield f"it broke another rule: {shorten(', '.join(others), _WIDTH)}"
+    if edit.prompt:
+        yield f"{name_cases(edit.cases) if edit.cases else 'tried with'}: {shorten(edit.prompt, _WIDTH)}"
+    yield from (f"  {line}" for line in set_side_by_side(("before", "after"), edit.before, edit.after))
+    if evidence or edit.assertion or edit.reason:
+        assertion = shorten(edit.assertion or "", 120).rstrip(".")
+        finding = evidence or ": ".join(filter(None, [assertion, edit.reason]))
+        yield "  " * bool(edit.prompt) + shorten(finding, 300)
+
+
+def set_side_by_side(labels: tuple[str, str], old: str | None, new: str | None) -> Iterator[str]:
+    """A line for each text. Long ones start just before they first differ, or the two lines would look alike."""
+    texts = [None if text is None else " ".join(text.split()) for text in (old, new)]
+    pairs = zip_longest(*(text or "" for text in texts))
+    shared = next((at for at, (first, second) in enumerate(pairs) if first != second), 0)
+    start = shared - _LEAD_IN_CHARS if shared > _WIDTH - _LEAD_IN_CHARS else 0
+    width = max(map(len, labels)) + 1
+    for label, text in zip(labels, texts, strict=True):
+        if text is not None:
+            yield f"{label + ':':<{width}} {'…' * bool(start)}{shorten(text[start:], _WIDTH)}"
+
+
+def ask_if_meant(edit: EditResult) -> str:
+    accept = f"`agent-audit accept PATH --claim {shlex.quote(edit.id)}`"
+    otherwise = {
+        "fails": "To have it obeyed, reword it or remove what contradicts it.",
+        "unverified": "If not, undo it. Another run tries it again.",
+    }
+    return f"Was this meant? If so, run {accept}. {otherwise.get(edit.outcome, 'If not, undo it.')}"
