@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from agent_audit.audit.load import LoadedSkill
@@ -22,6 +22,7 @@ from agent_audit.results.regressions import read_history
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.locate import locate_claims
 from agent_audit.store.cache import Cache
+from agent_audit.store.reviews import read_reviews
 from agent_audit.store.runs import RunFolder, open_run
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.trials.inputs import prepare_job
@@ -73,6 +74,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         cases=tuple(sorted(map(str, options.cases))),
         graded=options.grade,
     )
+    reviews = read_reviews(loaded.paths.readable(loaded.paths.reviews))
     with (
         open_run(loaded.paths, settings, resume=options.resume) as folder,
         closing(Cache(loaded.paths.cache if options.cache else None)) as cache,
@@ -82,7 +84,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         located = locate_claims(skill, loaded.suite.claims, loaded.changes)
         unseen = find_unseen_files(skill, target.profile) if located else frozenset()
         grader = Grader(
-            judge=services.choose_judge(meter, cache, writer.rules.evidence_rule),
+            judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),
             skill=skill,
             target=target.profile,
             history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
