@@ -1,0 +1,1 @@
+"""Propose an edit of a skill, and offer it only once trials have proved it."""

@@ -1,0 +1,173 @@
+"""Cut the rules that the model keeps anyway, and test the cuts together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent_audit.audit.load import LoadedSkill
+from agent_audit.concurrency import map_ordered
+from agent_audit.errors import AuditError
+from agent_audit.patches.bench import Bench, Found, arm_of, count_passes, explain_gap
+from agent_audit.patches.changes import body_start, is_editable
+from agent_audit.patches.failures import start_item
+from agent_audit.patches.rerun import rerun_suite
+from agent_audit.patches.small_writer import choose_patch_writer
+from agent_audit.records.call import CallError
+from agent_audit.records.patch import Item, Passes
+from agent_audit.records.result import LocatedClaim
+from agent_audit.records.run import Run
+from agent_audit.records.skill import Skill
+from agent_audit.results.claims import REDUNDANT_TRIALS, Tests, find_holding, may_be_safeguard
+from agent_audit.results.statistics import SIGNIFICANCE
+from agent_audit.skill.locate import locate_claims
+from agent_audit.skill.statements import split_statements
+from agent_audit.text.phrases import count_of
+from agent_audit.variants.compare_arms import Site, sample_arms
+from agent_audit.variants.mutants import lift_ban, mutate
+from agent_audit.variants.mutation_test import choose_sites, try_mutant
+
+# With no failure in that many trials, a rule that now fails more often than this is ruled out with 95% confidence.
+MISSABLE_LOSS: float = 1 - SIGNIFICANCE ** (1 / REDUNDANT_TRIALS)
+
+
+@dataclass(frozen=True)
+class Spare:
+    """A rule that may be spare. It is `redundant` if the run's mutants have already shown that."""
+
+    located: LocatedClaim
+    tests: Tests
+    redundant: bool
+
+
+@dataclass(frozen=True)
+class _Cut:
+    located: LocatedClaim
+    sites: Sequence[Site]
+
+
+def find_spares(loaded: LoadedSkill, run: Run) -> tuple[list[Spare], list[Item]]:
+    """The rules that were kept even with no skill, and those of them that stay whatever trials would show."""
+    holding, statuses = find_holding(run.cases), {claim.id: claim.status for claim in run.summary.claims}
+    current = {case.key_of(one) for case in loaded.cases for one in case.real_assertions}
+    claims, spares, left = locate_claims(loaded.skill, loaded.suite.claims), [], []
+    for located in claims:
+        tests = [(r, one) for r, one in holding.get(located.claim.id, ()) if one.key in current]
+        status = statuses.get(located.claim.id)
+        unaided = status == "undecided" and all(one.passes_without_skill for _, one in tests)
+        if located.stale or not tests or not (status == "redundant" or unaided):
+            continue
+        if reason := _explain_staying(loaded.skill, located, claims):
+            left.append(start_item(located).ending("left", reason))
+        else:
+            spares.append(Spare(located, tests, status == "redundant"))
+    return spares, left
+
+
+def _explain_staying(skill: Skill, located: LocatedClaim, claims: Sequence[LocatedClaim]) -> str | None:
+    if may_be_safeguard(located.claim):
+        return "It may be a safeguard."
+    others = [place for one in claims if one is not located for place in one.places]
+    for place in located.places:
+        if not is_editable(skill, place.file) or place.start < body_start(skill, place.file):
+            return f"It also stands at {place.file}:{place.line}, which is never edited."
+        text = skill.texts[place.file]
+        for around in split_statements(skill, place.file):
+            if around.start < place.end and place.start < around.end:
+                if any(map(str.isalnum, text[around.start : place.start] + text[place.end : around.end])):
+                    return "It shares a sentence with text that no assertion tests."
+                if any(p.file == place.file and p.start < around.end and around.start < p.end for p in others):
+                    return "It shares a sentence with another rule."
+    return None
+
+
+async def trim_spares(bench: Bench, spares: Sequence[Spare]) -> Found:
+    items = {one.located.claim.id: start_item(one.located) for one in spares}
+
+    def settle(located: LocatedClaim, outcome: str, reason: str, **fields: object) -> None:
+        items[located.claim.id] = items[located.claim.id].ending(outcome, reason, **fields)
+
+    async def screen(entry: tuple[Spare, str | None]) -> _Cut | None:
+        spare, keeper = entry
+        found = ("left", keeper) if keeper else await _screen(bench, spare)
+        if isinstance(found, _Cut):
+            return found
+        settle(spare.located, *found)
+        return None
+
+    rules = [(one.located.claim.rule, [test.assertion for _, test in one.tests]) for one in spares]
+    try:
+        keepers = await choose_patch_writer(bench.writer).find_keepers(rules) if rules else []
+    except CallError as error:
+        return Found([item.ending("incomplete", f"It could not be worked on: {error}") for item in items.values()])
+    entries = list(zip(spares, keepers, strict=True))
+    cuts = [cut for cut in await map_ordered(screen, entries, 1 if bench.target.serial else 64) if cut]
+    while cuts:
+        patched = _cut_all(bench.skill, cuts)
+        arm = arm_of(patched)
+        bench.services.progress.say(f"Trying {count_of(len(cuts), 'cut')} together.")
+        counts = await _count_without(bench, patched, cuts)
+        short = [(cut, n) for cut, n in zip(cuts, counts, strict=True) if n.passes < REDUNDANT_TRIALS]
+        if not short:
+            break
+        # Of two rules that cover for each other one may still go, so the shorter half is put back first.
+        short.sort(key=lambda entry: len(entry[0].located.claim.quote))
+        for cut, passes in short[: (len(short) + 1) // 2]:
+            cuts.remove(cut)
+            if passes.passes == passes.trials:
+                settle(cut.located, "incomplete", f"Some trials gave no result: {explain_gap(cut.sites, arm)}")
+            else:
+                company = " and the other cuts" if cuts else ""
+                settle(cut.located, "unproved", f"Without it{company}, only {passes} trials passed.")
+    if not cuts:
+        return Found(list(items.values()))
+    for cut in cuts:
+        bench.spend(cut.sites, arm)
+    rerun = await rerun_suite(bench, patched)
+    for cut, passes in zip(cuts, counts, strict=True):
+        if rerun.objection:
+            settle(cut.located, *rerun.objection)
+            continue
+        await sample_arms(bench.judge, cut.sites[:1], [bench.control], 1)
+        samples = await bench.show_samples(cut.sites[:1], arm)
+        settle(cut.located, "proved", f"With all the cuts, {passes} trials passed.", after=passes, samples=samples)
+    if rerun.objection:
+        return Found(list(items.values()))
+    limits = (
+        f"This holds for {bench.target.label} only. Other models may need these rules.",
+        f"The trials could have missed a cut rule that now fails up to {MISSABLE_LOSS:.0%} of the time, and "
+        "any loss on requests that are unlike the suite's.",
+    )
+    return Found(list(items.values()), patched, (*rerun.notes, *limits), MISSABLE_LOSS)
+
+
+async def _screen(bench: Bench, spare: Spare) -> _Cut | tuple[str, str]:
+    """An assertion that passes with the rule reversed would pass whatever was cut, so it proves nothing."""
+    located, claim = spare.located, spare.located.claim
+    bench.services.progress.show(f"Checking the assertions of {claim.id}")
+    try:
+        sites = choose_sites(located, spare.tests, lambda result: bench.open_site(result.case, ()).trials)
+        if not sites or not all(bench.judge.can_accuse(one) for site in sites for one in site.assertions):
+            return "left", "No assertion of it can be relied on to notice its loss."
+        if spare.redundant:
+            return _Cut(located, sites)
+        opposite, diff = mutate(bench.skill, located, lift_ban(claim.rule) or await bench.writer.reverse(claim))
+    except (CallError, AuditError) as error:
+        return "incomplete", f"It could not be worked on: {error}"
+    arms = (arm_of(opposite), bench.control)
+    mutant = await try_mutant(bench.judge, sites, "reverse", arms[0], diff)
+    if mutant.noticed:
+        return _Cut(located, sites)
+    if any(t.answer.fault for site in sites for arm in arms for t in site.trials.of(arm.label)):
+        return "incomplete", f"Some trials gave no result: {explain_gap(sites, *arms)}"
+    return "left", f"Its assertions may not notice its loss: with the rule reversed, {mutant.evidence}."
+
+
+async def _count_without(bench: Bench, patched: Skill, cuts: Sequence[_Cut]) -> list[Passes]:
+    async def count(cut: _Cut) -> Passes:
+        return count_passes((await sample_arms(bench.judge, cut.sites, [arm_of(patched)], REDUNDANT_TRIALS))[0])
+
+    return await map_ordered(count, cuts)
+
+
+def _cut_all(skill: Skill, cuts: Sequence[_Cut]) -> Skill:
+    places = tuple(place for cut in cuts for place in cut.located.places)
+    return mutate(skill, cuts[0].located.model_copy(update={"places": places}))[0]
