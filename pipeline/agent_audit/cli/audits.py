@@ -36,7 +36,7 @@ def carry_out(selection: Selection, options: Options, *, as_json: bool, dry_run:
     if dry_run and skills:
 
         async def foresee(services: Services) -> None:
-            _print_estimate(services, estimate_audits(services, skills), as_json=as_json)
+            print_estimate(services, estimate_audits(services, skills), as_json=as_json)
 
         launch(options, skills, foresee, downloads=False)
         return BAD_INPUT if errors else PASSED
@@ -71,7 +71,7 @@ def _severity(run: Run) -> tuple[int, float, float]:
     return CODES_WORST_FIRST.index(summary.exit_code), share, score
 
 
-def _print_estimate(services: Services, estimate: Estimate, *, as_json: bool) -> None:
+def print_estimate(services: Services, estimate: Estimate, *, as_json: bool) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
     if as_json:
         click.echo(
@@ -97,7 +97,7 @@ def _compare(selection: Selection, options: Options, *, as_json: bool, dry_run: 
             async with open_comparison(selection.paths[0], options, progress, os.environ) as setup:
                 if not dry_run:
                     return await setup.run()
-        _print_estimate(setup.services, setup.estimate(), as_json=as_json)
+        print_estimate(setup.services, setup.estimate(), as_json=as_json)
         return None
 
     if (summary := anyio.run(compare)) is None:

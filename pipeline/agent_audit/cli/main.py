@@ -18,6 +18,8 @@ from agent_audit.report.plain import printable
 COMMANDS = (
     "run",
     "accept",
+    "fix",
+    "trim",
     "show",
     "lint",
     "report",

@@ -77,7 +77,7 @@ def _group_by_case(tests: Sequence[tuple[CaseResult, AssertionResult]]) -> list[
     cases = []
     for result in {result.case.id: result for result, _ in tests}.values():
         ones = [one for other, one in tests if other.case.id == result.case.id]
-        if (trial := result.shown_trial) is not None:
+        if (trial := result.find_trial_behind(ones[0])) is not None:
             assertions, evidence = tuple(one.assertion for one in ones), tuple(one.evidence for one in ones)
             cases.append(FailingCase(result.case, assertions, evidence, trial))
     return cases

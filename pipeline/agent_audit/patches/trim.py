@@ -22,7 +22,7 @@ from agent_audit.skill.locate import locate_claims
 from agent_audit.skill.statements import split_statements
 from agent_audit.text.phrases import count_of
 from agent_audit.variants.compare_arms import Site, sample_arms
-from agent_audit.variants.mutants import lift_ban, mutate
+from agent_audit.variants.mutants import lift_ban, mutate, mutate_all
 from agent_audit.variants.mutation_test import choose_sites, try_mutant
 
 # With no failure in that many trials, a rule that now fails more often than this is ruled out with 95% confidence.
@@ -63,7 +63,7 @@ def find_spares(loaded: LoadedSkill, run: Run) -> tuple[list[Spare], list[Item]]
 
 
 def _explain_staying(skill: Skill, located: LocatedClaim, claims: Sequence[LocatedClaim]) -> str | None:
-    if may_be_safeguard(located.claim):
+    if located.claim.kind == "ban" or may_be_safeguard(located.claim.rule):
         return "It may be a safeguard."
     others = [place for one in claims if one is not located for place in one.places]
     for place in located.places:
@@ -169,5 +169,4 @@ async def _count_without(bench: Bench, patched: Skill, cuts: Sequence[_Cut]) -> 
 
 
 def _cut_all(skill: Skill, cuts: Sequence[_Cut]) -> Skill:
-    places = tuple(place for cut in cuts for place in cut.located.places)
-    return mutate(skill, cuts[0].located.model_copy(update={"places": places}))[0]
+    return mutate_all(skill, [(cut.located, "") for cut in cuts])[0]

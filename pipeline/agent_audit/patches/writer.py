@@ -18,7 +18,7 @@ from agent_audit.records.record import Record
 from agent_audit.records.result import LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion
-from agent_audit.skill.excerpt import choose_excerpt
+from agent_audit.skill.excerpt import choose_excerpt, find_unseen_files
 from agent_audit.skill.statements import prose_files
 
 MOST_EDITS, MOST_SEEN_CASES = 3, 2
@@ -109,6 +109,7 @@ class PatchWriter:
             "place": place,
             "main": self.skill.main.path,
             "unopened": unopened,
+            "suspects": failure.located.claim.against,
             "most": MOST_EDITS,
             "failures": [
                 {
@@ -135,7 +136,7 @@ class PatchWriter:
         if self.skill.main.path in files:
             return False
         if self.writer.target.skill_in_prompt:
-            return files <= set(choose_excerpt(self.skill, self.writer.target).left_out)
+            return files <= find_unseen_files(self.skill, self.writer.target)
         calls = [call for one in failure.cases for call in one.trial.answer.tool_calls]
         return not any(file.rpartition("/")[2] in str(call.input) for file in files for call in calls)
 

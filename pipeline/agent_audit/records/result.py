@@ -119,7 +119,10 @@ class Mutant(Record):
 
 
 class ClaimResult(Record):
-    """`holds` is None when no assertion decided the claim. `tokens` is what its words cost on every use."""
+    """`holds` is None when no assertion decided the claim. `tokens` is what its words cost on every use.
+
+    `against` holds the statements that contradict it.
+    """
 
     id: str
     quote: str
@@ -134,3 +137,4 @@ class ClaimResult(Record):
     advice: str | None = None
     tokens: int = 0
     mutants: tuple[Mutant, ...] = ()
+    against: tuple[Place, ...] = ()

@@ -9,6 +9,7 @@ from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
 from agent_audit.results.advice import UNFINISHED, advise
 from agent_audit.results.claims import Tests, group_by_claim
+from agent_audit.results.contradictions import list_contradictions
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _ORDER = get_args(Action.model_fields["kind"].annotation)
@@ -29,7 +30,7 @@ def list_actions(
     blamed |= {
         name for edit in edits if edit.blocking or edit.outcome != "unverified" for name in edit.claims
     }
-    actions = [_blame_edits(action, edits) for action in actions]
+    actions = [*(_blame_edits(action, edits) for action in actions), *list_contradictions(claims)]
     actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]
     return tuple(sorted(actions, key=lambda action: _ORDER.index(action.kind)))
 

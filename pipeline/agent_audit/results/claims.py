@@ -15,7 +15,9 @@ from agent_audit.records.result import (
     Mutant,
     Outcome,
 )
+from agent_audit.records.skill import Skill
 from agent_audit.records.suite import CaseId
+from agent_audit.results.contradictions import find_contradictions
 from agent_audit.skill.excerpt import estimate_tokens
 from agent_audit.text.phrases import is_negative
 
@@ -96,7 +98,11 @@ def find_holding(results: Sequence[CaseResult]) -> dict[str | None, Tests]:
     return {name: tests for name, tests in groups.items() if tallies[name].holds}
 
 
-def describe_claim(located: LocatedClaim, mutants: Sequence[Mutant]) -> ClaimResult:
+def may_be_safeguard(rule: str) -> bool:
+    return is_negative(rule) or _SAFETY.search(rule) is not None
+
+
+def describe_claim(skill: Skill, located: LocatedClaim, mutants: Sequence[Mutant]) -> ClaimResult:
     """A claim as it stands in the skill, not yet rated."""
     claim, place = located.claim, located.places[0] if located.places else None
     return ClaimResult(
@@ -110,6 +116,7 @@ def describe_claim(located: LocatedClaim, mutants: Sequence[Mutant]) -> ClaimRes
         current_words=place.words if place and located.stale else None,
         tokens=sum(estimate_tokens(place.words) for place in located.places),
         mutants=tuple(mutants),
+        against=find_contradictions(skill, located),
     )
 
 
@@ -135,7 +142,10 @@ def rate_claims(
 
 def _read_tally(claim: ClaimResult, tally: _Tally) -> tuple[ClaimStatus, str]:
     if tally.holds is False:
-        return "broken", "Fix the rule: make it plainer, or remove what contradicts it."
+        return "broken", (
+            "Fix the rule: make it plainer, or remove what contradicts it. "
+            f"`agent-audit fix PATH --claim {shlex.quote(claim.id)}` seeks a patch, and proves it."
+        )
     if tally.obstacle and tally.outcomes == {"untestable"}:
         return "untested", f"It is {tally.obstacle}"
     if tally.cases or tally.named:
@@ -181,8 +191,11 @@ def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, str | No
             "Reversing it is noticed, but deleting it is not: the rest of the skill may imply it. "
             "A case that only this rule can get right would decide."
         )
-    if is_negative(claim.quote) or _SAFETY.search(claim.quote):
+    if may_be_safeguard(claim.quote):
         advice = f". Keep it all the same: it may be a safeguard, and costs {claim.tokens} tokens."
     else:
-        advice = f", so the rule costs {claim.tokens} tokens on every use. Other models may need it."
+        advice = (
+            f", so the rule costs {claim.tokens} tokens on every use. Other models may need it. "
+            "`agent-audit trim PATH` tries the skill without it."
+        )
     return "redundant", f"{model} does this anyway{advice}"
