@@ -52,7 +52,9 @@ def record_run(
     changes, edits = loaded.changes, findings.edits
     if edits is None:
         edits = list_edits(changes, loaded.suite.claims, "edits were only listed") if changes else ()
-    claims = [describe_claim(skill, one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()]
+    claims = [
+        describe_claim(skill, one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()
+    ]
     found = {
         "claims": _clear_rewordings(claims, edits),
         "edits": edits,

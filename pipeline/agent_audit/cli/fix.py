@@ -14,12 +14,18 @@ if TYPE_CHECKING:
 
 def patch_flags(function: Function) -> Function:
     for flag in (
-        click.option("--dry-run", is_flag=True, help="Print the calls and the cost to expect, and run nothing."),
-        click.option("--resume", is_flag=True, help="Finish the last search, without repeating its saved calls."),
+        click.option(
+            "--dry-run", is_flag=True, help="Print the calls and the cost to expect, and run nothing."
+        ),
+        click.option(
+            "--resume", is_flag=True, help="Finish the last search, without repeating its saved calls."
+        ),
         home_flags,
         model_flags,
         json_flag,
-        click.option("--apply", is_flag=True, help="Write the patch that was proved. With none, seek one first."),
+        click.option(
+            "--apply", is_flag=True, help="Write the patch that was proved. With none, seek one first."
+        ),
     ):
         function = flag(function)
     return function
@@ -28,7 +34,9 @@ def patch_flags(function: Function) -> Function:
 @click.command("fix")
 @click.argument("path", type=PATH)
 @click.option("--claim", metavar="ID", help="Mend only this claim.")
-@click.option("--triggers", is_flag=True, help="Mend the description, so that the right messages load the skill.")
+@click.option(
+    "--triggers", is_flag=True, help="Mend the description, so that the right messages load the skill."
+)
 @patch_flags
 def command(path: Path, claim: str | None, triggers: bool, **flags: Any) -> None:
     """Offer a proved patch for the rules that failed.
@@ -41,12 +49,25 @@ def command(path: Path, claim: str | None, triggers: bool, **flags: Any) -> None
 
 
 def offer_patch(
-    path: Path, kind: "PatchKind", claim: str | None, *, apply: bool, as_json: bool, dry_run: bool, **flags: Any
+    path: Path,
+    kind: "PatchKind",
+    claim: str | None,
+    *,
+    apply: bool,
+    as_json: bool,
+    dry_run: bool,
+    **flags: Any,
 ) -> None:
     from agent_audit.cli.audits import print_estimate
     from agent_audit.cli.launch import launch
     from agent_audit.cli.settings import read_options
-    from agent_audit.commands.fix import apply_proved, check_current, estimate_search, prepare_search, seek_patch
+    from agent_audit.commands.fix import (
+        apply_proved,
+        check_current,
+        estimate_search,
+        prepare_search,
+        seek_patch,
+    )
     from agent_audit.report.patch import render_patch_result
 
     search = prepare_search(path, read_options(flags, [path]), kind, claim)

@@ -139,5 +139,5 @@ def _list_commands(search: Search) -> Commands:
     path = skill.root if skill.kind == "skill" else skill.path
     flags = list_flags(search.options, search.loaded.paths)
     if search.run is not None and search.options.model == search.run.target.model:
-        flags = dict(Commands.of(search.run).flags)
+        flags = search.run.flags or flags
     return Commands(path, path, None, flags, "flash")

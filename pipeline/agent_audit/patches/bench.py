@@ -123,4 +123,6 @@ def open_bench(services: Services, loaded: LoadedSkill, run: Run | None, plan: P
         runner = TrialRunner(
             services.backends.target, services.scheduler, meter, Cache(None), RunFolder(folder), False
         )
-        yield Bench(services, loaded, run, folder, meter, runner, replace(writer, model=model), judge, answers)
+        yield Bench(
+            services, loaded, run, folder, meter, runner, replace(writer, model=model), judge, answers
+        )

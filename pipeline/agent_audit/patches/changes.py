@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 
 from agent_audit.prompts.transcript import show_diff
 from agent_audit.records.result import Place
@@ -74,8 +73,8 @@ def read_change(skill: Skill, file: str, old: str, new: str, contradiction: Plac
     if len(places := find_words(skill, file, old)) != 1:
         raise RefusedError(f'{file} has "{shorten(old, 60)}" {len(places)} times in its body, and not once')
     place, new = places[0], new.strip()
-    head = len(commonprefix([place.words, new]))
-    tail = len(commonprefix([place.words[head:][::-1], new[head:][::-1]]))
+    head = _count_shared(place.words, new)
+    tail = _count_shared(place.words[head:][::-1], new[head:][::-1])
     change = Change(file, place.start + head, place.end - tail, new[head : len(new) - tail])
     remaining = iter(_split_words(new))
     if not all(word in remaining for word in _split_words(place.words)) and not (
@@ -86,6 +85,11 @@ def read_change(skill: Skill, file: str, old: str, new: str, contradiction: Plac
     ):
         raise RefusedError("it takes out words that do not contradict the rule")
     return change
+
+
+def _count_shared(one: str, other: str) -> int:
+    """The length of the start that two texts share."""
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _split_words(text: str) -> list[str]:
@@ -138,7 +142,9 @@ def check_not_copied(skill: Skill, added: str, texts: Iterable[str]) -> None:
             raise RefusedError(f'it copies from a test: "{shorten(text, 60)}"')
 
 
-def check_repair(skill: Skill, changes: Sequence[Change], claims: Sequence[Claim], cases: Sequence[Case]) -> Skill:
+def check_repair(
+    skill: Skill, changes: Sequence[Change], claims: Sequence[Claim], cases: Sequence[Case]
+) -> Skill:
     """The patched skill, unless the edit is too large, drops a rule or teaches to the test."""
     patched, added = apply_changes(skill, changes), "\n".join(change.text for change in changes)
     check_claims_stand(skill, patched, claims)

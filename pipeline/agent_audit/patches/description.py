@@ -19,7 +19,9 @@ def check_description(skill: Skill, text: str, claims: Sequence[Claim], queries:
     """The skill with this description, unless it may not be tried."""
     text = " ".join(text.split())
     if not 0 < len(text) <= MOST_CHARS or re.search("[<>]", text) or not text.isprintable():
-        raise RefusedError(f"a description has 1 to {MOST_CHARS:,} printable characters, and no angle brackets")
+        raise RefusedError(
+            f"a description has 1 to {MOST_CHARS:,} printable characters, and no angle brackets"
+        )
     check_not_copied(skill, text, queries)
     patched = set_description(skill, text)
     check_claims_stand(skill, patched, claims)

@@ -51,7 +51,10 @@ def render_patch(skill: Skill, texts: Mapping[str, str]) -> bytes:
     root, pieces = find_patch_root(skill), list[bytes]()
     for file in skill.files:
         if file.path in texts:
-            name, after = (skill.root / file.path).relative_to(root).as_posix(), encode_like(file, texts[file.path])
+            name, after = (
+                (skill.root / file.path).relative_to(root).as_posix(),
+                encode_like(file, texts[file.path]),
+            )
             old, new = _quote(f"a/{name}"), _quote(f"b/{name}")
             pieces.append(b"diff --git %s %s\n" % (old, new))
             pieces += _binary(file.data, after) if b"\0" in file.data else _hunks(file.data, after, old, new)

@@ -43,7 +43,9 @@ class Pricer:
         for spare in spares:
             self._ask("reverse", not spare.redundant)
             result, one = spare.tests[0]
-            self._try(result.case, [one.assertion], REDUNDANT_TRIALS + 1 + 2 * LOOKS[1] * (not spare.redundant))
+            self._try(
+                result.case, [one.assertion], REDUNDANT_TRIALS + 1 + 2 * LOOKS[1] * (not spare.redundant)
+            )
         return self._rerun() if spares else self._total
 
     def price_description(self, stored: int, siblings: Sequence[LoadedSkill]) -> Estimate:
@@ -52,21 +54,29 @@ class Pricer:
         self._ask("unseen_queries", 1)
         known = (stored or _USUAL_QUERIES) + MOST_SIBLING_QUERIES * bool(siblings)
         target = self._backends.target.profile
-        sent = target.overhead_tokens + sum(estimate_tokens(s.skill.description) for s in (self._loaded, *siblings))
+        sent = target.overhead_tokens + sum(
+            estimate_tokens(s.skill.description) for s in (self._loaded, *siblings)
+        )
         each_usd = cost_usd(target.price, input_tokens=sent, output_tokens=_CHOICE_TOKENS)
         self._total.add("trigger", (1 + MOST_EDITS) * known + 4 * UNSEEN_QUERIES, each_usd)
         return self._rerun()
 
     def _ask(self, purpose: str, count: int) -> None:
         skill, writer = self._loaded.skill, self._backends.writer.profile
-        size = min(sum(estimate_tokens(skill.texts[file]) for file in prose_files(skill)), writer.context_tokens)
+        size = min(
+            sum(estimate_tokens(skill.texts[file]) for file in prose_files(skill)), writer.context_tokens
+        )
         each_usd = cost_usd(writer.price, input_tokens=size + _QUESTION_TOKENS, output_tokens=_ANSWER_TOKENS)
         self._total.add(purpose, count, each_usd)
 
     def _try(self, case: Case, assertions: Sequence[Assertion], trials: int) -> None:
         skill = self._loaded.skill
-        one = CasePlan(case.model_copy(update={"assertions": tuple(assertions)}), (Arm(SKILL, skill),), trials)
-        self._total.add_plan(AuditPlan((), [one], graded=True, mutants="none", triggers=False), skill, self._backends)
+        one = CasePlan(
+            case.model_copy(update={"assertions": tuple(assertions)}), (Arm(SKILL, skill),), trials
+        )
+        self._total.add_plan(
+            AuditPlan((), [one], graded=True, mutants="none", triggers=False), skill, self._backends
+        )
 
     def _rerun(self) -> Estimate:
         for case in self._loaded.cases:

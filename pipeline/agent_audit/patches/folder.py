@@ -34,7 +34,9 @@ def list_searches(runs: Path, kind: PatchKind) -> Iterator[tuple[Path, PatchPlan
 
 def find_saved(runs: Path, kind: PatchKind) -> tuple[Path, SavedPatch] | None:
     """The newest search that came to its end."""
-    found = ((folder, peek_record(folder / SAVED_FILE, SavedPatch)) for folder, _ in list_searches(runs, kind))
+    found = (
+        (folder, peek_record(folder / SAVED_FILE, SavedPatch)) for folder, _ in list_searches(runs, kind)
+    )
     return next(((folder, saved) for folder, saved in found if saved), None)
 
 

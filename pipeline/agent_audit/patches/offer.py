@@ -37,9 +37,9 @@ def save_offer(bench: Bench, plan: PatchPlan, found: Found, commands: Commands) 
         write_atomically(patch, render_patch(skill, texts))
         git = f"git -C {spell_path(find_patch_root(skill))} apply {shlex.quote(str(patch))}"
         ways = [commands.spell(verb, *asked, "--apply"), git]
-        notes += [f"Once it is applied, tell the suite that the edit was meant: `{commands.spell('accept')}`."] * (
-            plan.kind == "trim"
-        )
+        notes += [
+            f"Once it is applied, tell the suite that the edit was meant: `{commands.spell('accept')}`."
+        ] * (plan.kind == "trim")
     tokens = count_added_tokens(skill, patched)
     items = [
         item.model_copy(update={"reason": commands.complete(item.reason)}) if item.outcome == "left" else item
@@ -82,7 +82,9 @@ def apply_saved(skill: Skill, folder: Path, saved: SavedPatch) -> PatchResult:
     """`skill` was read before the search, and a person may have gone on editing during it."""
     now = read_skill(skill.path)
     today = {file.path: file.data for file in now.files}
-    if skill.digest != saved.plan.skill_digest or any(today.get(file.path) != file.data for file in skill.files):
+    if skill.digest != saved.plan.skill_digest or any(
+        today.get(file.path) != file.data for file in skill.files
+    ):
         raise AuditError(
             f"{skill.path} has changed since the patch in {folder} was proved, so nothing was written. Undo "
             "the change, or audit the skill again and seek a new patch."

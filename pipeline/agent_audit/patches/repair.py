@@ -41,7 +41,9 @@ async def repair_failures(bench: Bench, failures: Sequence[Failure]) -> Found:
     if objection:
         kept: list[_Repair] = []
         for one in proved:
-            wider, against = await _try_together(bench, [*kept, one]) if len(proved) > 1 else (found, objection)
+            wider, against = (
+                await _try_together(bench, [*kept, one]) if len(proved) > 1 else (found, objection)
+            )
             if against:
                 company = f" It was tried with {', '.join(k.item.title for k in kept)}." if kept else ""
                 items[one.item.title] = one.item.ending(against[0], against[1] + company)
@@ -89,16 +91,22 @@ async def _choose(
         try:
             if candidate.refusal:
                 raise RefusedError(candidate.refusal)
-            patched = check_repair(bench.skill, candidate.changes, bench.loaded.suite.claims, bench.loaded.cases)
+            patched = check_repair(
+                bench.skill, candidate.changes, bench.loaded.suite.claims, bench.loaded.cases
+            )
             diff, arm = show_patch(bench.skill, patched), arm_of(patched)
             passes = count_passes((await sample_arms(bench.judge, sites, [arm], CHOICE_TRIALS))[0])
             bench.spend(sites, arm)
-            if passes.passes > most and (harm := await writer.find_harm(diff, item.rule, diagnosis.contradiction)):
+            if passes.passes > most and (
+                harm := await writer.find_harm(diff, item.rule, diagnosis.contradiction)
+            ):
                 raise RefusedError(f"it weakens the skill: {harm.rstrip('.')}")
         except RefusedError as error:
             tried.append(Attempt(idea=candidate.idea, diff=diff, fate=f"refused, since {error}"))
             continue
-        tried.append(Attempt(idea=candidate.idea, diff=diff, fate=f"passed {passes} trials of the failing cases"))
+        tried.append(
+            Attempt(idea=candidate.idea, diff=diff, fate=f"passed {passes} trials of the failing cases")
+        )
         if passes.trials < CHOICE_TRIALS:
             gap = explain_gap(sites, arm)
         if passes.passes > most:
@@ -114,14 +122,25 @@ async def _choose(
 async def _prove(bench: Bench, writer: PatchWriter, failure: Failure, patched: Skill, item: Item) -> Item:
     sites, arm = await _write_unseen(bench, writer, failure), arm_of(patched)
     if len(sites) < _LEAST_UNSEEN_CASES:
-        return item.ending("incomplete", f"The writer gave {count_of(len(sites), 'new case')}, too few for a proof.")
+        return item.ending(
+            "incomplete", f"The writer gave {count_of(len(sites), 'new case')}, too few for a proof."
+        )
     bench.services.progress.show(f"Proving the edit for {item.title} on new cases")
-    after, before = map(count_passes, await sample_arms(bench.judge, sites, (arm, bench.control), PROOF_TRIALS))
+    after, before = map(
+        count_passes, await sample_arms(bench.judge, sites, (arm, bench.control), PROOF_TRIALS)
+    )
     p_value = fisher_drop(after.passes, after.trials, before.passes, before.trials)
-    figures = {"before": before, "after": after, "p_value": p_value, "samples": await bench.show_samples(sites, arm)}
+    figures = {
+        "before": before,
+        "after": after,
+        "p_value": p_value,
+        "samples": await bench.show_samples(sites, arm),
+    }
     tally = f"On {len(sites)} new cases, {before} trials passed before the edit and {after} after it"
     # If trials are missing, those that are left may be the easy ones, so the missing count against the edit.
-    worst = fisher_drop(after.passes, PROOF_TRIALS, before.passes + PROOF_TRIALS - before.trials, PROOF_TRIALS)
+    worst = fisher_drop(
+        after.passes, PROOF_TRIALS, before.passes + PROOF_TRIALS - before.trials, PROOF_TRIALS
+    )
     if worst <= DROP_P:
         return item.ending("proved", f"{tally} (p = {p_value:.2g}).", **figures)
     if min(before.trials, after.trials) < PROOF_TRIALS:
@@ -141,6 +160,8 @@ async def _write_unseen(bench: Bench, writer: PatchWriter, failure: Failure) -> 
         fresh = {text.strip().lower(): text.strip() for text in written if text.strip().lower() not in known}
         known.update(fresh)
         for message in list(fresh.values())[:count]:
-            case = like.case.model_copy(update={"id": f"unseen:{claim.id}:{len(sites) + 1}", "prompt": message})
+            case = like.case.model_copy(
+                update={"id": f"unseen:{claim.id}:{len(sites) + 1}", "prompt": message}
+            )
             sites.append(bench.open_site(case, like.assertions))
     return sites

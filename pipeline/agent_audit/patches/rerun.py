@@ -44,17 +44,23 @@ async def rerun_suite(bench: Bench, patched: Skill, mended: Collection[str] = ()
     cases, calls_before = bench.loaded.cases, bench.meter.calls.total()
 
     def can_check(case: Case, one: Assertion) -> bool:
-        decidable = not (one.human_review or why_untestable(one, bench.target)) and bench.judge.can_accuse(one)
+        decidable = not (one.human_review or why_untestable(one, bench.target)) and bench.judge.can_accuse(
+            one
+        )
         outcome = last.get(case.key_of(one))
         return decidable and outcome != "untestable" and not (outcome is None and case.id in silent)
 
     async def rerun(case: Case) -> None:
-        wanted = [a for a in case.real_assertions if last.get(key := case.key_of(a)) != "failed" or key in mended]
+        wanted = [
+            a for a in case.real_assertions if last.get(key := case.key_of(a)) != "failed" or key in mended
+        ]
         ones = [] if find_obstacle(case, bench.target) else [one for one in wanted if can_check(case, one)]
         unchecked.append(len(wanted) - len(ones) + bench.loaded.is_scored(case))
         if ones:
             try:
-                harmed, open_ones = await _rerun_case(bench, bench.open_site(case, ones), arm_of(patched), mended)
+                harmed, open_ones = await _rerun_case(
+                    bench, bench.open_site(case, ones), arm_of(patched), mended
+                )
             except AuditError as error:
                 harmed, open_ones = [], [str(error)]
             harms.extend(harmed)
@@ -74,10 +80,14 @@ async def rerun_suite(bench: Bench, patched: Skill, mended: Collection[str] = ()
     return Rerun(sorted(harms), sorted(gaps), notes)
 
 
-async def _rerun_case(bench: Bench, site: Site, arm: Arm, mended: Collection[str]) -> tuple[list[str], list[str]]:
+async def _rerun_case(
+    bench: Bench, site: Site, arm: Arm, mended: Collection[str]
+) -> tuple[list[str], list[str]]:
     for count, allowed in LOOKS:
         (after,) = await sample_arms(bench.judge, [site], [arm], count)
-        doubted = [one for one in site.assertions if sum(after.each.get(one.fingerprint, ())) < count - allowed]
+        doubted = [
+            one for one in site.assertions if sum(after.each.get(one.fingerprint, ())) < count - allowed
+        ]
         if not doubted:
             return [], []
         site = replace(site, assertions=tuple(doubted))

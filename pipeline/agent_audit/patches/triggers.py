@@ -41,7 +41,10 @@ class _Descriptions(Record):
 async def repair_description(bench: Bench, siblings: Sequence[LoadedSkill]) -> Found:
     skill = bench.skill
     item = Item(
-        title="description", file=skill.main.path, line=find_key_line(skill, "description"), rule=skill.description
+        title="description",
+        file=skill.main.path,
+        line=find_key_line(skill, "description"),
+        rule=skill.description,
     )
     try:
         return await _Search(bench, siblings).run(item)
@@ -83,7 +86,9 @@ class _Search:
         if item.outcome != "proved":
             return Found([item])
         rerun = await rerun_suite(bench, patched)
-        return Found([item.ending(*rerun.objection)]) if rerun.objection else Found([item], patched, rerun.notes)
+        return (
+            Found([item.ending(*rerun.objection)]) if rerun.objection else Found([item], patched, rerun.notes)
+        )
 
     async def _gather_queries(self) -> Queries:
         """A sibling's own queries are near misses here, so that a wider description cannot take them."""
@@ -96,7 +101,10 @@ class _Search:
                 theirs += enumerate(one.query for one in read_queries(sibling) if one.should_trigger)
         taken = {one.query for one in own}
         others = list(dict.fromkeys(text for _, text in sorted(theirs) if text not in taken))
-        return [*own, *(TriggerQuery(query=text, should_trigger=False) for text in others[:MOST_SIBLING_QUERIES])]
+        return [
+            *own,
+            *(TriggerQuery(query=text, should_trigger=False) for text in others[:MOST_SIBLING_QUERIES]),
+        ]
 
     def _list_facts(self, seen: Queries) -> dict[str, object]:
         wrong = [one for one in seen if not _is_right(one)]
@@ -109,8 +117,13 @@ class _Search:
         return {
             "name": self.bench.skill.name,
             "description": self.bench.skill.description,
-            "groups": {"It was not loaded for these, and should be": missed, "It was wrongly loaded for these": unwanted},
-            "siblings": [f"{one.skill.name}: {shorten(one.skill.description, MOST_CHARS)}" for one in self.siblings],
+            "groups": {
+                "It was not loaded for these, and should be": missed,
+                "It was wrongly loaded for these": unwanted,
+            },
+            "siblings": [
+                f"{one.skill.name}: {shorten(one.skill.description, MOST_CHARS)}" for one in self.siblings
+            ],
             "most": MOST_EDITS,
             "count": UNSEEN_QUERIES,
         }
@@ -126,7 +139,9 @@ class _Search:
                 tried.append(Attempt(idea=idea, fate=f"refused, since {error}"))
                 continue
             right = _count_right(await self._watch(patched, seen, f"Trying description {len(tried) + 1}"))
-            tried.append(Attempt(idea=idea, diff=show_patch(skill, patched), fate=f"got {right} known queries right"))
+            tried.append(
+                Attempt(idea=idea, diff=show_patch(skill, patched), fate=f"got {right} known queries right")
+            )
             if right.passes > most:
                 best, most = patched, right.passes
             if most == len(seen):
@@ -135,8 +150,12 @@ class _Search:
 
     async def _write_unseen(self, writer: PatchWriter, seen: Queries) -> Queries:
         sizes = dict.fromkeys(("should_trigger", "near_misses"), (UNSEEN_QUERIES, UNSEEN_QUERIES))
-        answer = await writer.ask("unseen_queries", self._list_facts(seen), QueriesAnswer, temperature=0.7, sizes=sizes)
-        wanted, unwanted = ({text.strip() for text in texts} for texts in (answer.should_trigger, answer.near_misses))
+        answer = await writer.ask(
+            "unseen_queries", self._list_facts(seen), QueriesAnswer, temperature=0.7, sizes=sizes
+        )
+        wanted, unwanted = (
+            {text.strip() for text in texts} for texts in (answer.should_trigger, answer.near_misses)
+        )
         fresh = (wanted ^ unwanted) - {"", *(one.query for one in seen)}
         return [TriggerQuery(query=text, should_trigger=text in wanted) for text in sorted(fresh)]
 
@@ -148,18 +167,31 @@ class _Search:
         lost = [now for was, now in pairs if _is_right(was) and not _is_right(now)]
         p_value = sign_test(len(won), len(lost)) / 2 if len(won) > len(lost) else None
         samples = tuple(Sample(message=was.query, before=_show(was), after=_show(now)) for was, now in pairs)
-        figures = {"before": _count_right(before), "after": _count_right(after), "p_value": p_value, "samples": samples}
+        figures = {
+            "before": _count_right(before),
+            "after": _count_right(after),
+            "p_value": p_value,
+            "samples": samples,
+        }
         tally = f"{figures['before']} new queries went right before the edit and {figures['after']} after it"
         if p_value is None or p_value > DROP_P:
             return item.ending("unproved", f"{tally}, which is too little to prove a gain.", **figures)
         for kind, words in ((True, "it is meant for"), (False, "it is not meant for")):
-            if sum(one.should_trigger is kind for one in lost) > sum(one.should_trigger is kind for one in won):
-                return item.ending("unproved", f"{tally}, but it does worse on the queries that {words}.", **figures)
+            if sum(one.should_trigger is kind for one in lost) > sum(
+                one.should_trigger is kind for one in won
+            ):
+                return item.ending(
+                    "unproved", f"{tally}, but it does worse on the queries that {words}.", **figures
+                )
         return item.ending("proved", f"{tally} (p = {p_value:.2g}).", **figures)
 
     async def _watch(self, skill: Skill, queries: Queries, activity: str) -> Queries:
         """Raises `CallError` if any query gave no result, once all the others are saved."""
-        bench, installed, done = self.bench, [skill, *(one.skill for one in self.siblings)], list[TriggerQuery]()
+        bench, installed, done = (
+            self.bench,
+            [skill, *(one.skill for one in self.siblings)],
+            list[TriggerQuery](),
+        )
         quiet, loaded = replace(bench.services, progress=Silent()), replace(bench.loaded, skill=skill)
 
         async def watch(query: TriggerQuery) -> TriggerQuery:

@@ -21,10 +21,10 @@ from agent_audit.results.statistics import SIGNIFICANCE
 from agent_audit.skill.locate import locate_claims
 from agent_audit.skill.statements import split_statements
 from agent_audit.text.phrases import count_of
-from agent_audit.variants.compare_arms import Site, sample_arms
-from agent_audit.variants.mutants import lift_ban, mutate, mutate_all
-from agent_audit.variants.mutation_test import choose_sites, try_mutant
+from agent_audit.variants.compare_arms import Site, compare_arms, sample_arms
+from agent_audit.variants.mutants import mutate, mutate_all
 
+_MOST_CASES = 3
 # With no failure in that many trials, a rule that now fails more often than this is ruled out with 95% confidence.
 MISSABLE_LOSS: float = 1 - SIGNIFICANCE ** (1 / REDUNDANT_TRIALS)
 
@@ -74,7 +74,9 @@ def _explain_staying(skill: Skill, located: LocatedClaim, claims: Sequence[Locat
             if around.start < place.end and place.start < around.end:
                 if any(map(str.isalnum, text[around.start : place.start] + text[place.end : around.end])):
                     return "It shares a sentence with text that no assertion tests."
-                if any(p.file == place.file and p.start < around.end and around.start < p.end for p in others):
+                if any(
+                    p.file == place.file and p.start < around.end and around.start < p.end for p in others
+                ):
                     return "It shares a sentence with another rule."
     return None
 
@@ -97,7 +99,9 @@ async def trim_spares(bench: Bench, spares: Sequence[Spare]) -> Found:
     try:
         keepers = await choose_patch_writer(bench.writer).find_keepers(rules) if rules else []
     except CallError as error:
-        return Found([item.ending("incomplete", f"It could not be worked on: {error}") for item in items.values()])
+        return Found(
+            [item.ending("incomplete", f"It could not be worked on: {error}") for item in items.values()]
+        )
     entries = list(zip(spares, keepers, strict=True))
     cuts = [cut for cut in await map_ordered(screen, entries, 1 if bench.target.serial else 64) if cut]
     while cuts:
@@ -113,7 +117,9 @@ async def trim_spares(bench: Bench, spares: Sequence[Spare]) -> Found:
         for cut, passes in short[: (len(short) + 1) // 2]:
             cuts.remove(cut)
             if passes.passes == passes.trials:
-                settle(cut.located, "incomplete", f"Some trials gave no result: {explain_gap(cut.sites, arm)}")
+                settle(
+                    cut.located, "incomplete", f"Some trials gave no result: {explain_gap(cut.sites, arm)}"
+                )
             else:
                 company = " and the other cuts" if cuts else ""
                 settle(cut.located, "unproved", f"Without it{company}, only {passes} trials passed.")
@@ -128,7 +134,13 @@ async def trim_spares(bench: Bench, spares: Sequence[Spare]) -> Found:
             continue
         await sample_arms(bench.judge, cut.sites[:1], [bench.control], 1)
         samples = await bench.show_samples(cut.sites[:1], arm)
-        settle(cut.located, "proved", f"With all the cuts, {passes} trials passed.", after=passes, samples=samples)
+        settle(
+            cut.located,
+            "proved",
+            f"With all the cuts, {passes} trials passed.",
+            after=passes,
+            samples=samples,
+        )
     if rerun.objection:
         return Found(list(items.values()))
     limits = (
@@ -143,27 +155,33 @@ async def _screen(bench: Bench, spare: Spare) -> _Cut | tuple[str, str]:
     """An assertion that passes with the rule reversed would pass whatever was cut, so it proves nothing."""
     located, claim = spare.located, spare.located.claim
     bench.services.progress.show(f"Checking the assertions of {claim.id}")
+    if not all(bench.judge.can_accuse(one.assertion) for _, one in spare.tests):
+        return "left", "Only a small judge would notice its loss."
+    cases = list({result.case.id: result.case for result, _ in spare.tests}.values())[:_MOST_CASES]
     try:
-        sites = choose_sites(located, spare.tests, lambda result: bench.open_site(result.case, ()).trials)
-        if not sites or not all(bench.judge.can_accuse(one) for site in sites for one in site.assertions):
-            return "left", "No assertion of it can be relied on to notice its loss."
+        sites = [
+            bench.open_site(case, [one.assertion for result, one in spare.tests if result.case.id == case.id])
+            for case in cases
+        ]
         if spare.redundant:
             return _Cut(located, sites)
-        opposite, diff = mutate(bench.skill, located, lift_ban(claim.rule) or await bench.writer.reverse(claim))
+        opposite = arm_of(mutate(bench.skill, located, await bench.writer.reverse(claim))[0])
     except (CallError, AuditError) as error:
         return "incomplete", f"It could not be worked on: {error}"
-    arms = (arm_of(opposite), bench.control)
-    mutant = await try_mutant(bench.judge, sites, "reverse", arms[0], diff)
-    if mutant.noticed:
+    contrast = await compare_arms(bench.judge, sites, bench.control, opposite)
+    if contrast.worse:
         return _Cut(located, sites)
-    if any(t.answer.fault for site in sites for arm in arms for t in site.trials.of(arm.label)):
-        return "incomplete", f"Some trials gave no result: {explain_gap(sites, *arms)}"
-    return "left", f"Its assertions may not notice its loss: with the rule reversed, {mutant.evidence}."
+    if not contrast.variant.whole or len(contrast.variant.whole) != len(contrast.control.whole):
+        return "incomplete", f"Some trials gave no result: {explain_gap(sites, opposite, bench.control)}"
+    tally = f"{contrast.variant} trials passed, against {contrast.control}"
+    return "left", f"Its assertions may not notice its loss: with the rule reversed, {tally}."
 
 
 async def _count_without(bench: Bench, patched: Skill, cuts: Sequence[_Cut]) -> list[Passes]:
     async def count(cut: _Cut) -> Passes:
-        return count_passes((await sample_arms(bench.judge, cut.sites, [arm_of(patched)], REDUNDANT_TRIALS))[0])
+        return count_passes(
+            (await sample_arms(bench.judge, cut.sites, [arm_of(patched)], REDUNDANT_TRIALS))[0]
+        )
 
     return await map_ordered(count, cuts)
 

@@ -96,7 +96,9 @@ class PatchWriter:
     @cached_property
     def system(self) -> str:
         """The files exactly as they are, since an edit quotes them."""
-        files = {file: self.skill.texts[file] for file in prose_files(self.skill) if file not in self._left_out}
+        files = {
+            file: self.skill.texts[file] for file in prose_files(self.skill) if file not in self._left_out
+        }
         return render("patches/system", name=self.skill.name, files=files)
 
     async def ask(self, prompt: str, facts: Mapping[str, Any], shape: type[Shape], **how: Any) -> Shape:
@@ -115,13 +117,19 @@ class PatchWriter:
                 {
                     "message": user_side(one.case, {})[:_SAMPLE_CHARS],
                     "reply": _keep_ends(assistant_side(one.trial.answer)),
-                    "faults": [f"{a.text}: {how}" for a, how in zip(one.assertions, one.evidence, strict=True)],
+                    "faults": [
+                        f"{a.text}: {how}" for a, how in zip(one.assertions, one.evidence, strict=True)
+                    ],
                 }
                 for one in failure.cases[:MOST_SEEN_CASES]
             ],
         }
         answer = await self.ask("repair", facts, _Repair, temperature=0.4)
-        quoted = (one for file in prose_files(self.skill) for one in find_words(self.skill, file, answer.contradiction))
+        quoted = (
+            one
+            for file in prose_files(self.skill)
+            for one in find_words(self.skill, file, answer.contradiction)
+        )
         against = next((one for one in quoted if not _touches(one, failure.located)), None)
         against = against if answer.cause == "contradicted" else None
         borne_out = {"contradicted": against is not None, "unopened": unopened}.get(answer.cause, True)
@@ -167,7 +175,9 @@ class PatchWriter:
 
     async def find_keepers(self, rules: Sequence[tuple[str, Sequence[Assertion]]]) -> list[str | None]:
         """For each rule with its assertions, why it must stay even if the model does not need it."""
-        listed = [{"words": words, "tests": list(dict.fromkeys(map(_spell_out, ones)))} for words, ones in rules]
+        listed = [
+            {"words": words, "tests": list(dict.fromkeys(map(_spell_out, ones)))} for words, ones in rules
+        ]
         said = {one.n: one for one in (await self.ask("cuts", {"rules": listed}, _Cuts)).rules}
         return [_explain_keeping(said.get(number)) for number in range(1, len(rules) + 1)]
 

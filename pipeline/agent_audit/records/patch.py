@@ -88,7 +88,9 @@ class PatchResult(Record):
     items: tuple[Item, ...] = ()
     diff: str = ""
     tokens_added: int = Field(default=0, description="Below zero when the patch saves tokens.")
-    missable_loss: float | None = Field(default=None, description="The failure rate that trim could have missed.")
+    missable_loss: float | None = Field(
+        default=None, description="The failure rate that trim could have missed."
+    )
     notes: tuple[str, ...] = ()
     commands: tuple[str, ...] = Field(default=(), description="Each of these applies the patch.")
     cost_usd: float | None = None

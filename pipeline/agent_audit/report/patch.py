@@ -28,7 +28,11 @@ _LABELS = {
 def render_patch_result(result: PatchResult) -> str:
     title = f"{shorten(result.skill, 80)}: {result.headline}" + " [mock]" * ("mock" in result.labels)
     badge = click.style(_name_status(result).upper(), fg="green" if result.patch else "yellow", bold=True)
-    steps = [f"Apply it with: {result.commands[0]}", f"Or with git:   {result.commands[1]}"] if result.commands else []
+    steps = (
+        [f"Apply it with: {result.commands[0]}", f"Or with git:   {result.commands[1]}"]
+        if result.commands
+        else []
+    )
     blocks = [
         *(list(_item_lines(item)) for item in result.items),
         ["  " + line for line in result.diff.split("\n") if result.diff],

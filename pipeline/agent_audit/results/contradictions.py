@@ -13,7 +13,9 @@ from agent_audit.text.phrases import shorten
 def find_contradictions(skill: Skill, located: LocatedClaim) -> tuple[Place, ...]:
     """Once either side is reworded, what the writer said of the two no longer counts."""
     claim = located.claim
-    others = [claim.model_copy(update={"quote": words, "also": ()}) for words in claim.against if words.strip()]
+    others = [
+        claim.model_copy(update={"quote": words, "also": ()}) for words in claim.against if words.strip()
+    ]
     found = () if located.stale else locate_claims(skill, others)
     return tuple(one.places[0] for one in found if not one.stale)
 
