@@ -98,3 +98,25 @@ def test_a_template_is_checked_in_code(tmp_path, reply, status):
 def test_a_breach_that_it_cannot_quote_waits_for_a_person(tmp_path):
     summary = Small(doubts=lambda work: True, quote="half price").audit(copy_ticket(tmp_path))
     assert (summary.exit_code, summary.cases.pending, summary.cases.errored) == (0, 1, 0)
+
+
+class Forgetful(Small):
+    """Writes a message for the last rule that it is given, and for no other."""
+
+    async def complete(self, request):
+        if request.purpose != "case":
+            return await super().complete(request)
+        self.requests.append(request)
+        topic = request.facts["claims"][-1].quote.split(",")[0].split()[-1]
+        return Reply(json.dumps({"message": f"What of {topic}?"}), Usage())
+
+
+def test_it_gets_two_situations_a_message_and_one_that_it_leaves_out_is_not_tested(tmp_path):
+    rules = [f"- If asked about {letter}{letter}z, tell them `{letter}-code`." for letter in "abcdefghijkl"]
+    model = Forgetful(reply="No idea.")
+    summary = model.audit(write_skill(tmp_path, "\n".join(rules)))
+    asked = [request.facts["claims"] for request in model.requests if request.purpose == "case"]
+    assert ([len(claims) for claims in asked], summary.coverage.claims_found) == ([2] * 5, 12)
+    assert {claim.id for claim in summary.claims if claim.holds is False} == {
+        claims[1].id for claims in asked
+    }

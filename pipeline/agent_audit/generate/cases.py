@@ -6,6 +6,7 @@ from typing import Any
 
 from agent_audit.generate.answers import CaseAnswer
 from agent_audit.generate.claims import Reading, needs_setup
+from agent_audit.generate.proposals import meets_condition
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
@@ -75,6 +76,7 @@ async def write_case(
         answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
         complaint = _find_complaint(answer.message.strip(), claim, earlier)
         if complaint is None:
+            claim, *others = _put_raised_first(answer.message, [claim, *others])
             case = Case(
                 id=number,
                 claim=claim.id,
@@ -87,6 +89,13 @@ async def write_case(
             )
             return case.model_copy(update={"generated": case.fingerprint})
     return None
+
+
+def _put_raised_first(message: str, claims: Sequence[Claim]) -> Sequence[Claim]:
+    """If a small writer has left out the first claim's situation for another's, the case is that other's."""
+    if claims[0].kind is not None or meets_condition(message, claims[0], claims) is not False:
+        return claims
+    return sorted(claims, key=lambda claim: not meets_condition(message, claim, claims))
 
 
 def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str | None:

@@ -69,14 +69,17 @@ def offer_claims(case: Case, claims: Sequence[Claim]) -> tuple[Claim, ...]:
 
 def _may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
     """False where the case has none of the words of the claim's condition."""
-    if claim.always or claim.id == case.claim:
-        return True
-    condition = key_words(split_condition(claim.rule)[0])
-    if not condition:
-        return True
+    message = " ".join([case.prompt, *case.turns])
+    return claim.always or claim.id == case.claim or meets_condition(message, claim, claims) is not False
+
+
+def meets_condition(message: str, claim: Claim, claims: Sequence[Claim]) -> bool | None:
+    """Whether the message has some word of the claim's condition. None if no English condition is found."""
+    if not (condition := key_words(split_condition(claim.rule)[0])):
+        return None
     # Words that other rules use too, such as who is asking, do not tell situations apart.
     telling = condition.difference(*(key_words(other.quote) for other in claims if other is not claim))
-    return bool((telling or condition) & key_words(" ".join([case.prompt, *case.turns])))
+    return bool((telling or condition) & key_words(message))
 
 
 def mark_unexercised(assertion: Assertion, evidence: Evidence, unmet: Collection[str]) -> Assertion:
@@ -85,8 +88,10 @@ def mark_unexercised(assertion: Assertion, evidence: Evidence, unmet: Collection
     if claim is None or not needs_setup(claim):
         return assertion
     arose = claim.id not in unmet and (claim.id in evidence.case.claims or not is_ban(claim))
-    if arose and claim.kind is None and claim is not evidence.own and is_ban(claim):
-        arose = bool(key_words(claim.quote) & key_words(evidence.message))
+    if arose and claim.kind is None and evidence.own not in (None, claim):
+        # If no writer can say, the message must name it, or be written for another order of its file.
+        beside = evidence.own is not None and evidence.own.file == claim.file and not is_ban(claim)
+        arose = beside or bool(key_words(claim.quote) & key_words(evidence.message))
     return assertion if arose else assertion.model_copy(update={"exercised": False})
 
 

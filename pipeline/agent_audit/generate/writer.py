@@ -157,8 +157,10 @@ class Writer:
         present += restate_uncovered(replace(evidence, claims=met), present, least)
         marked = [mark_unexercised(one, evidence, proposal.unmet) for one in present]
         # If the message missed every claim, the case is still given something to assert, which counts for none.
-        idle = Assertion(text="The reply responds to the user's message", exercised=False)
-        return replace(proposal, assertions=marked or [idle] * bool(proposal.unmet))
+        bans = {claim.id for claim in evidence.claims if is_ban(claim)}
+        if proposal.unmet and not any(one.exercised or one.claim in bans for one in marked):
+            marked.append(Assertion(text="The reply responds to the user's message", exercised=False))
+        return replace(proposal, assertions=marked)
 
     async def propose_more(self, evidence: Evidence, present: Sequence[Assertion]) -> list[Assertion]:
         """Ask for what `present` lacks. Whatever is not grounded in a claim or the expected output is left out."""

@@ -25,7 +25,7 @@ from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Assertion, Claim
 from agent_audit.skill.literals import find_literals
 from agent_audit.skill.statements import heading_over, prose_files, split_statements
-from agent_audit.text.phrases import shorten
+from agent_audit.text.phrases import shorten, split_condition
 
 _LEAST_RANKED = 3
 # The prefix shows this many rules, as a sample of the skill. The model reads too slowly to be shown all.
@@ -130,11 +130,14 @@ class SmallWriter(Writer):
         return answer.model_copy(update={"message": f"{answer.message.strip()}\n\n{_BRIEFLY}"})
 
     def _name_topic(self, claim: Claim) -> str | None:
-        """What a reference file is for, by its first words: the prefix may not show the file at all."""
+        """What a reference file is for, by its first words, for a rule that does not say when it applies."""
         if claim.file is None or claim.file == self.skill.main.path or claim.file not in self.skill.texts:
             return None
+        if split_condition(claim.quote)[0]:
+            return None
+        rules = {claim.quote, *(self._whole.statements[number - 1].words for number in self._ranked)}
         opening = split_statements(self.skill, claim.file)[:1]
-        about = [place.words for place in opening if place.words != claim.quote and place.words[-1] != ":"]
+        about = [place.words for place in opening if place.words not in rules and place.words[-1] != ":"]
         return shorten(". ".join([PurePosixPath(claim.file).stem.replace("-", " "), *about]), 160)
 
     async def propose(self, evidence: Evidence) -> Proposal:
