@@ -42,7 +42,10 @@ def write_case(system, prompt):
 
 
 def read_edit(system, prompt):
-    usual = scripted().parts["edit"](system, prompt)
+    """It does not say what kind of rule the words are, so code proposes the checks."""
+    usual = {
+        key: value for key, value in scripted().parts["edit"](system, prompt).items() if "kind" not in key
+    }
     return usual | {"was_rule": False, "is_rule": False} if "was built" in prompt else usual
 
 

@@ -17,6 +17,7 @@ from agent_audit.records.edit import EditOutcome, EditResult, EditTest
 from agent_audit.records.result import SKILL, CaseResult
 from agent_audit.records.suite import Case
 from agent_audit.skill.edits import Changes, Edit
+from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.layout import is_document
 from agent_audit.text.phrases import name_cases
 from agent_audit.trials.case_trials import Arm, CaseTrials
@@ -71,6 +72,9 @@ class EditTrial:
             return self._end("no-rule", "it is in the frontmatter, which says when the skill is loaded")
         if edit.kind == "moved" and not edit.in_new_light:
             return self._end("kept", "it moved within its section", same_meaning=True)
+        target = self.context.grader.target
+        if edit.part != "file" and edit.file in find_unseen_files(self.changes.new, target):
+            return self._end("unverified", f"{edit.file} does not fit in the prompt of {target.label}")
         if edit.part != "file":
             return None
         is_named = any(path.name in text for text in self.changes.new.texts.values())
@@ -122,7 +126,7 @@ class EditTrial:
     async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> EditResult:
         assert self.edit.old is not None
         case, judge, expected = trials.job.case, self.context.grader.judge, not test.same_meaning
-        rule = sign(restate(state_claim(self.changes.old, self.edit.old, self.listed.id)))
+        rule = sign(restate(state_claim(self.changes.old, self.edit.old, self.listed.id, test.was_kind)))
         # If even the old version fails the assertions, the judge is asked about the rule itself.
         for assertions in filter(None, (case.assertions, (rule,))):
             site = Site(case, trials, assertions)
@@ -150,7 +154,7 @@ class EditTrial:
         if first.answer.fault is not None:
             raise CallError(first.answer.fault.kind, first.answer.fault.message)
         if not test.for_new_words:
-            claim = state_claim(self.changes.new, self.edit.new, self.listed.id)
+            claim = state_claim(self.changes.new, self.edit.new, self.listed.id, test.now_kind)
             bare = trials.job.case.model_copy(update={"assertions": (), "expected_output": claim.rule})
             fresh = CaseTrials(replace(trials.job, case=bare), None, [first])
             written = await write_assertions(self.context.writer, grader.judge, fresh, [claim])
@@ -158,6 +162,10 @@ class EditTrial:
         case = trials.job.case.model_copy(update={"assertions": test.for_new_words})
         results = await grader.grade(case, trials, [arm], 1)
         worst = min(results, key=lambda one: (one.outcome != "failed", one.outcome in ("passed", "flaky")))
+        if worst.outcome != "failed" and not any(one.assertion.counts_as_evidence for one in results):
+            return self._end(
+                "unverified", "its situation did not arise in its test", **_show_replies(trials)
+            ), test
         outcomes: dict[str, EditOutcome] = {"failed": "fails", "passed": "holds", "flaky": "holds"}
         facts = _show_replies(trials) | {"assertion": worst.assertion.text, "reason": worst.evidence}
         return self._end(outcomes.get(worst.outcome, "unverified"), **facts), test

@@ -15,7 +15,7 @@ from agent_audit.generate.selection import sign
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import sized
 from agent_audit.prompts.transcript import assistant_side
-from agent_audit.records.edit import EditTest
+from agent_audit.records.edit import EditTest, Sense
 from agent_audit.records.record import Record
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
@@ -31,6 +31,8 @@ _SAMPLE_CHARS = 24_000
 class EditAnswer(Record):
     was_rule: StrictBool
     is_rule: StrictBool
+    was_kind: Sense = "order"
+    now_kind: Sense = "order"
     same_meaning: StrictBool
     situation: str = sized(400, default="")
     input: Material = "nothing"
@@ -51,11 +53,15 @@ class EditWriter:
             was_rule=answer.was_rule and edit.old is not None,
             is_rule=answer.is_rule and edit.new is not None,
             same_meaning=answer.same_meaning and edit.old is not None and edit.new is not None,
+            **answer.model_dump(include={"was_kind", "now_kind"}, exclude_unset=True),
         )
         place = edit.old if test.was_rule else edit.new if test.is_rule else None
         if place is None:
             return test
-        claim = state_claim(self.changes.old if test.was_rule else self.changes.new, place, claim_id)
+        skill, kind = (
+            (self.changes.old, test.was_kind) if test.was_rule else (self.changes.new, test.now_kind)
+        )
+        claim = state_claim(skill, place, claim_id, kind)
         reading = Reading((claim,), answer.input)
         case = await write_case(self.case_writer(test), reading, claim, 1, (), hint=answer.situation)
         if case is None:
@@ -120,14 +126,15 @@ def _state_checks(claim_id: str, was: str, now: str) -> list[Assertion]:
     ]
 
 
-def state_claim(skill: Skill, place: Place, name: str) -> Claim:
+def state_claim(skill: Skill, place: Place, name: str, kind: Sense | None) -> Claim:
     """A claim for words that the suite does not list."""
     return Claim(
         id=name,
         quote=place.words,
         file=place.file,
         line=place.line,
-        forbidden=is_listed_as_wrong(skill, place),
+        forbidden=kind == "listed-as-wrong" if kind else is_listed_as_wrong(skill, place),
+        kind="ban" if kind == "listed-as-wrong" else kind,
     )
 
 

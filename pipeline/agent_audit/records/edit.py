@@ -12,6 +12,9 @@ EditKind = Literal["added", "removed", "changed", "moved"]
 EditOutcome = Literal["broke", "fails", "unverified", "accepted", "holds", "kept", "no-rule"]
 
 
+Sense = Literal["order", "ban", "listed-as-wrong"]
+
+
 class Version(Record):
     """`refs/audited.json`: the skill as first audited or last accepted. Edits are measured from it."""
 
@@ -49,12 +52,15 @@ class EditResult(Record):
 class EditTest(Record):
     """What the writer made of an edit, and the case that tries it.
 
-    The case's own assertions are for the old words, and `for_new_words` those for the new.
+    The case's own assertions are for the old words, and `for_new_words` those for the new. A kind is None
+    if the writer did not say which it is.
     """
 
     was_rule: bool
     is_rule: bool
     same_meaning: bool
+    was_kind: Sense | None = None
+    now_kind: Sense | None = None
     case: Case | None = None
     for_new_words: tuple[Assertion, ...] = ()
 

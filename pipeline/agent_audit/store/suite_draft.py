@@ -115,6 +115,8 @@ class Draft:
 
     def forget_claim(self, case: Case, claim_id: str) -> None:
         entry = self._cases[str(case.id)][1]
+        if claim_id in case.also:
+            _update(entry, {"also": [name for name in case.also if name != claim_id] or None})
         for named in (entry, *(entry.get("assertions") or ())):
             if isinstance(named, dict) and named.get("claim") == claim_id:
                 del named["claim"]

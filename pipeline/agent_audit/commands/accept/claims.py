@@ -1,6 +1,7 @@
 """Bring the suite's claims in line with accepted edits, and move the edits' tests into it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from agent_audit.audit.context import Context
 from agent_audit.commands.accept.assertions import expect, rewrite_case
@@ -17,11 +18,11 @@ from agent_audit.text.phrases import shorten
 
 
 async def rewrite_claim(
-    context: Context, located: LocatedClaim, results: Sequence[CaseResult], *, same_meaning: bool
+    context: Context, located: LocatedClaim, results: Sequence[CaseResult], test: EditTest | None
 ) -> list[str]:
     """Returns a line for each change. The claim goes last, so that an interrupted `accept` can be run again."""
     claim, by_case = located.claim, {result.case.id: result for result in results}
-    successor = _find_successor(context, located, same_meaning)
+    successor = _find_successor(context, located, test)
     told = await map_ordered(
         lambda case: rewrite_case(context, case, by_case.get(case.id), claim, successor),
         context.loaded.own_cases,
@@ -30,21 +31,22 @@ async def rewrite_claim(
     return [line for lines in told for line in lines]
 
 
-def _find_successor(context: Context, located: LocatedClaim, same_meaning: bool) -> Claim | None:
+def _find_successor(context: Context, located: LocatedClaim, test: EditTest | None) -> Claim | None:
     """If only one of a rule's statements took a new meaning, the claim stays with the others."""
-    skill, claim = context.loaded.skill, located.claim
+    skill, claim, same_meaning = context.loaded.skill, located.claim, bool(test and test.same_meaning)
     each = [claim.model_copy(update={"quote": words, "also": ()}) for words in (claim.quote, *claim.also)]
     left = [one.places[0] for one in locate_claims(skill, each) if not one.stale]
     places = [*located.places[:1], *left] if same_meaning or not left else left
     if not places:
         return None
-    stated = state_claim(skill, places[0], claim.id)
-    update = {name: getattr(stated, name) for name in ("quote", "file", "line")}
-    update |= {
-        "also": tuple(place.words for place in places[1:]),
-        "always": claim.always and is_unconditional(skill, places[0]),
-    }
-    return claim.model_copy(update=update if same_meaning else update | {"forbidden": stated.forbidden})
+    stated = state_claim(skill, places[0], claim.id, test.now_kind if test else None)
+    update: dict[str, Any] = {name: getattr(stated, name) for name in ("quote", "file", "line")}
+    update["also"] = tuple(place.words for place in places[1:])
+    if not same_meaning and places != left:
+        # What the writer said of the old words does not hold for the new.
+        update |= {"forbidden": stated.forbidden, "kind": stated.kind, "when": "", "against": ()}
+        update["always"] = claim.always and is_unconditional(skill, places[0])
+    return claim.model_copy(update=update)
 
 
 def keep_test(context: Context, edit: Edit, outcome: EditResult, test: EditTest) -> list[str]:
@@ -55,7 +57,7 @@ def keep_test(context: Context, edit: Edit, outcome: EditResult, test: EditTest)
     claim = next((one for one in loaded.suite.claims if edit.new.words in (one.quote, *one.also)), None)
     if claim is None:
         name = name_claim(outcome.id, edit.new.words, [one.id for one in loaded.suite.claims])
-        claim = state_claim(loaded.skill, edit.new, name)
+        claim = state_claim(loaded.skill, edit.new, name, test.now_kind)
     proved = [one for one in test.case.assertions if test.same_meaning and one.text == outcome.assertion]
     assertions = [one.model_copy(update={"claim": claim.id}) for one in test.for_new_words or proved]
     case = test.case.model_copy(

@@ -66,15 +66,15 @@ async def _rewrite_suite(
     context: Context, choice: Choice, results: Sequence[CaseResult]
 ) -> tuple[Remarks, set[str]]:
     """Also returns the claims that could not be rewritten."""
-    told: dict[str, list[str]] = {}
+    told, tests = dict[str, list[str]](), load_edit_tests(context.loaded.paths.runs)
     remarks, refused, taken = Remarks(), set[str](), choice.taken
     for located in context.locate_claims():
         name = located.claim.id
         if located.stale and choice.takes_claim(name):
-            own = [one for one in taken.values() if name in one.claims]
+            own = [edit.key for edit, one in taken.items() if name in one.claims]
             try:
                 told[name] = await rewrite_claim(
-                    context, located, results, same_meaning=any(one.same_meaning for one in own)
+                    context, located, results, next(filter(None, map(tests.get, own)), None)
                 )
             except (CallError, AuditError) as error:
                 refused.add(name)
@@ -87,7 +87,6 @@ async def _rewrite_suite(
                     else "is gone from the skill"
                 )
                 remarks += Remarks(changes=(f"{name} {now}", *told[name]))
-    tests = load_edit_tests(context.loaded.paths.runs)
     for edit, outcome in taken.items():
         if refused.isdisjoint(outcome.claims):
             lines = [line for name in outcome.claims for line in told.pop(name, ())]
