@@ -10,6 +10,7 @@ from agent_audit.audit.caveats import list_caveats
 from agent_audit.audit.context import Context
 from agent_audit.audit.coverage import add_coverage
 from agent_audit.audit.flags import list_flags
+from agent_audit.audit.not_run import list_not_run
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
@@ -129,6 +130,7 @@ def _describe_run(context: Context, findings: Findings) -> Summary:
         questions=remarks.questions,
         changes=remarks.changes,
         sources=loaded.sources,
+        not_run=list_not_run(loaded, context.options, len(findings.results)),
         notes=tuple(dict.fromkeys([*loaded.notes, *remarks.notes, *list_caveats(context, findings.results)])),
     )
 
