@@ -14,13 +14,14 @@ from agent_audit.grading.reviewed import apply_reviews
 from agent_audit.records.call import CallError
 from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.rubric import Scorecard
+from agent_audit.records.suite import Case
 from agent_audit.results.regressions import mark_changes
 from agent_audit.trials.case_trials import CaseTrials
 
 
 async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> CaseResult:
     case = plan.case
-    if reason := find_obstacle(case, context.grader.target):
+    if reason := find_obstacle(case, context.grader.target) or _find_missing_need(context, case):
         return CaseResult(case=case, verdict="untestable", reason=reason)
     try:
         trials = context.open_trials(case)
@@ -52,6 +53,14 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
     return CaseResult(case=case, verdict="pending", assertions=tuple(waiting), trials=trials.all)
 
 
+def _find_missing_need(context: Context, case: Case) -> str | None:
+    if not context.has_shell:
+        return None
+    from agent_audit.audit.supplies import find_missing_need
+
+    return find_missing_need(context, case)
+
+
 async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> CaseResult:
     """Grade the case's trials, and as many more as it takes to confirm a failure, if more can be run."""
     case, grader = plan.case, context.grader
@@ -68,6 +77,10 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
 
         scored, cards = await score_case(grader, trials, plan.rubric, plan.repeats)
         results.append(scored)
+    if context.has_shell and any(one.outcome == "failed" for one in results):
+        from agent_audit.audit.supplies import excuse_failures
+
+        results = excuse_failures(context, results, trials.answered(SKILL))
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
     verdict, reason = decide_case(results)
     result = CaseResult(

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader
 from agent_audit.models.scheduler import Meter
+from agent_audit.records.call import Provisions
 from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
@@ -22,11 +25,15 @@ from agent_audit.results.regressions import read_history
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.locate import locate_claims
 from agent_audit.store.cache import Cache
+from agent_audit.store.kept_files import adopt_files
 from agent_audit.store.reviews import read_reviews
 from agent_audit.store.runs import RunFolder, open_run
 from agent_audit.trials.case_trials import CaseTrials
-from agent_audit.trials.inputs import prepare_job
+from agent_audit.trials.inputs import find_scripts, prepare_job
 from agent_audit.trials.runner import TrialRunner
+
+if TYPE_CHECKING:
+    from agent_audit.skill.programs import Use
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,33 @@ class Context:
     def open_trials(self, case: Case, known: Sequence[Trial] = ()) -> CaseTrials:
         """Raises `AuditError` if an input of the case is missing."""
         job = prepare_job(case, self.loaded.skill, self.loaded.paths, self.options, self.grader.target)
-        return CaseTrials(job, self.runner, known)
+        for trial in known:
+            adopt_files(trial.answer, self.folder.path)
+        return CaseTrials(replace(job, provisions=self.provisions), self.runner, known)
+
+    @cached_property
+    def programs(self) -> "dict[str, Use]":
+        """The programs that the skill uses."""
+        from agent_audit.skill.programs import find_uses
+
+        return find_uses(self.loaded.skill)[0]
+
+    @property
+    def has_shell(self) -> bool:
+        return "shell" in self.grader.target.abilities
+
+    @property
+    def provisions(self) -> Provisions:
+        loaded = self.loaded
+        if "tools" not in self.grader.target.abilities:
+            return Provisions()
+        return Provisions(
+            has_folder=True,
+            packages=loaded.suite.packages if self.has_shell else (),
+            run_folder=self.folder.path.absolute(),
+            scripts=find_scripts(loaded.skill),
+            hidden=tuple(list_private([loaded])),
+        )
 
 
 @contextmanager

@@ -67,8 +67,15 @@ async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult],
     if target.skill_in_prompt and not choose_excerpt(skill, target).fits:
         too_long = f"The skill is too long for {target.model}'s context. Use a larger model."
         return plan_audit(context.loaded, context.options, target), (), stop(too_long)
+    if (supplied := await _supply_sandbox(context)).stops:
+        return plan_audit(context.loaded, context.options, target), (), supplied
     writer, remarks = await extend_suite(context)
+    if writer is not None:
+        supplied = await _supply_sandbox(context, supplied)
+    remarks += supplied
     plan = plan_audit(context.loaded, context.options, target, writer.planned if writer else ())
+    if supplied.stops:
+        return plan, (), remarks
     services = context.services
     if writer and (
         excess := find_excess(services, lambda: Estimate().add_plan(plan, skill, services.backends))
@@ -76,6 +83,14 @@ async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult],
         return plan, (), remarks + stop(f"With the skill's claims known, {excess}. Raise --budget.")
     results, said = await run_cases(context, plan, writer)
     return plan, results, remarks + said
+
+
+async def _supply_sandbox(context: Context, said: Remarks | None = None) -> Remarks:
+    if not context.has_shell:
+        return Remarks()
+    from agent_audit.audit.supplies import supply_sandbox
+
+    return await supply_sandbox(context, said or Remarks())
 
 
 async def _test_triggers(

@@ -10,7 +10,7 @@ from typing import Any
 import regex
 
 from agent_audit.checks.decision import Decision, decide_count, describe_range
-from agent_audit.checks.files import check_files, read_matching
+from agent_audit.checks.files import check_files, doubt_unread, read_matching
 from agent_audit.checks.patterns import REGEX_TIMEOUT_S, find_pattern_problem
 from agent_audit.checks.tools import check_tools, spell_input
 from agent_audit.records.suite import Check
@@ -29,7 +29,9 @@ def run_check(check: Check, answer: Answer) -> Decision:
             return check_files(check, answer)
         if check.kind in ("tool_used", "tool_order"):
             return check_tools(check, answer.tool_calls)
-        return _check_text(check, source_text(answer, check.source, check.path))
+        if check.kind == "command":
+            return Decision(None, "a command check needs the folder of an agent's trial")
+        return doubt_unread(check, answer, _check_text(check, source_text(answer, check.source, check.path)))
     except TimeoutError:
         return Decision(None, f"the pattern ran for over {REGEX_TIMEOUT_S:g} s and was stopped. Simplify it.")
     except regex.error as error:
@@ -53,7 +55,8 @@ def find_flaw(check: Check) -> str | None:
 
 
 def needs_tools(check: Check) -> bool:
-    return check.kind in ("file_written", "tool_used", "tool_order") or check.source in ("files", "tools")
+    kinds = ("file_written", "tool_used", "tool_order", "command")
+    return check.kind in kinds or check.source in ("files", "tools")
 
 
 def source_text(answer: Answer, source: str, path: str | None = None) -> str:

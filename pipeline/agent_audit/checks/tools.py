@@ -9,7 +9,7 @@ from agent_audit.checks.decision import Decision, decide_count
 from agent_audit.checks.patterns import REGEX_TIMEOUT_S
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import ToolCall
-from agent_audit.text.phrases import shorten
+from agent_audit.text.phrases import shorten, shorten_start
 
 
 def check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
@@ -19,14 +19,51 @@ def check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
         firsts = [names.index(name) for name in check.value if name in names]
         in_order = len(firsts) == len(check.value) and firsts == sorted(firsts)
         return Decision(in_order, f"wanted {' before '.join(check.value)} {used}")
-    pattern = regex.compile(check.input_match or "")
-    matching = [
-        call
-        for call in calls
-        if call.name == check.value and pattern.search(spell_input(call.input), timeout=REGEX_TIMEOUT_S)
-    ]
-    counted = decide_count(check, len(matching), f"matching {check.value} call")
-    return Decision(counted.passed, f"{counted.evidence} {used}")
+    own = [call for call in calls if call.name == check.value]
+    matching = [call for call in own if _matches(check.input_match or "", call)]
+    wanted = [call for call in matching if check.succeeded in (None, not call.failed)]
+    how = {None: "", True: " successful", False: " failed"}[check.succeeded]
+    counted = decide_count(check, len(wanted), f"matching{how} {check.value} call")
+    cause = None if counted.passed else _explain(check, own, matching, wanted)
+    return Decision(counted.passed, f"{counted.evidence}{cause or f' {used}'}")
+
+
+def show_input(call: ToolCall) -> str:
+    """What the writer and the judge are shown of a call, and what `input_match` searches."""
+    if call.name == "Bash" and isinstance(command := call.input.get("command"), str):
+        # Without its description, which says what the agent meant to do and not what it did.
+        return command
+    return "\n".join(
+        f"{key}: {value if isinstance(value, str) else spell_input(value)}"
+        for key, value in call.input.items()
+    )
+
+
+def _matches(pattern: str, call: ToolCall) -> bool:
+    # Other tools' suites, and our own older ones, have patterns that spell out JSON's quotes and escapes.
+    is_for_json = '"' in pattern or "\\\\" in pattern
+    texts = [show_input(call), *([spell_input(call.input)] if is_for_json else [])]
+    return any(regex.search(pattern, text, regex.MULTILINE, timeout=REGEX_TIMEOUT_S) for text in texts)
+
+
+def _explain(
+    check: Check, own: Sequence[ToolCall], matching: Sequence[ToolCall], wanted: Sequence[ToolCall]
+) -> str | None:
+    """The call that comes closest to the cause of a failure."""
+    if check.max is not None and len(wanted) > check.max:
+        return f"; one is {_quote(wanted[-1])}"
+    if other := next((call for call in reversed(matching) if call not in wanted), None):
+        ending = f"failed: {shorten_start(other.result, 300)}" if other.failed else "succeeded"
+        return f"; {_quote(other)} {ending}"
+    if check.input_match and own and not matching:
+        words = set(regex.findall(r"\w{2,}", regex.sub(r"\\\w", " ", check.input_match.lower())))
+        nearest = max(reversed(own), key=lambda call: sum(word in show_input(call).lower() for word in words))
+        return f"; nothing matches /{shorten(check.input_match, 120)}/, and the nearest is {_quote(nearest)}"
+    return None
+
+
+def _quote(call: ToolCall) -> str:
+    return f"`{shorten(show_input(call), 200)}`"
 
 
 def spell_input(value: object) -> str:

@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
 import click
 
 from agent_audit.audit.estimate import Estimate, estimate_audits
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.services import Services
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain
@@ -36,7 +38,8 @@ def carry_out(selection: Selection, options: Options, *, as_json: bool, dry_run:
     if dry_run and skills:
 
         async def foresee(services: Services) -> None:
-            print_estimate(services, estimate_audits(services, skills), as_json=as_json)
+            lacking = await _list_shortages(services, skills)
+            print_estimate(services, estimate_audits(services, skills), lacking, as_json=as_json)
 
         launch(options, skills, foresee, downloads=False)
         return BAD_INPUT if errors else PASSED
@@ -71,13 +74,27 @@ def _severity(run: Run) -> tuple[int, float, float]:
     return CODES_WORST_FIRST.index(summary.exit_code), share, score
 
 
-def print_estimate(services: Services, estimate: Estimate, *, as_json: bool) -> None:
+async def _list_shortages(services: Services, skills: Sequence[LoadedSkill]) -> list[str]:
+    from agent_audit.audit.supplies import list_shortages
+
+    target = services.backends.target.profile
+    return [
+        f"{loaded.skill.name}: {sentence}" if len(skills) > 1 else sentence
+        for loaded in skills
+        for sentence in await list_shortages(loaded, target)
+    ]
+
+
+def print_estimate(
+    services: Services, estimate: Estimate, lacking: Sequence[str] = (), *, as_json: bool
+) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
     if as_json:
-        click.echo(
-            json.dumps({"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd})
-        )
+        figures = {"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd}
+        click.echo(json.dumps(figures | ({"lacking": lacking} if lacking else {})))
         return
+    for sentence in lacking:
+        click.echo(printable(sentence))
     calls = ", ".join(f"{number:,} {purpose}" for purpose, number in estimate.calls.items())
     ceiling = "the task's own" if ceiling_usd is None else describe_dollars(ceiling_usd)
     click.echo(f"About {estimate.calls.total():,} calls ({calls}), not counting retries or the cache.")

@@ -46,6 +46,7 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_c
 @click.option("--reuse", is_flag=True, help="Take the skill's trials from the cache too.")
 @no_cache_flag
 @click.option("--resume", is_flag=True, help="Finish the last run, without repeating its saved trials.")
+@click.option("--install", is_flag=True, help="Install the suite's Python packages without asking.")
 @click.option("--dry-run", is_flag=True, help="Print the calls and the cost to expect, and run nothing.")
 @click.option("--targets", type=PATH, metavar="FILE", help="Compare these targets.")
 @click.option(

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from agent_audit.checks.decide import Decision, run_check
 from agent_audit.concurrency import map_ordered
-from agent_audit.grading.judge import Judge, JudgeInput
+from agent_audit.grading.judge import Judge
+from agent_audit.grading.produced import judge_trial
 from agent_audit.grading.reviewed import overrule
-from agent_audit.prompts.transcript import assistant_side, user_side
 from agent_audit.records.call import Job
 from agent_audit.records.result import Grade
-from agent_audit.records.suite import Assertion
+from agent_audit.records.suite import Assertion, Check
 from agent_audit.records.trial import Trial
 
 
@@ -30,22 +30,27 @@ async def grade_trials(
         counts = counted is None or trial.id in counted
         verdicts: dict[str, Decision] = {}
         if judged and judge.should_read(trial, counted=counts):
-            given = JudgeInput(user_side(job.case, job.inputs), job.images, trial.repeat)
-            verdicts = dict(
-                zip(judged, await judge.decide(judged, given, assistant_side(trial.answer)), strict=True)
-            )
+            verdicts = dict(zip(judged, await judge_trial(judge, judged, job, trial), strict=True))
+        decisions = [
+            await _check(one.check, job, trial) if one.check else verdicts.get(one.text) for one in assertions
+        ]
         return [
-            overrule(
-                judge.reviews, job.case, one.text, trial, _grade(trial, one, verdicts.get(one.text), counts)
-            )
-            for one in assertions
+            overrule(judge.reviews, job.case, one.text, trial, _grade(trial, one, decision, counts))
+            for one, decision in zip(assertions, decisions, strict=True)
         ]
 
     return await map_ordered(grade, trials) if judged else [await grade(trial) for trial in trials]
 
 
-def _grade(trial: Trial, assertion: Assertion, verdict: Decision | None, counted: bool) -> Grade | None:
-    decision = run_check(assertion.check, trial.answer) if assertion.check else verdict
+async def _check(check: Check, job: Job, trial: Trial) -> Decision:
+    if check.kind != "command":
+        return run_check(check, trial.answer)
+    from agent_audit.sandbox.command_check import run_command_check
+
+    return await run_command_check(str(check.value), trial.answer, job.provisions)
+
+
+def _grade(trial: Trial, assertion: Assertion, decision: Decision | None, counted: bool) -> Grade | None:
     if decision is None or assertion.human_review:
         return None
     return Grade(

@@ -1,17 +1,18 @@
 """A case and a trial as plain text, for models that can only read."""
 
-import json
 from collections.abc import Mapping
 from difflib import unified_diff
 
+from agent_audit.checks.tools import show_input
 from agent_audit.prompts.render import render
+from agent_audit.records.call import Job
 from agent_audit.records.suite import Case, Repository
 from agent_audit.records.trial import Answer
 
 _TOOL_RESULT_CHARS = 4000
 
 
-def opening_message(case: Case, inputs: Mapping[str, bytes]) -> str:
+def opening_message(case: Case, inputs: Mapping[str, bytes], *, has_folder: bool = False) -> str:
     """The prompt, followed by the files and changes that an agent would find in its folder."""
     if not inputs and case.repository is None:
         return case.prompt
@@ -20,31 +21,49 @@ def opening_message(case: Case, inputs: Mapping[str, bytes]) -> str:
         for name, data in inputs.items()
     }
     changes = _show_changes(case.repository) if case.repository else ""
-    return render("chat_message", prompt=case.prompt, files=files, changes=changes)
+    return render("chat_message", prompt=case.prompt, files=files, changes=changes, has_folder=has_folder)
 
 
-def user_side(case: Case, inputs: Mapping[str, bytes]) -> str:
+def user_side(case: Case, inputs: Mapping[str, bytes], *, has_folder: bool = False) -> str:
     later = (f"[Message {number}]\n{turn}" for number, turn in enumerate(case.turns, 2))
-    return "\n\n".join([opening_message(case, inputs), *later])
+    return "\n\n".join([opening_message(case, inputs, has_folder=has_folder), *later])
+
+
+def show_situation(job: Job) -> str:
+    """`user_side` for the job's own target, with whatever else an agent would come upon."""
+    case, has_folder = job.case, job.provisions.has_folder
+    parts = [user_side(case, job.inputs, has_folder=has_folder)]
+    if has_folder and case.setup:
+        parts.append(f"[Not shown to the assistant: the script that prepared its folder]\n{case.setup}")
+    if has_folder and case.commands:
+        parts.append(f"[Not shown to the assistant: {', '.join(case.commands)} gave canned answers]")
+    return "\n\n".join(parts)
 
 
 def assistant_side(answer: Answer) -> str:
-    """Replies, tool calls and files written. A lone reply is given bare."""
+    """Replies, tool calls, files written and the repository. A lone reply is given bare."""
     parts = [f"[Reply {number}]\n{reply}" for number, reply in enumerate(answer.earlier, 1)]
     for call in answer.tool_calls:
-        result = call.result[:_TOOL_RESULT_CHARS] + (
-            "\n[cut]" if len(call.result) > _TOOL_RESULT_CHARS else ""
-        )
-        arguments = "\n".join(
-            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            for key, value in call.input.items()
-        )
-        parts.append(
-            f"[Tool call: {call.name}]\n{arguments}\n[{'Error' if call.failed else 'Result'}]\n{result}"
-        )
-    parts += [f"[File written: {name}]\n{text or '(no text)'}" for name, text in answer.files.items()]
+        outcome = "Error: this call failed" if call.failed else "Result"
+        result = _keep_ends(call.result, _TOOL_RESULT_CHARS)
+        parts.append(f"[Tool call: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}")
+    parts += [f"[File written: {name}]\n{show_file(answer, name)}" for name in answer.files]
+    if answer.repository:
+        parts.append(f"[The repository afterwards]\n{answer.repository}")
     reply = answer.output or answer.partial or ""
     return "\n\n".join([*parts, f"[Final reply]\n{reply}"]) if parts else reply
+
+
+def show_file(answer: Answer, name: str) -> str:
+    if name in answer.unread:
+        return f"(cannot be read: {answer.unread[name]})"
+    text = answer.files[name]
+    return "(binary data)" if text is None else text or "(no text)"
+
+
+def _keep_ends(text: str, most: int) -> str:
+    """The end is kept as well as the start, since a failure's cause comes last."""
+    return text if len(text) <= most else f"{text[: most // 2]}\n[cut]\n{text[-most // 2 :]}"
 
 
 def show_diff(before: str, after: str, name: str, context: int = 3) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from agent_audit.records.record import Record
@@ -106,6 +107,20 @@ class Purse(Protocol):
 
 
 @dataclass(frozen=True)
+class Provisions:
+    """What a trial's folder is given and where it is kept. With no `has_folder`, the target works without one.
+
+    `scripts` is the skill's `evals` folder, which only checks see. `hidden` is what no command may see.
+    """
+
+    has_folder: bool = False
+    packages: tuple[str, ...] = ()
+    run_folder: Path | None = None
+    scripts: Path | None = None
+    hidden: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
 class Job:
     """One trial to run. `skill` is None in the baseline arm; `inputs` holds every input file's bytes."""
 
@@ -118,6 +133,7 @@ class Job:
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     images: tuple[Image, ...] = ()
     budget: Purse | None = None
+    provisions: Provisions = Provisions()
 
 
 class CallError(Exception):

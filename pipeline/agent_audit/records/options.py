@@ -46,6 +46,7 @@ class Options:
     reuse: bool = False
     cache: bool = True
     resume: bool = False
+    install: bool = False
 
     def __post_init__(self) -> None:
         for flag, value, allowed in (

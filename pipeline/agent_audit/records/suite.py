@@ -28,6 +28,7 @@ CheckKind = Literal[
     "tool_used",
     "tool_order",
     "succeeds",
+    "command",
 ]
 
 NO_OUTPUT_TEXT = "eval did not return output"
@@ -44,7 +45,20 @@ def _stay_inside(path: str) -> str:
     return path
 
 
+def _name_a_package(text: str) -> str:
+    """An address, a path or an option would have the installer fetch or build something else."""
+    if not re.fullmatch(
+        r"[A-Za-z0-9][\w.-]*(?<!\.whl)(?<!\.zip)(?<!\.gz) *(\[[\w, -]+\])? *([<>=!~][\w.*+<>=!~, ]+)?",
+        text,
+        re.ASCII,
+    ):
+        raise ValueError(f"{text!r} must be a package's name, such as openpyxl or pandas>=2")
+    return text
+
+
 InnerPath = Annotated[str, AfterValidator(_stay_inside)]
+Package = Annotated[str, AfterValidator(_name_a_package)]
+Program = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
 class Check(Record):
@@ -65,6 +79,9 @@ class Check(Record):
     source: Literal["reply", "final", "files", "paths", "tools", "trace"] = "reply"
     path: str | None = None
     input_match: str | None = None
+    succeeded: bool | None = Field(
+        default=None, description="Count only calls that succeeded, or that failed."
+    )
 
     @model_validator(mode="after")
     def _require_operands(self) -> Self:
@@ -225,9 +242,12 @@ class Case(OpenRecord):
     image: Picture | None = None
     repository: Repository | None = None
     setup: str | None = Field(default=None, description="A shell script, run in the sandbox first.")
-    commands: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], tuple[StandIn, ...]] = {}
+    commands: dict[Program, tuple[StandIn, ...]] = {}
     mcp: dict[str, dict[str, str]] = Field(default={}, description="Canned replies: server, tool, text.")
     needs: tuple[Ability, ...] = ()
+    programs: tuple[Program, ...] | None = Field(
+        default=None, description="The programs that its trials need. By default, the suite's."
+    )
     critical: bool = Field(default=False, description="In a comparison, failing it rules a target out.")
     protocol: Literal["maiden", "afb", "promptfoo", "rubric"] | None = Field(
         default=None, description="The case keeps that format's rules: no retries and no baseline."
@@ -289,6 +309,10 @@ class Suite(OpenRecord):
     format: Literal[1] = 1
     assertions_doc: Any = Field(default=None, alias="$assertions_doc")
     skill_name: str = ""
+    packages: tuple[Package, ...] = Field(default=(), description="Python packages for an agent's sandbox.")
+    programs: tuple[Program, ...] | None = Field(
+        default=None, description="The programs that trials need. By default, read from the skill's scripts."
+    )
     claims: tuple[Claim, ...] = ()
     evals: tuple[Case, ...] = ()
     dropped: tuple[Dropped, ...] = ()

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from agent_audit.records.record import Record
-from agent_audit.records.suite import CaseId
+from agent_audit.records.suite import CaseId, InnerPath
 
 FaultKind = Literal[
     "auth",
@@ -27,6 +27,7 @@ FaultKind = Literal[
 ]
 # After one of these, another try may succeed.
 TRANSIENT_FAULTS = ("rate_limit", "server", "connection")
+NOT_A_FILE = "it is a link or a special file"
 
 
 class Fault(Record):
@@ -75,6 +76,17 @@ class ToolCall(Record):
     failed: bool = False
 
 
+class EndState(Record):
+    """A trial's folders, packed at `archive` in the run's folder, or the `problem` that prevented it.
+
+    `root` is where they were, since a git remote or a link may name that place.
+    """
+
+    archive: InnerPath | None = None
+    root: str = Field(default="/trial", pattern=r"^/(.*/)?trial[^/]*$")
+    problem: str | None = None
+
+
 class Answer(Record):
     """What a target did with a case.
 
@@ -93,6 +105,10 @@ class Answer(Record):
     tool_calls: tuple[ToolCall, ...] = ()
     files: dict[str, str | None] = {}
     edited: tuple[str, ...] = ()
+    unread: dict[str, str] = Field(default={}, description="Why a file that should have text has none.")
+    kept: dict[str, InnerPath] = Field(default={}, description="Each file's copy, from the run's folder.")
+    repository: str | None = Field(default=None, description="What git says of the folder afterwards.")
+    end_state: EndState | None = None
     usage: Usage = Usage()
     fault: Fault | None = None
     notes: tuple[str, ...] = ()

@@ -132,14 +132,19 @@ def find_own_python() -> tuple[Path, list[Path]]:
     return program, [p for p in needed if p.exists() and not any(map(p.is_relative_to, _SYSTEM))]
 
 
-def find_sandbox(environ: Mapping[str, str], hidden: Sequence[Path], skill_variable: str) -> Sandbox:
-    """A sandbox that has just been seen to work. `hidden` paths stay out even of the system's folders."""
+def plan_sandbox(environ: Mapping[str, str], hidden: Sequence[Path], skill_variable: str) -> Sandbox:
+    """A sandbox that may not work. `hidden` paths stay out even of the system's folders."""
     program = shutil.which("bwrap", path=environ.get("PATH", os.defpath))
     if sys.platform != "linux":
         raise SandboxError("bubblewrap runs on Linux only")
     if program is None:
         raise SandboxError("bubblewrap is not installed (`sudo apt install bubblewrap` installs it)")
-    sandbox = Sandbox(str(Path(program).absolute()), _plan_mounts(hidden), skill_variable)
+    return Sandbox(str(Path(program).absolute()), _plan_mounts(hidden), skill_variable)
+
+
+def find_sandbox(environ: Mapping[str, str], hidden: Sequence[Path], skill_variable: str) -> Sandbox:
+    """`plan_sandbox`, for one that has just been seen to work."""
+    sandbox = plan_sandbox(environ, hidden, skill_variable)
     with TrialFolder() as folder:
         try:
             command = [*sandbox.shell(folder), "echo works > probe"]

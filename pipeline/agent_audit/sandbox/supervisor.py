@@ -20,7 +20,7 @@ _SIGKILL = 9
 _SIGPIPE = 13
 _SIGXFSZ = 25
 _WATCH_EVERY_S = 0.5
-_WRITABLE = ("work", "home", "scratch", "shared")
+_WRITABLE = ("work", "home", "scratch", "shared", "agent")
 
 
 def _kill_group(pid: int) -> None:

@@ -11,15 +11,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
+from agent_audit.limits import MIB
 from agent_audit.sandbox.limits import Limits
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
+
+
+class UnreadableError(Exception):
+    """Something that a trial left cannot be read. The message is the cause."""
 
 
 class TrialFolder:
     """A context manager. Leaving it ends every supervised process and removes the folder.
 
     Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill`, `commands` and `packages`.
+    `agent` is for an agent program's own settings, and is mounted only on request.
     They never see `private`, which holds all that runs or is trusted outside the sandbox. To them the folder
     is at `seen_at`, so that an ended trial can be restored with its absolute paths intact.
     """
@@ -28,6 +34,7 @@ class TrialFolder:
         self.root = Path(tempfile.mkdtemp(prefix="trial-")).resolve()
         self.seen_at = seen_at or self.root
         self.packages: Path | None = None
+        self.agent = self.root / "agent"
         self.shared = self.root / "shared"
         self.work = self.root / "work"
         self.home = self.root / "home"
@@ -35,7 +42,7 @@ class TrialFolder:
         self.skill = self.root / "skill"
         self.commands = self.root / "bin"
         self.private = self.root / "private"
-        writable = (self.work, self.home, self.scratch, self.shared)
+        writable = (self.work, self.home, self.scratch, self.shared, self.agent)
         for folder in (*writable, self.skill, self.commands, self.private):
             folder.mkdir()
         self._pipe = self.private / "supervisor"
@@ -124,6 +131,18 @@ class TrialFolder:
         for path, name in names.items():
             text = text.replace(path, name)
         return text.replace(self.seen_at.name, "<trial>")
+
+
+def read_regular(path: Path, most_bytes: int) -> bytes:
+    """Read a file that a command may have swapped for a link or a pipe. Raises `UnreadableError`."""
+    try:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > most_bytes:
+                raise UnreadableError(f"it is over the limit of {most_bytes / MIB:g} MiB")
+            return file.read(size)
+    except OSError as error:
+        raise UnreadableError(f"it cannot be opened: {error.strerror}") from error
 
 
 def _restore_permissions(root: Path) -> None:

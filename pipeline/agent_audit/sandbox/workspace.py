@@ -1,10 +1,8 @@
-"""Fill a trial's folder with what its case declares, and read back what the agent wrote."""
+"""Fill a trial's folder with what its case declares."""
 
-import os
 import shlex
 import shutil
-import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -15,17 +13,14 @@ from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Repository, StandIn
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.packages import locate_packages
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.text.phrases import encodable
+from agent_audit.sandbox.written import Snapshot, _read_files, take_snapshot
+from agent_audit.text.phrases import encodable, shorten_start
 
-MAX_FILES = 500
-MAX_FILE_BYTES = 2**20
-MAX_TOTAL_BYTES = 8 * 2**20
-_MAX_ENTRIES = 50_000
-_IGNORED = (".git", "__pycache__")
 _IDENTITY = "[user]\n\tname = Sam Example\n\temail = sam@example.com\n"
 
-Snapshot = dict[str, tuple[int, ...]]
+__all__ = ["Snapshot"]
 
 
 class SetupError(Exception):
@@ -35,12 +30,14 @@ class SetupError(Exception):
 async def prepare_workspace(
     folder: TrialFolder, job: Job, sandbox: Sandbox | None, search_path: str
 ) -> Snapshot:
-    """Returns the state of the work folder, for `collect_files`. Raises `SetupError`."""
+    """Returns the state of the work folder, for `collect_workspace`. Raises `SetupError`."""
     case = job.case
     if sandbox is None and (case.setup or case.commands):
         raise SetupError(
             "the case's set-up script and stand-in commands need a shell, and there is no sandbox"
         )
+    if sandbox is not None:
+        attach_packages(folder, job.provisions.packages)
     if job.skill is not None and job.skill.kind == "skill":
         write_skill(job.skill, folder.skill)
     (folder.home / ".gitconfig").write_text(_IDENTITY)
@@ -53,7 +50,15 @@ async def prepare_workspace(
     # The script runs last, since it can leave links that a later write of ours would follow.
     if case.setup and sandbox is not None:
         await _run_setup(folder, case.setup, sandbox)
-    return await anyio.to_thread.run_sync(_take_snapshot, folder.work)
+    return await anyio.to_thread.run_sync(take_snapshot, folder.work)
+
+
+def attach_packages(folder: TrialFolder, packages: Sequence[str]) -> None:
+    """Raises `SetupError` unless they have been installed."""
+    if packages:
+        folder.packages = locate_packages(packages)
+        if not folder.packages.is_dir():
+            raise SetupError("the suite's packages are not installed. Run `agent-audit run PATH --install`.")
 
 
 def write_skill(skill: Skill, target: Path) -> None:
@@ -64,70 +69,9 @@ def write_skill(skill: Skill, target: Path) -> None:
         _write(target, file.path, data, executable=file.executable)
 
 
-def _take_snapshot(work: Path) -> Snapshot:
-    """What identifies the present state of each file."""
-    return {
-        name: (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ino)
-        for name, status in _walk(work)
-    }
-
-
 def collect_files(work: Path, before: Snapshot) -> tuple[dict[str, str | None], list[str]]:
-    """The files written since `before`, and notes on what was not kept. No trial process may be running."""
-    after = _take_snapshot(work)
-    written = sorted((n for n in after if after[n] != before.get(n)), key=lambda n: (n.count("/"), n))
-    files: dict[str, str | None] = {}
-    unread = []
-    room = MAX_TOTAL_BYTES
-    for name in written[:MAX_FILES]:
-        mode, size, *_ = after[name]
-        shown = encodable(name)
-        files[shown] = None
-        if stat.S_ISREG(mode) and size <= min(room, MAX_FILE_BYTES):
-            files[shown] = _read_text(work / name)
-            room -= 0 if files[shown] is None else size
-        else:
-            unread.append(shown)
-    remarks = {
-        "Links and oversized files were listed but not read": unread,
-        f"Only {MAX_FILES} written files were kept. Left out": written[MAX_FILES:],
-        "Files were deleted": sorted(before.keys() - after.keys()),
-    }
-    return files, [f"{remark}: {_list_some(names)}." for remark, names in remarks.items() if names]
-
-
-def _list_some(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return encodable(", ".join(names[:5])) + rest
-
-
-def _walk(work: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Breadth first, so that a vast dependency tree cannot crowd out the files beside it."""
-    folders = [work]
-    seen = 0
-    for folder in folders:
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if (seen := seen + 1) > _MAX_ENTRIES:
-                        return
-                    if entry.name in _IGNORED:
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(Path(entry.path))
-                    else:
-                        yield Path(entry.path).relative_to(work).as_posix(), entry.stat(follow_symlinks=False)
-        except OSError:
-            continue
-
-
-def _read_text(path: Path) -> str | None:
-    try:
-        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            text = file.read(MAX_FILE_BYTES).decode()
-    except (OSError, UnicodeDecodeError):
-        return None
-    return None if "\0" in text else text
+    written, _ = _read_files(work, before, None)
+    return written.files, written.notes
 
 
 def _write(root: Path, name: str, data: bytes, *, executable: bool = False) -> None:
@@ -188,8 +132,10 @@ def _script_stand_in(name: str, answers: Sequence[StandIn]) -> str:
 
 async def _run_setup(folder: TrialFolder, script: str, sandbox: Sandbox) -> None:
     _write(folder.scratch, ".setup", script.encode(errors="replace"))
-    code, output = await sandbox.run(folder, ["/bin/bash", "-e", "/tmp/.setup"], tail_bytes=200)
+    code, output = await sandbox.run(folder, ["/bin/bash", "-e", "/tmp/.setup"], tail_bytes=600)
     with suppress(OSError):
         (folder.scratch / ".setup").unlink()
+    if limit := folder.read_broken_limit():
+        raise SetupError(f"the case's set-up script used more than {limit}")
     if code:
-        raise SetupError(f"the case's set-up script exited with {code}: {output}")
+        raise SetupError(f"the case's set-up script exited with {code}: {shorten_start(output, 240)}")

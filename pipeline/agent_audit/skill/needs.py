@@ -37,6 +37,12 @@ def infer_needs(skill: Skill) -> dict[Ability, str]:
     return needs
 
 
+def list_ordered_scripts(skill: Skill) -> list[str]:
+    """The skill's own scripts that it says to run, with no condition."""
+    named = (reason.removeprefix("runs ") for _, _, reason in _read_steps(skill))
+    return [path for path in dict.fromkeys(named) if path in skill.texts]
+
+
 def _read_grants(skill: Skill) -> Iterator[tuple[Ability, int, str]]:
     line = find_key_line(skill, next((key for key in TOOL_KEYS if key in skill.header), ""))
     for tool in skill.allowed_tools:

@@ -28,6 +28,12 @@ def prepare_job(case: Case, skill: Skill, paths: SkillPaths, options: Options, t
     )
 
 
+def find_scripts(skill: Skill) -> Path | None:
+    """The folder of scripts for command checks. A link is not followed out of the skill."""
+    folder = (skill.root / "evals").resolve()
+    return folder if folder.is_relative_to(skill.root.resolve()) else None
+
+
 def _load_image(picture: Picture, skill: Skill, paths: SkillPaths, options: Options) -> Image:
     if options.image is not None:
         return read_image(Path(options.image))

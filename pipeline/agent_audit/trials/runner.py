@@ -8,6 +8,7 @@ from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Trial, Usage
 from agent_audit.store.cache import Cache
+from agent_audit.store.kept_files import adopt_files
 from agent_audit.store.runs import RunFolder
 
 
@@ -45,10 +46,20 @@ class TrialRunner:
         limit = job.output_tokens or profile.least_output_tokens or profile.output_tokens
         target = (profile.model, profile.runner, profile.endpoint, profile.abilities, limit)
         given = (job.case.id, job.case.stimulus, dict(job.inputs), [image.data for image in job.images])
-        return digest(target, given, job.skill and job.skill.digest, job.allowed_tools, job.repeat)
+        return digest(
+            target,
+            given,
+            job.skill and job.skill.digest,
+            job.allowed_tools,
+            job.repeat,
+            *job.provisions.packages,
+        )
 
     def _recall(self, key: str, arm: str) -> Trial | None:
         stored = self.cache.get(key, Trial)
+        # If its files went with a deleted run, the trial is run again, since a check may need them.
+        if stored is not None and not adopt_files(stored.answer, self.folder.path):
+            return None
         return stored and stored.model_copy(update={"reused": True, "arm": arm})
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
