@@ -1,13 +1,14 @@
 """Find a saved run, and take up its settings."""
 
 from dataclasses import replace
+from typing import get_args
 from pathlib import Path
 
 from agent_audit.audit.load import LoadedSkill, load_skill
 from agent_audit.errors import AuditError
 from agent_audit.models.endpoint import is_loopback
 from agent_audit.models.openai import OPENAI_URL
-from agent_audit.records.options import Options
+from agent_audit.records.options import Options, Runner
 from agent_audit.records.run import Run
 from agent_audit.store.paths import RUN_FILE, SkillPaths
 from agent_audit.store.runs import list_finished
@@ -37,7 +38,7 @@ def as_in(options: Options, run: Run) -> Options:
     return replace(
         options,
         model=run.target.model,
-        runner=options.runner or ("agent" if run.target.runner == "agent" else "chat"),
+        runner=options.runner or next((name for name in get_args(Runner) if name == run.target.runner), "chat"),
         writer=options.writer or run.summary.writer,
         judge=options.judge or run.summary.judge,
     )

@@ -46,7 +46,7 @@ def assistant_side(answer: Answer) -> str:
     for call in answer.tool_calls:
         outcome = "Error: this call failed" if call.failed else "Result"
         result = _keep_ends(call.result, _TOOL_RESULT_CHARS)
-        parts.append(f"[Tool call: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}")
+        parts.append(f"[Tool call{' by a subagent' * call.by_subagent}: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}")
     parts += [f"[File written: {name}]\n{show_file(answer, name)}" for name in answer.files]
     if answer.repository:
         parts.append(f"[The repository afterwards]\n{answer.repository}")

@@ -28,7 +28,7 @@ class Profile(Record):
     `baseline_tokens` cuts short a baseline that would be too slow in full. With `flat_price`, a trial costs its bound.
     With `least_output_tokens`, a call's cap may be lowered that far to suit the server or the budget.
     A `metered` target charges each of its requests to the job's budget itself. `program` is the agent program
-    and its version.
+    and its version, and `absent_tools` are those of Claude Code's tools that it has nothing like.
     """
 
     model: str
@@ -51,6 +51,7 @@ class Profile(Record):
     metered: bool = False
     least_output_tokens: int | None = None
     program: str | None = None
+    absent_tools: tuple[str, ...] = ()
 
     @property
     def skill_in_prompt(self) -> bool:

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from agent_audit.errors import AuditError
 
 Mutants = Literal["none", "delete", "all"]
+Runner = Literal["agent", "chat", "codex", "gemini", "opencode"]
 DEFAULT_MODEL = "anthropic:claude-sonnet-5-6"
 DEFAULT_BUDGET_USD = 15.0
 
@@ -19,7 +20,7 @@ class Options:
     writer: str | None = None
     judge: str | None = None
     base_url: str | None = None
-    runner: Literal["agent", "chat"] | None = None
+    runner: Runner | None = None
     suite: Path | str | None = None
     run_dir: Path | str | None = None
     cases: tuple[int | str, ...] = ()
@@ -51,7 +52,7 @@ class Options:
     def __post_init__(self) -> None:
         for flag, value, allowed in (
             ("--mode", self.mode, ("flash", "comprehensive")),
-            ("--runner", self.runner or "chat", ("agent", "chat")),
+            ("--runner", self.runner or "chat", get_args(Runner)),
             ("--edits", self.edits, ("test", "list")),
             ("--mutants", self.mutants or "none", ("none", "delete", "all")),
         ):
@@ -81,9 +82,9 @@ class Options:
                 raise AuditError(
                     f"--cover writes and runs cases for claims, which {flag} prevents. Drop one."
                 )
-        if self.batch and (self.runner == "agent" or self.targets):
+        if self.batch and (self.runner not in (None, "chat") or self.targets):
             raise AuditError(
-                "--batch sends one model's chat trials. Drop it, or --runner agent and --targets."
+                "--batch sends one model's chat trials. Drop it, or --runner and --targets."
             )
         if self.reuse and not self.cache:
             raise AuditError(

@@ -74,6 +74,7 @@ class ToolCall(Record):
     input: dict[str, Any] = {}
     result: str = ""
     failed: bool = False
+    by_subagent: bool = False
 
 
 class EndState(Record):
