@@ -9,7 +9,7 @@ inputs:
     description: Skills, agent files or folders of them, one on each line.
     default: .
   model:
-    description: The model under test, as for --model. With none, Claude, which needs ANTHROPIC_API_KEY in env.
+    description: The model under test, as for --model. With none, Claude, which needs ANTHROPIC_API_KEY or a cloud sign-in in env.
     default: ""
   frozen:
     description: Use only the committed suite. With "false", missing cases and assertions are written.
@@ -48,8 +48,17 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         MODELS: ${{ inputs.model }} ${{ inputs.args }}
       run: |
-        package=$GITHUB_ACTION_PATH
-        if [[ $MODELS =~ (^|[[:space:]=])local($|[[:space:]:]) ]]; then package+="[local]"; fi
+        # In a container job, this Python finds its own library only if it is told where that is.
+        if ! "$PYTHON" -V 2>/dev/null; then
+          export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+          echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >> "$GITHUB_ENV"
+        fi
+        extras=
+        if [[ $MODELS =~ (^|[[:space:]=])local($|[[:space:]:]) ]]; then extras+=,local; fi
+        if [[ -n $CLAUDE_CODE_USE_BEDROCK$AWS_BEARER_TOKEN_BEDROCK ]]; then extras+=,bedrock; fi
+        if [[ -n $CLAUDE_CODE_USE_VERTEX$ANTHROPIC_VERTEX_PROJECT_ID ]]; then extras+=,vertex; fi
+        if [[ -n $CLAUDE_CODE_USE_FOUNDRY$ANTHROPIC_FOUNDRY_RESOURCE ]]; then extras+=,foundry; fi
+        package=$GITHUB_ACTION_PATH${extras:+[${extras#,}]}
         "$PYTHON" -m venv "$RUNNER_TEMP/agent-audit-venv"
         "$RUNNER_TEMP/agent-audit-venv/bin/python" -m pip install --quiet --disable-pip-version-check "$package"
 
@@ -107,7 +116,7 @@ runs:
     - name: Upload the reports
       if: inputs.artifact != ''
       continue-on-error: true
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.audit.outputs.reports }}

@@ -149,6 +149,10 @@ def check_endpoint(url: str) -> str:
         well_formed = bool(parts.hostname) and parts.port != 0 and parts.scheme in ("http", "https")
     except ValueError:
         well_formed = False
+    if "?api-version=" in url:
+        raise AuditError(
+            "The base URL is of Azure's older kind. Use https://RESOURCE.openai.azure.com/openai/v1."
+        )
     if "@" in url or "?" in url:
         raise AuditError("The base URL holds credentials or a query. Put the key in an environment variable.")
     if not well_formed or not url.isprintable() or " " in url:

@@ -17,6 +17,7 @@ from agent_audit.records.call import Backend, CallError, Profile, Purse, Reply
 from agent_audit.records.trial import TRANSIENT_FAULTS, Answer, Fault, Usage
 
 Result = TypeVar("Result", Reply, Answer)
+Outcome = TypeVar("Outcome")
 
 ATTEMPTS = 5
 LONGEST_WAIT_S = 120
@@ -106,13 +107,25 @@ class Scheduler:
     def purse(self, meter: Meter) -> Purse:
         return self.budget if meter.record is None else _RecordedPurse(self.budget, meter.record)
 
-    def afford(self, profile: Profile, tokens: int) -> int:
+    def _afford(self, profile: Profile, tokens: int) -> int:
         """Lower an output cap that the user did not set, so that reserving for it does not starve other calls."""
         least, ceiling_usd = profile.least_output_tokens, self.budget.ceiling_usd
         if least is None or ceiling_usd is None or profile.price is None or not profile.price.output_usd:
             return tokens
         share_usd = (ceiling_usd - self.budget.spent_usd) / (2 * self.concurrency)
-        return int(max(least, min(tokens, share_usd * 1e6 / profile.price.output_usd)))
+        return int(min(tokens, max(least, share_usd * 1e6 / profile.price.output_usd)))
+
+    async def within_means(
+        self, profile: Profile, tokens: int, attempt: Callable[[int], Awaitable[Outcome]]
+    ) -> Outcome:
+        """Make a call with an output cap of up to `tokens`. The budget may shrink while it waits its turn."""
+        cap = self._afford(profile, tokens)
+        while True:
+            try:
+                return await attempt(cap)
+            except CallError as error:
+                if error.fault.kind != "budget" or cap == (cap := self._afford(profile, cap)):
+                    raise
 
     async def call(
         self, backend: Backend, spec: CallSpec, work: Callable[[], Awaitable[Result]]

@@ -1,7 +1,7 @@
 """Calls to the writer and the judge, whose answers are JSON of a known shape."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +11,7 @@ from agent_audit.models.json_answer import read_answer
 from agent_audit.models.prices import bound_usd
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.prompts.render import render
-from agent_audit.records.call import CallError, Image, Message, Model, Profile, Request
+from agent_audit.records.call import CallError, Image, Message, Model, Profile, Reply, Request
 from agent_audit.records.record import Record
 
 Shape = TypeVar("Shape", bound=Record)
@@ -76,8 +76,7 @@ class StructuredModel:
 
     async def ask(self, question: Question[Shape]) -> Shape:
         """Raises `CallError` if two tries give no answer of the question's shape."""
-        timeout_s = self.timeout_s or self.profile.timeout_s
-        schema, cap = question.build_schema(), self.scheduler.afford(self.profile, self.profile.output_tokens)
+        schema, cap = question.build_schema(), self.profile.output_tokens
         for temperature in (question.temperature, max(question.temperature, 0.5)):
             request = Request(
                 purpose=question.prompt.rpartition("/")[2],
@@ -88,9 +87,7 @@ class StructuredModel:
                 schema=schema,
                 facts=question.facts,
             )
-            bound = bound_usd(self.profile.price, request)
-            spec = CallSpec(request.purpose, request.system, bound, timeout_s, self.meter)
-            reply, _ = await self.scheduler.call(self.model, spec, partial(self.model.complete, request))
+            reply = await self.scheduler.within_means(self.profile, cap, partial(self._send, request))
             if (answer := read_answer(reply, question.shape, schema)) is not None:
                 return answer
             if reply.truncated and self.profile.least_output_tokens is not None:
@@ -98,9 +95,14 @@ class StructuredModel:
         if reply.truncated:
             raise CallError(
                 "truncated",
-                f"{self.profile.model}'s answer was cut at the token limit of {request.max_tokens:,}. "
-                "Raise --max-tokens.",
+                f"{self.profile.model}'s answer was cut at the token limit. Raise --max-tokens, or a small --budget.",
             )
         raise CallError(
             "unreadable", f"{self.profile.model} did not answer in the JSON asked for: {reply.text[:80]!r}"
         )
+
+    async def _send(self, request: Request, cap: int) -> Reply:
+        request = replace(request, max_tokens=cap)
+        bound, timeout_s = bound_usd(self.profile.price, request), self.timeout_s or self.profile.timeout_s
+        spec = CallSpec(request.purpose, request.system, bound, timeout_s, self.meter)
+        return (await self.scheduler.call(self.model, spec, partial(self.model.complete, request)))[0]

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, replace
+from functools import partial
 
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.records.call import CallError, Job, Target
@@ -62,17 +63,23 @@ class TrialRunner:
             return None
         return stored and stored.model_copy(update={"reused": True, "arm": arm})
 
-    async def _call(self, job: Job, arm: str, key: str) -> Trial:
+    async def _send(self, job: Job, cap: int) -> tuple[Answer, int]:
         profile = self.target.profile
-        grace_s = profile.grace_s
-        if job.output_tokens is None and profile.least_output_tokens is not None:
-            job = replace(job, output_tokens=self.scheduler.afford(profile, profile.output_tokens))
+        if profile.least_output_tokens is not None:
+            job = replace(job, output_tokens=cap)
         if profile.metered:
             job = replace(job, budget=self.scheduler.purse(self.meter))
         prefix = "" if job.skill is None else job.skill.digest
-        spec = CallSpec("trial", prefix, self.target.bound_usd(job), job.timeout_s + grace_s, self.meter)
+        spec = CallSpec(
+            "trial", prefix, self.target.bound_usd(job), job.timeout_s + profile.grace_s, self.meter
+        )
+        return await self.scheduler.call(self.target, spec, lambda: self.target.run(job))
+
+    async def _call(self, job: Job, arm: str, key: str) -> Trial:
+        profile = self.target.profile
+        cap = job.output_tokens or profile.output_tokens
         try:
-            answer, duration_ms = await self.scheduler.call(self.target, spec, lambda: self.target.run(job))
+            answer, duration_ms = await self.scheduler.within_means(profile, cap, partial(self._send, job))
         except CallError as error:
             answer, duration_ms = Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
         return Trial(

@@ -28,9 +28,10 @@ def open_client(access: Access, watch: Callable[[httpx2.Request], Awaitable[None
     }
     match access.cloud:
         case "bedrock":
-            return anthropic.AsyncAnthropicBedrock(
-                api_key=access.key or None, aws_region=known["AWS_REGION"], **common
-            )
+            client = anthropic.AsyncAnthropicBedrock(aws_region=known["AWS_REGION"], **common)
+            # The client would send an empty variable, which is what CI makes of a missing secret, as the key.
+            client.api_key = access.key or None
+            return client
         case "vertex":
             return anthropic.AsyncAnthropicVertex(
                 region=known["CLOUD_ML_REGION"],
