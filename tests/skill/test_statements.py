@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_audit.generate.claims import is_unconditional
-from agent_audit.generate.small.rule_ranking import pick_rules
+from agent_audit.generate.small.rule_ranking import rank_rules
 from agent_audit.records.suite import Claim
 from agent_audit.skill.literals import find_literals
 from agent_audit.skill.locate import locate_claims
@@ -101,7 +101,9 @@ def test_a_statements_surroundings(body, wrong, unconditional):
 def test_code_picks_rules_and_not_background():
     body = "## Overview\nBikes are old.\nBe helpful.\n"
     body += "## Rules\n| a | never |\n\n- Never shout.\n- Start the reply with `Hi all`"
-    assert [place.words for place in pick_rules(make_skill(body=body), 8)] == [
+    skill = make_skill(body=body)
+    statements = split_statements(skill, "SKILL.md")
+    assert [statements[number - 1].words for number in rank_rules(skill, statements)] == [
         "Start the reply with `Hi all`",
         "Never shout.",
     ]

@@ -21,6 +21,7 @@ from agent_audit.generate.proposals import (
     Evidence,
     Proposal,
     distinct,
+    is_spelt_out,
     mark_unexercised,
     propose_in_code,
     read_proposal,
@@ -191,8 +192,8 @@ class Writer:
         return Proposal(assertions, [one for one in read if isinstance(one, Dropped)], unmet)
 
     def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
-        """Whether code's reading of a claim settles that the assertion is fair. A capable writer is asked."""
-        return False
+        """Whether code's reading of a claim settles that the assertion is fair. The mock has no other reading."""
+        return self.model.profile.mock and is_spelt_out(assertion, claims)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         return await self.ask("assertions", facts, AssertionsAnswer, temperature=0.2)
