@@ -120,9 +120,9 @@ class World(NoSetup):
     def __init__(self, scenario: Scenario, seed: str) -> None:
         self._scenario, self._dice = scenario, random.Random(seed)
 
-    def open_services(self) -> Services:
+    def open_services(self, options: Options = _OPTIONS) -> Services:
         return Services(
-            _OPTIONS, Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
+            options, Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
         )
 
     async def complete(self, request: Request) -> Reply:
