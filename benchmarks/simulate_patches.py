@@ -121,9 +121,7 @@ class World(NoSetup):
         self._scenario, self._dice = scenario, random.Random(seed)
 
     def open_services(self, options: Options = _OPTIONS) -> Services:
-        return Services(
-            options, Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
-        )
+        return Services(options, Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent())
 
     async def complete(self, request: Request) -> Reply:
         facts = request.facts

@@ -53,7 +53,9 @@ def serve(**overrides):
         "unseen": _unseen,
         "vet": lambda system, prompt: {"rule_applies": True, "assertion_fair": True},
         "reverse": lambda system, prompt: {"opposite": "Omit fruit."},
-        "cuts": lambda system, prompt: {"rules": [{"n": n, "safeguard": False, "all_tested": True} for n in (1, 2)]},
+        "cuts": lambda system, prompt: {
+            "rules": [{"n": n, "safeguard": False, "all_tested": True} for n in (1, 2)]
+        },
         **overrides,
     }
 

@@ -13,7 +13,11 @@ from harness import wants, write_skill
 
 RULE = "Mention apples in every note."
 CASES = [
-    Case(**wants("Golden Delicious", prompt="Write to Ann about order 44812, which was sent to the wrong house")),
+    Case(
+        **wants(
+            "Golden Delicious", prompt="Write to Ann about order 44812, which was sent to the wrong house"
+        )
+    ),
     Case(id=2, prompt="请给王先生写一封关于退货和退款的信"),
 ]
 
@@ -44,7 +48,9 @@ def test_an_edit_is_refused_only_if_it_cheats(tmp_path, file, old, new, said):
     skill = read_skill(folder)
 
     def check():
-        return check_repair(skill, [read_change(skill, file, old, new, None)], [Claim(id="a", quote=RULE)], CASES)
+        return check_repair(
+            skill, [read_change(skill, file, old, new, None)], [Claim(id="a", quote=RULE)], CASES
+        )
 
     if said is None:
         assert new in check().body

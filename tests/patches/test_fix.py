@@ -34,7 +34,9 @@ def test_a_proved_patch_is_offered_and_then_applied_with_no_call(tmp_path, monke
     (item,) = offered.summary["items"]
     assert (offered.code, item["outcome"], item["cause"]) == (0, "proved", "buried")
     assert (item["before"], item["after"]) == ({"passes": 0, "trials": 8}, {"passes": 8, "trials": 8})
-    assert [(one["before"]["reply"], one["after"]["reply"]) for one in item["samples"]] == [("pears", "pears apples")] * 4
+    assert [(one["before"]["reply"], one["after"]["reply"]) for one in item["samples"]] == [
+        ("pears", "pears apples")
+    ] * 4
     assert offered.summary["tokens_added"] in (5, 6)
     assert "pears apples" in Path(offered.summary["run_dir"], "report.html").read_text()
     assert "fresh" not in json.dumps([body for body in server.bodies if purpose(body) in ("repair", "harm")])
@@ -57,7 +59,9 @@ def test_an_edit_made_during_the_search_is_not_overwritten(tmp_path):
     respond = serve()
     with Server(respond) as server:
         skill = audit_fruit(tmp_path, server)
-        respond.parts["harm"] = lambda system, prompt: edit(skill, "Write notes", "Draft notes") or {"weakens": False}
+        respond.parts["harm"] = lambda system, prompt: (
+            edit(skill, "Write notes", "Draft notes") or {"weakens": False}
+        )
         assert fix(skill, "--apply").code == 2
     assert "Draft notes" in (skill / "SKILL.md").read_text()
     assert "Never forget" not in (skill / "SKILL.md").read_text()
@@ -68,9 +72,15 @@ def test_an_edit_made_during_the_search_is_not_overwritten(tmp_path):
     [
         ({"repair": propose("Be careful.")}, "No edit mended"),
         ({"repair": propose()}, "proposed no edit"),
-        ({"harm": lambda s, p: {"weakens": True, "reason": "It drops pears."}}, "weakens the skill: It drops pears"),
-        ({"trial": lambda s, p: "apples" if "Never forget" in s else "pears"}, 'in case 2 broke'),
-        ({"trial": lambda s, p: "pears" + " apples" * ("Never" in s and "fresh" not in p)}, "too little to prove"),
+        (
+            {"harm": lambda s, p: {"weakens": True, "reason": "It drops pears."}},
+            "weakens the skill: It drops pears",
+        ),
+        ({"trial": lambda s, p: "apples" if "Never forget" in s else "pears"}, "in case 2 broke"),
+        (
+            {"trial": lambda s, p: "pears" + " apples" * ("Never" in s and "fresh" not in p)},
+            "too little to prove",
+        ),
     ],
 )
 def test_with_no_proof_it_says_what_it_tried(tmp_path, parts, said):
@@ -81,7 +91,9 @@ def test_with_no_proof_it_says_what_it_tried(tmp_path, parts, said):
     assert not list(skill.rglob("*.patch")) and (skill / "SKILL.md").read_text().endswith(BODY + "\n")
 
 
-@pytest.mark.parametrize(("clash", "outcomes"), [(False, ["proved", "proved"]), (True, ["proved", "unproved"])])
+@pytest.mark.parametrize(
+    ("clash", "outcomes"), [(False, ["proved", "proved"]), (True, ["proved", "unproved"])]
+)
 def test_repairs_are_tried_together(tmp_path, clash, outcomes):
     def trial(system, prompt):
         said = re.findall(r"Never forget (\w+)", system)
@@ -96,7 +108,9 @@ def test_repairs_are_tried_together(tmp_path, clash, outcomes):
     assert (result.code, result.summary["diff"].count("+Never forget")) == (int(clash), 2 - clash)
 
 
-@pytest.mark.parametrize(("quote", "line"), [("Talk of no fruit but pears.", 9), ("Words that are not there.", None)])
+@pytest.mark.parametrize(
+    ("quote", "line"), [("Talk of no fruit but pears.", 9), ("Words that are not there.", None)]
+)
 def test_a_contradiction_counts_only_if_code_finds_it(tmp_path, quote, line):
     change = {"file": "SKILL.md", "old": "no fruit but pears", "new": "fruit"}
     answer = {"cause": "contradicted", "contradiction": quote, "edits": [{"changes": [change]}]}
@@ -113,7 +127,9 @@ def test_errors_are_no_verdict_and_resume_pays_only_for_the_rest(tmp_path):
     working = respond.parts["trial"]
     with Server(respond) as server:
         skill = audit_fruit(tmp_path, server)
-        respond.parts["trial"] = lambda s, p: error(400) if "fresh" in p and "Never" not in s else working(s, p)
+        respond.parts["trial"] = lambda s, p: (
+            error(400) if "fresh" in p and "Never" not in s else working(s, p)
+        )
         first = fix(skill)
         respond.parts["trial"] = working
         second = fix(skill, "--resume")
@@ -136,7 +152,8 @@ def test_an_interruption_loses_no_finished_call(tmp_path):
     with Server(respond) as server:
         skill = audit_fruit(tmp_path, server)
         respond.parts["trial"] = interrupt
-        start = "import signal; signal.signal(2, signal.default_int_handler); import agent_audit.cli.main as m; m.start()"
+        # A job in the background inherits an ignored SIGINT.
+        start = "import signal as s, agent_audit.cli.main as m; s.signal(2, s.default_int_handler); m.start()"
         child = subprocess.Popen([sys.executable, "-c", start, "fix", skill, "--concurrency", "1"])
         assert child.wait(60) == 130
         resumed = fix(skill, "--resume")
@@ -164,19 +181,23 @@ def test_only_confirmed_failures_of_a_claim_are_taken(tmp_path):
         unrun = fix(bare)
         audit(bare, server)
         untied = fix(bare)
-    assert (errored.summary["items"], errored.summary["calls"]) == ([], {})
+    assert (errored.code, errored.summary["items"][0]["outcome"], errored.summary["calls"]) == (
+        3,
+        "unknown",
+        {},
+    )
     assert unknown.code == 2 and "apples, pears" in unknown.err
     assert unrun.code == 2 and "no finished run" in unrun.err
     assert (untied.code, untied.summary["items"][0]["outcome"], untied.summary["calls"]) == (1, "left", {})
 
 
 def test_the_mock_restates_a_rule(tmp_path):
-    rule = 'Always say "apples".'
-    skill = write_fruit(tmp_path, 'Say "pears".', [{"id": "apples", "quote": rule, "file": "more.md"}])
-    (skill / "more.md").write_text(rule)
+    skill = write_fruit(tmp_path)
     cli("run", skill, "--mock")
-    result = cli("fix", skill)
-    assert result.code == 0 and f"+{rule}" in result.out and "[mock]" in result.out
+    result = fix(skill, "--claim", "apples").summary
+    assert result["labels"] == ["mock"] and result["items"][0]["tried"][0]["diff"].endswith(
+        "+Mention apples."
+    )
 
 
 def test_a_run_reports_a_contradiction_once_while_both_rules_stand(tmp_path):
@@ -190,6 +211,9 @@ def test_a_run_reports_a_contradiction_once_while_both_rules_stand(tmp_path):
         edit(skill, "Mention pears.", "Name a pear.")
         second = audit(skill, server, "--edits", "list")
     (action,) = first.summary["actions"]
-    assert (action["title"], action["details"][1]) == ("apples is contradicted", "but SKILL.md:8 says: Mention pears.")
+    assert (action["title"], action["details"][1]) == (
+        "apples is contradicted",
+        "but SKILL.md:8 says: Mention pears.",
+    )
     assert set(first.summary["calls"]) == {"trial"}
     assert not any("contradicted" in action["title"] for action in second.summary["actions"])

@@ -14,7 +14,9 @@ def respond(body):
     if "descriptions" in asked:
         return text(json.dumps({"why": "It never says minutes.", "descriptions": ["<b>Notes</b>", BETTER]}))
     if "near_misses" in asked:
-        return text(json.dumps({"should_trigger": [f"jot-{n}" for n in range(7)], "near_misses": ["rhyme-0"]}))
+        return text(
+            json.dumps({"should_trigger": [f"jot-{n}" for n in range(7)], "near_misses": ["rhyme-0"]})
+        )
     shown = json.dumps(body)
     return play(tool("Skill", skill="notes" if "jot-" in shown and BETTER in shown else "poems"))(body)
 

@@ -37,7 +37,12 @@ def test_one_of_two_rules_that_cover_for_each_other_stays(tmp_path):
     [
         ({}, "Never skip apples.", None, "safeguard"),
         ({}, "Mention apples, and count them.", "Mention apples", "no assertion tests"),
-        ({"cuts": lambda s, p: {"rules": [{"n": 1, "safeguard": True, "all_tested": True}]}}, "Äpfel.", None, "safeguard"),
+        (
+            {"cuts": lambda s, p: {"rules": [{"n": 1, "safeguard": True, "all_tested": True}]}},
+            "Äpfel.",
+            None,
+            "safeguard",
+        ),
         ({"cuts": lambda s, p: {"rules": []}}, "Mention apples.", None, "did not say"),
         ({"trial": lambda s, p: "apples pears"}, "Mention apples.", None, "with the rule reversed"),
     ],

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_audit.audit.load import LoadedSkill, list_private
@@ -14,7 +15,7 @@ from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader
 from agent_audit.models.scheduler import Meter
-from agent_audit.records.call import Provisions
+from agent_audit.records.call import Profile, Provisions
 from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
@@ -84,16 +85,19 @@ class Context:
 
     @property
     def provisions(self) -> Provisions:
-        loaded = self.loaded
-        if "tools" not in self.grader.target.abilities:
-            return Provisions()
-        return Provisions(
-            has_folder=True,
-            packages=loaded.suite.packages if self.has_shell else (),
-            run_folder=self.folder.path.absolute(),
-            scripts=find_scripts(loaded.skill),
-            hidden=tuple(list_private([loaded])),
-        )
+        return list_provisions(self.loaded, self.grader.target, self.folder.path)
+
+
+def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provisions:
+    if "tools" not in target.abilities:
+        return Provisions()
+    return Provisions(
+        has_folder=True,
+        packages=loaded.suite.packages if "shell" in target.abilities else (),
+        run_folder=folder.absolute(),
+        scripts=find_scripts(loaded.skill),
+        hidden=tuple(list_private([loaded])),
+    )
 
 
 @contextmanager

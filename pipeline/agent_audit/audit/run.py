@@ -100,8 +100,11 @@ async def _test_triggers(
     if not can_test_triggers(context.services, loaded.skill):
         return None, note(NEEDS_AGENT)
     try:
-        return await measure_triggers(
-            context.services, loaded, queries, [loaded.skill], context.meter
-        ), Remarks()
+        found = await measure_triggers(context.services, loaded, queries, [loaded.skill], context.meter)
     except CallError as error:
         return None, note(f"Triggers were not tested: {error}")
+    if any(query.triggered is (not query.should_trigger) for query in found.queries):
+        return found, note(
+            "Some queries went wrong. `agent-audit fix PATH --triggers` seeks a better description."
+        )
+    return found, Remarks()

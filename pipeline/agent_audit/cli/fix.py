@@ -72,7 +72,7 @@ def offer_patch(
 
     search = prepare_search(path, read_options(flags, [path]), kind, claim)
     skills = [search.loaded, *search.siblings]
-    result = apply_proved(search) if apply and not dry_run and not search.options.resume else None
+    result = apply_proved(search) if apply and not dry_run and not search.resume else None
     if result is None:
         check_current(search)
         if dry_run:

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agent_audit.audit.context import list_provisions
 from agent_audit.audit.estimate import Estimate, hold_to_budget
 from agent_audit.audit.flags import list_flags
 from agent_audit.audit.load import LoadedSkill, load_skill
@@ -25,6 +26,7 @@ from agent_audit.records.options import Options
 from agent_audit.records.patch import Item, PatchKind, PatchPlan, PatchResult
 from agent_audit.records.run import Run
 from agent_audit.report.commands import Commands
+from agent_audit.sandbox.packages import locate_packages
 from agent_audit.skill import layout
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import list_finished
@@ -33,13 +35,17 @@ from agent_audit.store.saved_runs import load_run
 
 @dataclass(frozen=True)
 class Search:
-    """Only a search for a description may have no `run`, and only it has `siblings`."""
+    """Only a search for a description may have no `run`, and only it has `siblings`.
+
+    `resume` is kept out of the options, where it would take up the last audit and its spending.
+    """
 
     kind: PatchKind
     claim: str | None
     options: Options
     loaded: LoadedSkill
     run: Run | None
+    resume: bool
     siblings: tuple[LoadedSkill, ...] = ()
 
 
@@ -53,14 +59,15 @@ class _Work:
 
 
 def prepare_search(path: Path, options: Options, kind: PatchKind, claim: str | None = None) -> Search:
+    resume, options = options.resume, replace(options, resume=False)
     if kind != "triggers":
         _, run, loaded = reopen(path, options)
-        return Search(kind, claim, as_in(options, run), loaded, run)
+        return Search(kind, claim, as_in(options, run), loaded, run, resume)
     loaded = load_skill(path, options)
     last = next(map(load_run, list_finished(loaded.paths.runs)), None)
     if last is not None and last.target.runner == "agent":
         options = as_in(options, last)
-    return Search(kind, None, options, loaded, last, _find_siblings(loaded))
+    return Search(kind, None, options, loaded, last, resume, _find_siblings(loaded))
 
 
 def _find_siblings(loaded: LoadedSkill) -> tuple[LoadedSkill, ...]:
@@ -102,6 +109,7 @@ def estimate_search(services: Services, search: Search) -> Estimate:
 
 async def seek_patch(services: Services, search: Search, *, apply: bool = False) -> PatchResult:
     work, run, skill = _list_work(services, search), search.run, search.loaded.skill
+    services = replace(services, options=replace(services.options, resume=search.resume))
     hold_to_budget(services, lambda: work.estimate)
     plan = PatchPlan(
         kind=search.kind,
@@ -119,6 +127,12 @@ async def seek_patch(services: Services, search: Search, *, apply: bool = False)
 
 def _list_work(services: Services, search: Search) -> _Work:
     loaded, run, pricer = search.loaded, search.run, Pricer(services, search.loaded)
+    packages = list_provisions(loaded, services.backends.target.profile, loaded.paths.runs).packages
+    if packages and not locate_packages(packages).exists():
+        install = _list_commands(search).spell("run", "--install")
+        raise AuditError(
+            f"The suite's packages are not installed: {', '.join(packages)}. Run `{install}` first."
+        )
     if search.kind == "triggers" or run is None:
         if not can_test_triggers(services, loaded.skill):
             raise AuditError(NEEDS_AGENT)

@@ -5,7 +5,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agent_audit.audit.context import list_provisions
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
@@ -21,6 +23,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import RunFolder
+from agent_audit.store.spending import read_spending
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.trials.inputs import prepare_job
 from agent_audit.trials.runner import TrialRunner
@@ -72,7 +75,8 @@ class Bench:
         """Raises `AuditError` if an input of the case is missing."""
         if case.id not in self._trials:
             job = prepare_job(case, self.skill, self.loaded.paths, self.services.options, self.target)
-            self._trials[case.id] = CaseTrials(job, self.runner)
+            provisions = list_provisions(self.loaded, self.target, self.folder)
+            self._trials[case.id] = CaseTrials(replace(job, provisions=provisions), self.runner)
         return Site(case, self._trials[case.id], tuple(assertions), tuple(self.spent))
 
     def spend(self, sites: Sequence[Site], arm: Arm) -> None:
@@ -115,14 +119,14 @@ def open_bench(services: Services, loaded: LoadedSkill, run: Run | None, plan: P
         open_folder(loaded.paths.runs, plan, resume=services.options.resume) as folder,
         closing(Cache(loaded.paths.cache if services.options.cache else None)) as cache,
     ):
-        meter, answers = Meter(), Answers(folder)
+        journal, spent = RunFolder(folder), read_spending(folder)
+        services.scheduler.budget.spent_usd += spent.held_usd + spent.paid_usd
+        meter, answers = open_meter(journal), Answers(folder)
         writer = services.choose_writer(loaded, meter)
         model = RememberingModel(**vars(writer.model), answers=answers)
         judge = services.choose_judge(meter, cache, writer.rules.evidence_rule)
         # A trial that chose an edit flatters it, so none is cached for a later audit to reuse.
-        runner = TrialRunner(
-            services.backends.target, services.scheduler, meter, Cache(None), RunFolder(folder), False
-        )
+        runner = TrialRunner(services.backends.target, services.scheduler, meter, Cache(None), journal, False)
         yield Bench(
             services, loaded, run, folder, meter, runner, replace(writer, model=model), judge, answers
         )

@@ -43,4 +43,4 @@ def set_description(skill: Skill, text: str) -> Skill:
             if front and as_meant and not front.findings:
                 patched = skill.with_texts({skill.main.path: whole})
                 return replace(patched, description=text, header=front.values, body_line=front.body_line)
-    raise RefusedError("the frontmatter cannot be rewritten safely. See `agent-audit lint PATH`")
+    raise RefusedError("the frontmatter cannot be rewritten safely")

@@ -70,7 +70,17 @@ def find_failures(
             failures.append(Failure(located, cases))
             continue
         left.append(start_item(located).ending("left", reason))
-    return failures, left
+    return failures, [*left, *_list_errors(run, wanted)]
+
+
+def _list_errors(run: Run, wanted: str | None) -> list[Item]:
+    """A case with no result may hide a failure, so the search cannot say that there is none."""
+    errored = [one.case for one in run.cases if one.verdict == "errored"]
+    ids = [case.id for case in errored if wanted in (None, *map(case.claim_of, case.assertions))]
+    reason = "An error says nothing about the skill. Finish the audit with `agent-audit run PATH --resume`."
+    if not run.cases:
+        return [Item(title=f"run {run.number}", outcome="unknown", reason=reason)]
+    return [Item(title=name_cases(ids), outcome="unknown", reason=reason)] if ids else []
 
 
 def _group_by_case(tests: Sequence[tuple[CaseResult, AssertionResult]]) -> list[FailingCase]:

@@ -27,22 +27,25 @@ def save_offer(bench: Bench, plan: PatchPlan, found: Found, commands: Commands) 
     labels = {
         "mock": any(profile.mock for profile in profiles),
         "small-model": any(profile.small for profile in profiles),
-        "incomplete": "incomplete" in outcomes,
+        "incomplete": bool(outcomes & {"incomplete", "unknown"}),
     }
     verb, *asked = spell_request(plan)
     notes, ways = list(found.notes), list[str]()
-    if labels["incomplete"]:
+    if "incomplete" in outcomes:
         notes.append(f"Remove the cause, then go on with `{commands.spell(verb, *asked, '--resume')}`.")
     if texts:
         write_atomically(patch, render_patch(skill, texts))
         git = f"git -C {spell_path(find_patch_root(skill))} apply {shlex.quote(str(patch))}"
         ways = [commands.spell(verb, *asked, "--apply"), git]
-        notes += [
-            f"Once it is applied, tell the suite that the edit was meant: `{commands.spell('accept')}`."
-        ] * (plan.kind == "trim")
+        if plan.kind == "trim":
+            notes.append(
+                f"Once it is applied, tell the suite that it was meant: `{commands.spell('accept')}`."
+            )
     tokens = count_added_tokens(skill, patched)
     items = [
-        item.model_copy(update={"reason": commands.complete(item.reason)}) if item.outcome == "left" else item
+        item.model_copy(update={"reason": commands.complete(item.reason)})
+        if item.outcome in ("left", "unknown")
+        else item
         for item in found.items
     ]
     result = PatchResult(
@@ -107,9 +110,10 @@ def _headline(kind: PatchKind, found: Found, tokens: int) -> str:
         if proved:
             return f"{count_of(proved, 'rule')} can go, which {size} on each use"
         return "no rule was shown to be spare" if found.items else "no tested rule was kept without the skill"
-    if not found.items:
-        return "there is no failure to mend"
+    failures = sum(item.outcome != "unknown" for item in found.items)
+    if not failures:
+        return "there is no confirmed failure to mend"
     if kind == "triggers":
         return f"a better description is proved, and {size}" if proved else "no better description was proved"
-    share = f"{proved} of {count_of(len(found.items), 'failure')} mended"
+    share = f"{proved} of {count_of(failures, 'failure')} mended"
     return f"{share}, by a patch that {size}" if proved else "no repair was proved"
