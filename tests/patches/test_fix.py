@@ -183,7 +183,7 @@ def test_only_confirmed_failures_of_a_claim_are_taken(tmp_path):
         untied = fix(bare)
     assert (errored.code, errored.summary["items"][0]["outcome"], errored.summary["calls"]) == (
         3,
-        "unknown",
+        "incomplete",
         {},
     )
     assert unknown.code == 2 and "apples, pears" in unknown.err

@@ -35,6 +35,7 @@ def test_one_of_two_rules_that_cover_for_each_other_stays(tmp_path):
 @pytest.mark.parametrize(
     ("parts", "rule", "quote", "reason"),
     [
+        ({}, "Mention these:", None, "introduces"),
         ({}, "Never skip apples.", None, "safeguard"),
         ({}, "Mention apples, and count them.", "Mention apples", "no assertion tests"),
         (

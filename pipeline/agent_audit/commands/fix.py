@@ -86,7 +86,7 @@ def apply_proved(search: Search) -> PatchResult | None:
     folder, saved = find_saved(search.loaded.paths.runs, search.kind) or (None, None)
     if folder is None or saved is None or not saved.texts:
         return None
-    if (saved.plan.run, saved.plan.claim) != (search.run and search.run.number, search.claim):
+    if saved.plan.run != (search.run and search.run.number) or search.claim not in (None, saved.plan.claim):
         return None
     skill = search.loaded.skill
     if all(skill.texts.get(file) == text for file, text in saved.texts.items()):
@@ -121,7 +121,7 @@ async def seek_patch(services: Services, search: Search, *, apply: bool = False)
     with open_bench(services, search.loaded, run, plan) as bench:
         found = await work.do(bench)
         commands = _list_commands(replace(search, options=services.options))
-        saved = save_offer(bench, plan, replace(found, items=[*found.items, *work.left]), commands)
+        saved = save_offer(bench, plan, found, work.left, commands)
         return apply_saved(skill, bench.folder, saved) if apply and saved.texts else saved.result
 
 

@@ -107,6 +107,10 @@ def count_passes(tally: Tally) -> Passes:
     return Passes(passes=sum(tally.whole), trials=len(tally.whole))
 
 
+def spell_p(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
 def explain_gap(sites: Sequence[Site], *arms: Arm) -> str:
     """Why some trials gave no result."""
     faults = (t.answer.fault for site in sites for arm in arms for t in site.trials.of(arm.label))

@@ -79,8 +79,8 @@ def _list_errors(run: Run, wanted: str | None) -> list[Item]:
     ids = [case.id for case in errored if wanted in (None, *map(case.claim_of, case.assertions))]
     reason = "An error says nothing about the skill. Finish the audit with `agent-audit run PATH --resume`."
     if not run.cases:
-        return [Item(title=f"run {run.number}", outcome="unknown", reason=reason)]
-    return [Item(title=name_cases(ids), outcome="unknown", reason=reason)] if ids else []
+        return [Item(title=f"run {run.number}", outcome="incomplete", reason=reason)]
+    return [Item(title=name_cases(ids), outcome="incomplete", reason=reason)] if ids else []
 
 
 def _group_by_case(tests: Sequence[tuple[CaseResult, AssertionResult]]) -> list[FailingCase]:

@@ -1,6 +1,7 @@
 """Save what a search found as a patch, and apply a saved one."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -10,7 +11,7 @@ from agent_audit.patches.bench import Bench, Found
 from agent_audit.patches.changes import changed_texts, count_added_tokens, show_patch
 from agent_audit.patches.diff_file import find_patch_root, render_patch, write_texts
 from agent_audit.patches.folder import PATCH_FILE, SAVED_FILE
-from agent_audit.records.patch import PatchKind, PatchPlan, PatchResult, SavedPatch
+from agent_audit.records.patch import Item, PatchKind, PatchPlan, PatchResult, SavedPatch
 from agent_audit.records.skill import Skill
 from agent_audit.report.commands import Commands, spell_path
 from agent_audit.report.patch import render_patch_page
@@ -19,19 +20,21 @@ from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import count_of
 
 
-def save_offer(bench: Bench, plan: PatchPlan, found: Found, commands: Commands) -> SavedPatch:
+def save_offer(bench: Bench, plan: PatchPlan, found: Found, left: Sequence[Item], commands: Commands) -> SavedPatch:
+    """`left` is what the search did not work on."""
     skill, patched, backends = bench.skill, found.patched or bench.skill, bench.services.backends
     texts, patch = changed_texts(skill, patched), bench.folder / PATCH_FILE
-    outcomes = {item.outcome for item in found.items}
+    items = [*found.items, *(item.ending(item.outcome, commands.complete(item.reason)) for item in left)]
+    outcomes = {item.outcome for item in items}
     profiles = [one.profile for one in (backends.target, backends.writer, backends.judge)]
     labels = {
         "mock": any(profile.mock for profile in profiles),
         "small-model": any(profile.small for profile in profiles),
-        "incomplete": bool(outcomes & {"incomplete", "unknown"}),
+        "incomplete": "incomplete" in outcomes,
     }
     verb, *asked = spell_request(plan)
     notes, ways = list(found.notes), list[str]()
-    if "incomplete" in outcomes:
+    if any(item.outcome == "incomplete" for item in found.items):
         notes.append(f"Remove the cause, then go on with `{commands.spell(verb, *asked, '--resume')}`.")
     if texts:
         write_atomically(patch, render_patch(skill, texts))
@@ -42,12 +45,6 @@ def save_offer(bench: Bench, plan: PatchPlan, found: Found, commands: Commands) 
                 f"Once it is applied, tell the suite that it was meant: `{commands.spell('accept')}`."
             )
     tokens = count_added_tokens(skill, patched)
-    items = [
-        item.model_copy(update={"reason": commands.complete(item.reason)})
-        if item.outcome in ("left", "unknown")
-        else item
-        for item in found.items
-    ]
     result = PatchResult(
         patch=str(patch) if texts else None,
         kind=plan.kind,
@@ -58,7 +55,7 @@ def save_offer(bench: Bench, plan: PatchPlan, found: Found, commands: Commands) 
         exit_code=choose_code(
             failed=plan.kind != "trim" and outcomes & {"unproved", "left"}, incomplete=labels["incomplete"]
         ),
-        headline=_headline(plan.kind, found, tokens),
+        headline=_headline(plan.kind, [*found.items, *(item for item in left if item.outcome == "left")], tokens),
         labels=tuple(label for label, on in labels.items() if on),
         model=bench.target.model,
         runner=bench.target.runner,
@@ -103,17 +100,16 @@ def _save(folder: Path, saved: SavedPatch) -> SavedPatch:
     return saved
 
 
-def _headline(kind: PatchKind, found: Found, tokens: int) -> str:
-    proved = sum(item.outcome == "proved" for item in found.items)
+def _headline(kind: PatchKind, items: Sequence[Item], tokens: int) -> str:
+    proved = sum(item.outcome == "proved" for item in items)
     size = f"{'adds' if tokens >= 0 else 'saves'} about {count_of(abs(tokens), 'token')}"
     if kind == "trim":
         if proved:
             return f"{count_of(proved, 'rule')} can go, which {size} on each use"
-        return "no rule was shown to be spare" if found.items else "no tested rule was kept without the skill"
-    failures = sum(item.outcome != "unknown" for item in found.items)
-    if not failures:
+        return "no rule was shown to be spare" if items else "the last run shows no rule that holds without the skill"
+    if not items:
         return "there is no confirmed failure to mend"
     if kind == "triggers":
         return f"a better description is proved, and {size}" if proved else "no better description was proved"
-    share = f"{proved} of {count_of(failures, 'failure')} mended"
+    share = f"{proved} of {count_of(len(items), 'failure')} mended"
     return f"{share}, by a patch that {size}" if proved else "no repair was proved"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
-from agent_audit.patches.bench import Bench, Found, arm_of, count_passes, explain_gap
+from agent_audit.patches.bench import Bench, Found, arm_of, count_passes, explain_gap, spell_p
 from agent_audit.patches.changes import Change, RefusedError, apply_changes, check_repair, show_patch
 from agent_audit.patches.failures import Failure, start_item
 from agent_audit.patches.rerun import rerun_suite
@@ -15,7 +15,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.patch import Attempt, Item
 from agent_audit.records.skill import Skill
 from agent_audit.results.statistics import fisher_drop
-from agent_audit.text.phrases import count_of
+from agent_audit.text.phrases import count_of, shorten
 from agent_audit.variants.compare_arms import DROP_P, Site, sample_arms
 
 CHOICE_TRIALS, PROOF_TRIALS, UNSEEN_CASES = 3, 8, 4
@@ -71,7 +71,7 @@ async def _repair(bench: Bench, writer: PatchWriter, failure: Failure) -> _Repai
         item, chosen = await _choose(bench, writer, failure, diagnosis, item.model_copy(update=said))
         if chosen is None:
             return _Repair(failure, item)
-        progress.say(f'{item.title}: chose "{chosen.idea}" Proving it on new cases.')
+        progress.say(f'{item.title}: chose "{shorten(chosen.idea, 160)}" Proving it on new cases.')
         item = await _prove(bench, writer, failure, apply_changes(bench.skill, chosen.changes), item)
         return _Repair(failure, item, chosen.changes)
     except (CallError, AuditError) as error:
@@ -142,7 +142,7 @@ async def _prove(bench: Bench, writer: PatchWriter, failure: Failure, patched: S
         after.passes, PROOF_TRIALS, before.passes + PROOF_TRIALS - before.trials, PROOF_TRIALS
     )
     if worst <= DROP_P:
-        return item.ending("proved", f"{tally} (p = {p_value:.2g}).", **figures)
+        return item.ending("proved", f"{tally} ({spell_p(p_value)}).", **figures)
     if min(before.trials, after.trials) < PROOF_TRIALS:
         gap = explain_gap(sites, arm, bench.control)
         return item.ending("incomplete", f"{tally}. The rest gave no result: {gap}", **figures)

@@ -11,7 +11,7 @@ from agent_audit.errors import AuditError
 from agent_audit.generate.answers import QueriesAnswer
 from agent_audit.generate.queries import write_queries
 from agent_audit.models.structured import sized
-from agent_audit.patches.bench import Bench, Found
+from agent_audit.patches.bench import Bench, Found, spell_p
 from agent_audit.patches.changes import RefusedError, show_patch
 from agent_audit.patches.description import MOST_CHARS, check_description
 from agent_audit.patches.rerun import rerun_suite
@@ -183,7 +183,7 @@ class _Search:
                 return item.ending(
                     "unproved", f"{tally}, but it does worse on the queries that {words}.", **figures
                 )
-        return item.ending("proved", f"{tally} (p = {p_value:.2g}).", **figures)
+        return item.ending("proved", f"{tally} ({spell_p(p_value)}).", **figures)
 
     async def _watch(self, skill: Skill, queries: Queries, activity: str) -> Queries:
         """Raises `CallError` if any query gave no result, once all the others are saved."""

@@ -70,6 +70,9 @@ def _explain_staying(skill: Skill, located: LocatedClaim, claims: Sequence[Locat
         if not is_editable(skill, place.file) or place.start < body_start(skill, place.file):
             return f"It also stands at {place.file}:{place.line}, which is never edited."
         text = skill.texts[place.file]
+        lead = text[text.rfind("\n", 0, place.start) + 1 : place.start]
+        if lead.startswith("#") or place.words.rstrip("*_ ").endswith((":", "：")):
+            return "It introduces other text."
         for around in split_statements(skill, place.file):
             if around.start < place.end and place.start < around.end:
                 if any(map(str.isalnum, text[around.start : place.start] + text[place.end : around.end])):

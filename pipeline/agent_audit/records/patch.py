@@ -41,17 +41,13 @@ class Sample(Record):
 
 
 class Item(Record):
-    """One rule, or the description.
-
-    It is `left` if no edit was tried, `incomplete` if errors left the search open, and `unknown` if they left
-    the audit so.
-    """
+    """One rule, or the description. It is `left` if no edit was tried, and `incomplete` if errors left it open."""
 
     title: str
     file: str | None = None
     line: int | None = None
     rule: str = ""
-    outcome: Literal["proved", "unproved", "left", "incomplete", "unknown"] = "left"
+    outcome: Literal["proved", "unproved", "left", "incomplete"] = "left"
     reason: str = ""
     cause: Cause | None = None
     why: str = ""

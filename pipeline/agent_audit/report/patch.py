@@ -12,13 +12,7 @@ from agent_audit.report.wording import describe_dollars
 from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import count_of, shorten
 
-_OUTCOMES = {
-    "proved": "proved",
-    "unproved": "not proved",
-    "left": "left alone",
-    "incomplete": "incomplete",
-    "unknown": "no result",
-}
+_OUTCOMES = {"proved": "proved", "unproved": "not proved", "left": "left alone", "incomplete": "incomplete"}
 _CAUSES = {
     "buried": "The rule is buried.",
     "vague": "The rule is vague.",
