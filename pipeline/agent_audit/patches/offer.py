@@ -20,7 +20,9 @@ from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import count_of
 
 
-def save_offer(bench: Bench, plan: PatchPlan, found: Found, left: Sequence[Item], commands: Commands) -> SavedPatch:
+def save_offer(
+    bench: Bench, plan: PatchPlan, found: Found, left: Sequence[Item], commands: Commands
+) -> SavedPatch:
     """`left` is what the search did not work on."""
     skill, patched, backends = bench.skill, found.patched or bench.skill, bench.services.backends
     texts, patch = changed_texts(skill, patched), bench.folder / PATCH_FILE
@@ -55,7 +57,9 @@ def save_offer(bench: Bench, plan: PatchPlan, found: Found, left: Sequence[Item]
         exit_code=choose_code(
             failed=plan.kind != "trim" and outcomes & {"unproved", "left"}, incomplete=labels["incomplete"]
         ),
-        headline=_headline(plan.kind, [*found.items, *(item for item in left if item.outcome == "left")], tokens),
+        headline=_headline(
+            plan.kind, [*found.items, *(item for item in left if item.outcome == "left")], tokens
+        ),
         labels=tuple(label for label, on in labels.items() if on),
         model=bench.target.model,
         runner=bench.target.runner,
@@ -106,7 +110,11 @@ def _headline(kind: PatchKind, items: Sequence[Item], tokens: int) -> str:
     if kind == "trim":
         if proved:
             return f"{count_of(proved, 'rule')} can go, which {size} on each use"
-        return "no rule was shown to be spare" if items else "the last run shows no rule that holds without the skill"
+        return (
+            "no rule was shown to be spare"
+            if items
+            else "the last run shows no rule that holds without the skill"
+        )
     if not items:
         return "there is no confirmed failure to mend"
     if kind == "triggers":
