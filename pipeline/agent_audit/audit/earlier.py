@@ -58,7 +58,7 @@ def _find_own_edits(skill: Skill, paths: SkillPaths, accepted: LastResults | Non
 def _list_versions(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Iterator[Version]:
     """The likeliest first. The later ones serve suites that were saved without their version."""
     if (path := paths.readable(paths.audited)).exists():
-        remedy = "Restore it from version control, or delete it and run `agent-audit accept`."
+        remedy = "Restore it from version control, or delete it and accept the skill again."
         yield decode_record(read_bytes(path), Version, path, remedy)
     if accepted is not None:
         yield to_version(skill)

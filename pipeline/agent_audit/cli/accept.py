@@ -33,11 +33,14 @@ def command(path: Path, names: tuple[str, ...], dry_run: bool, as_json: bool, **
     from agent_audit.commands.accept.run import accept_edits
     from agent_audit.commands.last_run import as_last_run
     from agent_audit.errors import AuditError
+    from agent_audit.report.commands import spell_path
 
     options = replace(read_options(flags, [path]), reuse=True, baseline=False, frozen=False)
     loaded = prepare(path, options)
     if not loaded.cases:
-        raise AuditError(f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run` first.")
+        raise AuditError(
+            f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run {spell_path(path)}` first."
+        )
     if dry_run:
         lines = list(preview(loaded, names))
         click.echo(json.dumps({"changes": lines}) if as_json else printable("\n".join(lines)))

@@ -35,7 +35,7 @@ class History:
 
 def read_accepted(paths: SkillPaths) -> LastResults | None:
     path = paths.readable(paths.accepted)
-    remedy = "Restore it from version control, or delete it and run `agent-audit accept`."
+    remedy = "Restore it from version control, or delete it and accept the skill again."
     return parse_record(load_json(path), LastResults, path, remedy) if path.exists() else None
 
 

@@ -94,5 +94,5 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
     if left := [one.id for edit, one in choice.edits.items() if edit not in choice.taken]:
         yield f"Left as they are: {shorten(', '.join(left), 300)}"
     if run is None:
-        yield "No run is of the skill as it is now, so `accept` would first run its cases."
+        yield "No run is of the skill as it is now, so its cases would be run first."
     yield f"{loaded.paths.accepted} would be saved. Nothing was changed."
