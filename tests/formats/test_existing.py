@@ -88,9 +88,9 @@ def test_must_not_keeps_its_sense(tmp_path):
     ],
 )
 def test_what_cannot_be_checked_is_named_and_never_dropped(tmp_path, fields, named):
-    case, notes = read_case(tmp_path, fields)
+    case, _ = read_case(tmp_path, fields)
     assert [bool(each.unsupported) for each in case.assertions] == [True]
-    assert named in notes
+    assert named in case.assertions[0].unsupported
 
 
 def test_expected_output_alone_makes_one_judged_assertion(tmp_path):
@@ -118,7 +118,7 @@ def test_an_unknown_file_shape_is_an_error(tmp_path, document):
 def test_a_file_of_no_known_format_is_named(tmp_path):
     (source,) = read(tmp_path, {"evals/cases.yaml": "- prompt: hi"})
     assert source.cases == ()
-    assert "cases.yaml not read" in source.notes[0]
+    assert [(one.what, one.blocks) for one in source.unread] == [("evals/cases.yaml", True)]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,9 @@ def test_maiden_cases(tmp_path):
     agent = write_tree(tmp_path / "my-agent", files | {"instructions.md": "Convert."})
     km, up = read_existing_tests(read_skill(agent))[0].cases
     assert (km.id, km.protocol) == ("km", "maiden")
-    assert [each.check for each in km.assertions] == [Check(kind="contains", value=v) for v in ("4.8", "Km")]
+    assert [each.check for each in km.assertions] == [
+        Check(kind="contains", value=v, exact=True) for v in ("4.8", "Km")
+    ]
     assert [each.check for each in up.assertions] == [Check(kind="succeeds")]
 
 
@@ -227,7 +229,7 @@ def test_trigger_sets_are_queries_and_not_cases(tmp_path):
     queries = [{"query": "Halve it", "should_trigger": True}, {"prompt": "Hi", "should_trigger": False}]
     files = {"evals/evals.json": queries, "evals/trigger_eval.json": queries[:1], "evals/input.json": "{bad"}
     skill = read_skill(write_skill(tmp_path, files))
-    assert [source.cases for source in read_existing_tests(skill)] == [()]
+    assert not any(source.cases or source.unread for source in read_existing_tests(skill))
     assert [(q.query, q.should_trigger) for q in read_trigger_queries(skill)] == [
         ("Halve it", True),
         ("Hi", False),

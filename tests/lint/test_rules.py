@@ -39,6 +39,8 @@ FAULTS = [
     ("description-cut", 4, header("description: Sums the", "  weekly #garden channel")),
     ("description-too-long", 3, header("description: " + "x" * 1025)),
     ("description-truncated", 3, extra("when_to_use: " + "x" * 1530)),
+    ("description-xml", 3, header("description: Builds <tab-group> pages")),
+    ("name-reserved", 2, {"claude-tips/SKILL.md": MAIN.replace("demo", "claude-tips")}),
     ("name-missing", 1, "---\ndescription: Scales.\n---\nBody"),
     ("name-format", 2, {"My_Skill/SKILL.md": MAIN.replace("demo", "My_Skill")}),
     ("name-folder-mismatch", 2, MAIN.replace("demo", "other")),

@@ -3,7 +3,10 @@
 import re
 from fnmatch import fnmatchcase
 
+import regex
+
 from agent_audit.checks.decision import Decision, decide_count
+from agent_audit.checks.patterns import REGEX_TIMEOUT_S
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import Answer
 from agent_audit.text.phrases import shorten
@@ -14,7 +17,9 @@ _NOT_CALCULATED = " (not calculated)\n"
 
 
 def check_files(check: Check, answer: Answer) -> Decision:
-    names = [name for name in answer.files if _glob(name, str(check.value))]
+    names = [
+        name for name in answer.files if (_glob_by_folder if check.exact else _glob)(name, str(check.value))
+    ]
     names = [name for name in names if not (check.created and name in answer.edited)]
     counted = decide_count(check, len(names), "matching file")
     return Decision(counted.passed, f"{counted.evidence} (written: {', '.join(answer.files) or 'nothing'})")
@@ -43,7 +48,8 @@ def doubt_unread(check: Check, answer: Answer, decision: Decision) -> Decision:
         return Decision(
             None, f"{check.value} may be a formula's result, and the workbook was never calculated"
         )
-    if check.source == "files" and not texts and decision.passed is False:
+    # `claude plugin eval` fails a grader on a file that is not there, even one that wants something absent.
+    if check.source == "files" and not texts and (decision.passed is False or check.javascript):
         written = shorten(", ".join(answer.files), 120) or "nothing"
         return Decision(False, f"no file matches {path or '*'} (written: {written})")
     return decision
@@ -52,3 +58,11 @@ def doubt_unread(check: Check, answer: Answer, decision: Decision) -> Decision:
 def _glob(name: str, pattern: str) -> bool:
     pattern = pattern.removeprefix("./")
     return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
+
+
+def _glob_by_folder(name: str, pattern: str) -> bool:
+    """As a shell reads a glob: only `**` reaches into folders."""
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.findall(r"(?s)\*\*/|\*\*|.", pattern)
+    whole = "".join(wildcards.get(part) or re.escape(part) for part in parts)
+    return regex.fullmatch(whole, name, timeout=REGEX_TIMEOUT_S) is not None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import regex
 
 from agent_audit.checks.decision import Decision, decide_count
-from agent_audit.checks.patterns import REGEX_TIMEOUT_S
+from agent_audit.checks.patterns import REGEX_TIMEOUT_S, compile_pattern
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import ToolCall
 from agent_audit.text.phrases import shorten, shorten_start
@@ -20,7 +20,7 @@ def check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
         in_order = len(firsts) == len(check.value) and firsts == sorted(firsts)
         return Decision(in_order, f"wanted {' before '.join(check.value)} {used}")
     own = [call for call in calls if call.name == check.value]
-    matching = [call for call in own if _matches(check.input_match or "", call)]
+    matching = [call for call in own if _matches(check, call)]
     wanted = [call for call in matching if check.succeeded in (None, not call.failed)]
     how = {None: "", True: " successful", False: " failed"}[check.succeeded]
     counted = decide_count(check, len(wanted), f"matching{how} {check.value} call")
@@ -39,11 +39,18 @@ def show_input(call: ToolCall) -> str:
     )
 
 
-def _matches(pattern: str, call: ToolCall) -> bool:
+def _matches(check: Check, call: ToolCall) -> bool:
+    pattern = check.input_match or ""
+    if check.javascript:
+        # As JSON.stringify spells it.
+        text = json.dumps(call.input, ensure_ascii=False, separators=(",", ":"))
+        return bool(compile_pattern(pattern, check.flags, True).search(text, timeout=REGEX_TIMEOUT_S))
     # Other tools' suites, and our own older ones, have patterns that spell out JSON's quotes and escapes.
     is_for_json = '"' in pattern or "\\\\" in pattern
     texts = [show_input(call), *([spell_input(call.input)] if is_for_json else [])]
-    return any(regex.search(pattern, text, regex.MULTILINE, timeout=REGEX_TIMEOUT_S) for text in texts)
+    return any(
+        compile_pattern(pattern, check.flags + "m").search(text, timeout=REGEX_TIMEOUT_S) for text in texts
+    )
 
 
 def _explain(

@@ -36,7 +36,7 @@ def _read_case(path: Path, notes: list[str]) -> Case:
     if not isinstance(expect, list) or not all(isinstance(text, str) for text in expect):
         raise AuditError(f'{path}: expect is not a list of strings. Quote each one: expect = ["4.8", "km"].')
     assertions = tuple(
-        Assertion(text=f'Contains "{text}"', check=Check(kind="contains", value=text))
+        Assertion(text=f'Contains "{text}"', check=Check(kind="contains", value=text, exact=True))
         for text in dict.fromkeys(expect)
         if text
     )

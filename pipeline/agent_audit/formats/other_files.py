@@ -1,6 +1,5 @@
 """Files among a skill's tests that no format claims by name. Each is run or named, and none is passed over."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from agent_audit.formats.source import Source, label_of, list_files
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
-from agent_audit.text.data import load_json_or_yaml
+from agent_audit.text.data import load_json_lines, load_json_or_yaml
 from agent_audit.text.read import read_text
 
 _SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv")
@@ -56,12 +55,25 @@ def _read_file(path: Path, skill: Skill) -> Source:
         if path.suffix.lower() == ".json" and read_any_triggers(path):
             return Source(label, ())
     except AuditError as error:
+        if not _SOUNDS_LIKE_TESTS.search(f"{path.stem} {_peek(path)}"):
+            return _name_as_data(label)
         return _name_unread(label, f"{str(error).removeprefix(f'{path}:').strip()} {_SET_ASIDE}")
     keys = {str(key) for entry in (document, *entries) if isinstance(entry, dict) for key in entry}
     if any(map(_SOUNDS_LIKE_TESTS.search, keys)):
         return _name_unread(
             label, f"its format is not one that is read from here. Try --suite FILE. {_SET_ASIDE}"
         )
+    return _name_as_data(label)
+
+
+def _peek(path: Path) -> str:
+    try:
+        return read_text(path)[:2000]
+    except AuditError:
+        return ""
+
+
+def _name_as_data(label: str) -> Source:
     return Source(label, (), (f"{label}: not read, since it seems to hold no tests.",))
 
 
@@ -70,12 +82,7 @@ def _load(path: Path) -> Any:
     if suffix in (".csv", ".tsv"):
         # Only the names of the columns are needed, to tell tests from data.
         return dict.fromkeys(re.split(r"[,;\t]", read_text(path).partition("\n")[0]))
-    if suffix != ".jsonl":
-        return load_json_or_yaml(path)
-    try:
-        return [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
-    except (ValueError, RecursionError) as error:
-        raise AuditError(f"a line is not JSON ({error}). Write one object on each line.") from error
+    return load_json_lines(path) if suffix == ".jsonl" else load_json_or_yaml(path)
 
 
 def _name_unread(label: str, reason: str) -> Source:

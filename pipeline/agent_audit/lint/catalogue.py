@@ -37,8 +37,12 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "description-truncated": Rule(
             "warning", "With `when_to_use`, it is over the 1,536 Claude Code shows"
         ),
+        "description-xml": Rule("warning", "A skill's description holds an XML tag, which Claude refuses"),
         "name-missing": Rule("warning", "There is no name"),
         "name-format": Rule("warning", "A skill's name is not lower-case words with hyphens, up to 64 long"),
+        "name-reserved": Rule(
+            "warning", "A skill's name holds `claude` or `anthropic`, which Claude refuses"
+        ),
         "name-folder-mismatch": Rule("warning", "A skill's name differs from its folder's"),
         "filename-case": Rule("warning", "The main file is not spelt `SKILL.md`"),
         "key-misspelt": Rule("warning", "A key is nearly one that has an effect"),

@@ -15,6 +15,8 @@ _CLAUDE_CODE = (
     *("when_to_use", "argument-hint", "arguments", "disable-model-invocation", "user-invocable"),
     *("model", "effort", "context", "agent", "hooks", "paths", "shell", "disallowed-tools"),
 )
+_RESERVED = re.compile(r"(?i)anthropic|claude")
+_XML_TAG = re.compile(r"<[/!?]?[^\W\d][^<>]*>")
 _MAX_NAME_CHARS = 64
 _MAX_DESCRIPTION_CHARS = 1024
 _MAX_LISTED_CHARS = 1536
@@ -72,6 +74,9 @@ def _check_name(skill: Skill) -> Iterator[Hit]:
             f"up to {_MAX_NAME_CHARS} characters. Rename it."
         )
         yield Hit("name-format", line, message)
+    if reserved := _RESERVED.search(skill.name):
+        message = f"claude.ai and the Claude API refuse a skill with `{reserved[0]}` in its name. Rename it."
+        yield Hit("name-reserved", line, message)
     if unicodedata.normalize("NFKC", skill.name) != unicodedata.normalize("NFKC", skill.root.name):
         message = (
             f"The name is `{skill.name[:80]}` but Claude Code lists the skill by its folder, "
@@ -113,6 +118,12 @@ def _check_values(skill: Skill) -> Iterator[Hit]:
             f"The description has {length:,} characters; the limit is {_MAX_DESCRIPTION_CHARS:,}. Shorten it."
         )
         yield Hit("description-too-long", line, message)
+    if tag := _XML_TAG.search(skill.description):
+        message = (
+            f"claude.ai and the Claude API refuse a description that holds an XML tag, as `{tag[0][:40]}` is. "
+            "Write it without the angle brackets."
+        )
+        yield Hit("description-xml", line, message)
     if length + len(str(skill.header.get("when_to_use") or "")) > _MAX_LISTED_CHARS:
         message = (
             f"Claude Code shows the model only about {_MAX_LISTED_CHARS:,} characters of the description and "

@@ -290,7 +290,14 @@ class Case(OpenRecord):
 
     def key_of(self, assertion: Assertion) -> str:
         """Names the assertion and this case's input across runs."""
-        return digest(str(self.id), self.stimulus, assertion.text, assertion.check)[:16]
+        # How strictly a check reads does not make it another assertion, so saved results keep their keys.
+        check = assertion.check
+        if check and (check.exact or check.javascript or check.created):
+            source = "reply" if check.source == "final" else check.source
+            check = check.model_copy(
+                update={"exact": False, "javascript": False, "created": False, "source": source}
+            )
+        return digest(str(self.id), self.stimulus, assertion.text, check)[:16]
 
     def claim_of(self, assertion: Assertion) -> str | None:
         """An assertion that names no claim tests its case's."""

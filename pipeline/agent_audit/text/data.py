@@ -197,3 +197,13 @@ def _explain_typography(character: str) -> str | None:
     if character and character in _ODD_SPACES:
         return f"a non-breaking or invisible space (U+{ord(character):04X}). Replace it with a plain space."
     return None
+
+
+def load_json_lines(path: Path) -> list[Any]:
+    values = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            values += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise AuditError(f"{path}:{number}: not JSON. Write one whole object on each line.") from error
+    return values

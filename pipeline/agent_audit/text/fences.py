@@ -38,6 +38,22 @@ def pair_fences(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
         position = end + 1
 
 
+def blank_out_code(text: str) -> str:
+    """The text with the lines of its code blocks emptied. A block marked as Markdown is not code."""
+    lines, open_marks, is_code = text.split("\n"), list[str](), False
+    for index, line in enumerate(lines):
+        fence = FENCE.fullmatch(line)
+        if fence and open_marks and fence[2].startswith(open_marks[-1]) and not fence[3].strip():
+            open_marks.pop()
+            is_code = False
+        elif fence and not is_code:
+            open_marks.append(fence[2])
+            is_code = fence[3].strip().lower() not in _MARKDOWN
+        if fence or is_code:
+            lines[index] = ""
+    return "\n".join(lines)
+
+
 def _find_end(fences: list[_Fence], start: int, lines: Sequence[str]) -> int:
     """The position of the fence that closes the one at `start`, or `start` if none does."""
     opening, depth, first = fences[start], 1, start

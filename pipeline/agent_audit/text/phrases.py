@@ -11,6 +11,8 @@ _INVISIBLE = re.compile(
 )
 _MARKUP = "*_`"
 _DASHES = "-‐‑‒–—"
+# The digits, and the letters of the Latin, Greek and Cyrillic alphabets.
+_LETTER = "[0-9A-Za-zÀ-ÖØ-öø-ɏΆ-ӿ]"
 _LOOK_ALIKES = {**dict.fromkeys("'‘’", "['‘’]"), **dict.fromkeys('"“”', '["“”]')}
 _GAP = rf"[\s{_MARKUP}{re.escape(_DASHES)}]"
 _NEGATION = re.compile(
@@ -31,7 +33,7 @@ _FILLER = frozenset(
 
 def loose_pattern(phrase: str) -> str:
     """A regular expression for the phrase as whole words, blind to emphasis, spacing and quote style."""
-    trimmed = phrase.strip().rstrip(".,!;") or phrase
+    trimmed = phrase.strip().rstrip(".,!;。，！；") or phrase
     tokens = [token for token in re.findall(r"[^\W_]+|\S", trimmed) if token not in _MARKUP]
     words = [index for index, token in enumerate(tokens) if token not in _DASHES]
     if not words:
@@ -39,8 +41,8 @@ def loose_pattern(phrase: str) -> str:
     # A leading dash belongs to the phrase, as in a flag; dashes between words are spacing.
     kept = tokens[: words[0]] + [tokens[index] for index in words]
     pattern = f"{_GAP}*".join(_LOOK_ALIKES.get(token, re.escape(token)) for token in kept)
-    before = r"(?<![A-Za-z0-9])(?!(?<=\d[.,])\d)" if kept[0][0].isascii() and kept[0][0].isalnum() else ""
-    after = r"(?![A-Za-z0-9]|(?<=\d)[.,]\d)" if kept[-1][-1].isascii() and kept[-1][-1].isalnum() else ""
+    before = rf"(?<!{_LETTER})(?!(?<=\d[.,])\d)" if re.match(_LETTER, kept[0][0]) else ""
+    after = rf"(?!{_LETTER}|(?<=\d)[.,]\d)" if re.match(_LETTER, kept[-1][-1]) else ""
     return before + pattern + after
 
 

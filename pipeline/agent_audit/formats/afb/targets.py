@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from agent_audit.errors import AuditError
 from agent_audit.formats.afb.fields import MAX_MS, Fields, Whole, load_object, parse_fields, require_unique
 from agent_audit.limits import MIB
+from agent_audit.records.options import Runner
 from agent_audit.skill.layout import is_file
 from agent_audit.text.phrases import find_nearest
 
@@ -82,7 +83,7 @@ class FixtureSpec(_Spec):
 
 class ModelSpec(_Spec):
     model: str = Field(min_length=1)
-    runner: Literal["agent", "chat"] | None = None
+    runner: Runner | None = None
     base_url: str | None = None
     input_usd_per_million: _Dollars | None = None
     output_usd_per_million: _Dollars | None = None

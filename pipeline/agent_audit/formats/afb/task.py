@@ -224,9 +224,9 @@ def _build_assertion(given: dict[str, Any]) -> Assertion:
     value = given["value"]
     if given["kind"] != "matches":
         verb = "Contains" if given["kind"] == "contains" else "Does not contain"
-        return Assertion(text=f'{verb} "{value}"', check=Check(**given))
+        return Assertion(text=f'{verb} "{value}"', check=Check(**given, exact=True))
     pattern = translate(value, given["flags"])
     if problem := find_pattern_problem(pattern):
         raise ValueError(problem)
-    check = Check(kind="matches", value=pattern, case_sensitive="i" not in given["flags"])
+    check = Check(kind="matches", value=pattern, case_sensitive="i" not in given["flags"], exact=True)
     return Assertion(text=f"Matches /{value}/{given['flags']}", check=check)

@@ -50,16 +50,15 @@ def _translate(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
         limits = {key: grader.get(key) for key in ("min", "max", "input_match")}
         if limits["min"] is None and limits["max"]:
             limits["min"] = 1
-        if isinstance(limits["input_match"], str):
-            # Claude Code matches JSON with no space after a colon; ours has one.
-            limits["input_match"] = re.sub(r'":(?=["\[({\w])', r'": ?', limits["input_match"])
         verb = "never uses" if limits["max"] == 0 else "uses"
-        return build_checked(f"{name}: {verb} {tool}", kind=kind, value=tool, **limits)
+        return build_checked(f"{name}: {verb} {tool}", kind=kind, value=tool, javascript=True, **limits)
     exists, path = grader.get("exists", True), grader.get("path")
     if not isinstance(exists, bool):
         raise UnsupportedError("`exists` is neither true nor false. Correct it.")
     text = f"{name}: writes {'a' if exists else 'no'} file matching {path}"
-    return build_checked(text, kind="file_written", value=path, max=None if exists else 0)
+    return build_checked(
+        text, kind="file_written", value=path, created=True, exact=True, max=None if exists else 0
+    )
 
 
 def _read_tool(tool: Any) -> str:
@@ -78,19 +77,17 @@ def _read_regex(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
     pattern, match = grader.get("pattern"), str(grader.get("match", "contains"))
     if type(pattern) not in (str, int, float):
         raise UnsupportedError("its pattern is missing or is not text. Put it in quotes.")
-    # `[^]` is JavaScript's "any character".
-    pattern = re.sub(r"(?<!\\)\[\^\]", r"[\\s\\S]", str(pattern))
+    pattern = str(pattern)
     place, path = _read_place(grader.get("target"), setup)
     if place == "trace" and '"' in pattern:
         raise UnsupportedError("it depends on the JSON of Claude Code's transcript. Use a tool_used grader.")
     fields: dict[str, Any] = {
         "value": pattern,
         "flags": grader.get("flags") or "",
-        "source": place,
+        "javascript": True,
+        "source": "paths" if place == "files" and path is None else "final" if place == "reply" else place,
         "path": path,
     }
-    if place == "files" and path is None:
-        return _read_path_pattern(name, pattern, match, str(fields["flags"]))
     if count := re.fullmatch(r"count: ?([0-9]{1,9})", match):
         fields |= {"kind": "count", "min": int(count[1]), "max": int(count[1])}
         wording = f"has exactly {count[1]} of"
@@ -99,23 +96,6 @@ def _read_regex(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
     else:
         raise UnsupportedError(f"match {match!r} is unknown. Use contains, not_contains or count:N.")
     return build_checked(f"{name}: {path or f'the {place}'} {wording} /{pattern}/", **fields)
-
-
-def _read_path_pattern(name: str, pattern: str, match: str, flags: str) -> Assertion:
-    """The target `files` is the paths written, without their text, so only a glob can stand for it."""
-    literal = re.fullmatch(r"(\^?)((?:[\w/ -]|\\[./-]|\.\*?)+)(\$?)", pattern)
-    if literal is None or match not in ("contains", "not_contains"):
-        raise UnsupportedError("file paths are matched by glob only. Use a file_exists grader.")
-    wildcards = {".*": "*", ".": "?"}
-    glob = "".join(
-        f"[{part.lower()}{part.upper()}]"
-        if "i" in flags and part.isalpha()
-        else wildcards.get(part, part[-1])
-        for part in re.findall(r"\\.|\.\*|.", literal[2])
-    )
-    glob = re.sub(r"\*+", "*", f"{'' if literal[1] else '*'}{glob}{'' if literal[3] else '*'}")
-    text = f"{name}: writes {'a' if match == 'contains' else 'no'} file whose path matches /{pattern}/"
-    return build_checked(text, kind="file_written", value=glob, max=None if match == "contains" else 0)
 
 
 def _read_llm(grader: Mapping[str, Any], setup: str) -> Assertion:

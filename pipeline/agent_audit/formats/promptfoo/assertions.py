@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from agent_audit.formats.promptfoo.templates import spell
 from agent_audit.formats.source import build_checked, build_unsupported
 from agent_audit.records.suite import Assertion
 from agent_audit.text.phrases import shorten
@@ -12,6 +13,7 @@ _ON_FIVE_POINTS = re.compile(
     r"(?im)\b(?:score|rate|rating|scale)\b[^.\n]{0,20}\b1 ?(?:-|–|to) ?5\b|^ *5 [-–] "
 )
 _PHRASES = re.compile(r"(i?)contains(?:-(any|all))?")
+_LISTED = re.compile(r'"((?:[^"\\]|\\.)*+)"(?=\s*+(?:,|\Z))|([^,\s](?:[^,]*[^,\s])?)')
 _CHANGES_MEANING = ("transform", "contextTransform", "rubricPrompt")
 
 
@@ -21,18 +23,20 @@ def read_assertion(entry: Mapping[str, Any], value: Any) -> Assertion:
     text = shorten(kind if value is None else f"{kind}: {value}", 200)
     if key := next((key for key in _CHANGES_MEANING if entry.get(key)), None):
         return build_unsupported(text, f"its {key} is not run. Remove it, or check this with promptfoo.")
-    if entry.get("weight") == 0:
-        return build_unsupported(text, "with a weight of 0 it decides nothing.")
     plain = kind.removeprefix("not-")
+    if kind == "is-json" and isinstance(value, dict | None):
+        return build_checked(text, kind="json_schema", value=value or {}, exact=True)
+    if kind == "equals" and isinstance(value, dict | list):
+        return build_checked(text, kind="json_schema", value={"const": value}, exact=True)
     if plain not in ("llm-rubric", "equals", "starts-with", "regex") and not _PHRASES.fullmatch(plain):
         return build_unsupported(text, f"the type {kind} is unsupported. Check it with promptfoo.")
     listed = plain.endswith(("-any", "-all"))
     if listed and isinstance(value, str):
-        value = [part.strip() for part in value.split(",")]
+        value = [found[2] or found[1].replace('\\"', '"') for found in _LISTED.finditer(value)]
     values = value if listed and isinstance(value, list) else [value]
-    if not values or not all(type(one) in (str, int, float) and str(one).strip() for one in values):
+    if not values or not all(type(one) in (str, int, float, bool) and str(one) for one in values):
         return build_unsupported(text, "its value is empty or is not text. Correct it.")
-    words, negated = [str(one) for one in values], kind != plain
+    words, negated = [spell(one) for one in values], kind != plain
     if plain == "llm-rubric":
         return _read_rubric(words[0], entry.get("threshold"), negated)
     return _read_text_check(text, plain, words, negated)
@@ -56,19 +60,19 @@ def _read_rubric(rubric: str, threshold: Any, negated: bool) -> Assertion:
 
 def _read_text_check(text: str, kind: str, words: list[str], negated: bool) -> Assertion:
     phrases = _PHRASES.fullmatch(kind)
-    exact = not (phrases and phrases[1])
+    check = "not_matches" if negated else "matches"
+    if kind == "regex":
+        return build_checked(text, kind=check, value=words[0], javascript=True)
+    same_case = not (phrases and phrases[1])
     if phrases and not phrases[2]:
         check = "not_contains" if negated else "contains"
-        return build_checked(text, kind=check, value=words[0], case_sensitive=exact)
+        return build_checked(text, kind=check, value=words[0], case_sensitive=same_case, exact=True)
     escaped = [re.escape(word) for word in words]
     patterns = {
-        "regex": words[0],
         "equals": rf"\A{escaped[0]}\Z",
         "starts-with": rf"\A{escaped[0]}",
         "any": "|".join(escaped),
         "all": r"(?s)\A" + "".join(f"(?=.*?{word})" for word in escaped),
     }
     pattern = patterns[phrases[2] if phrases else kind]
-    return build_checked(
-        text, kind="not_matches" if negated else "matches", value=pattern, case_sensitive=exact
-    )
+    return build_checked(text, kind=check, value=pattern, case_sensitive=same_case, exact=True)
