@@ -13,6 +13,7 @@ from agent_audit.records.suite import Case
 from agent_audit.store.result_log import ResultLog
 from agent_audit.store.suite_edits import MarkSilent
 from agent_audit.text.phrases import count_of
+from agent_audit.trials.addresses import fetch_addressed
 from agent_audit.trials.images import ImageError
 from agent_audit.trials.pictures import PictureFinder
 
@@ -69,6 +70,7 @@ async def run_cases(
 async def _fetch_image(context: Context, pictures: PictureFinder, case: Case) -> Case:
     can_use = context.suite.writable and "vision" in context.grader.target.abilities
     if case.image is None or case.image.file or not can_use:
+        await fetch_addressed(case, context.loaded.paths, context.options, context.grader.target)
         return case
     context.progress.show("Finding an image")
     context.suite.apply(await pictures.fetch(case, case.image))

@@ -16,6 +16,7 @@ from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Case
 from agent_audit.results.regressions import mark_changes
+from agent_audit.trials.addresses import find_address
 from agent_audit.trials.case_trials import CaseTrials
 
 
@@ -61,6 +62,17 @@ def _find_missing_need(context: Context, case: Case) -> str | None:
     return find_missing_need(context, case)
 
 
+def _find_excuse(context: Context, case: Case, trials: CaseTrials) -> str | None:
+    """What the trials went without, if that could be why they failed."""
+    if not trials.job.images and (address := find_address(case)):
+        return f"the model was not shown {address}. Run `agent-audit run PATH --image FILE` on a model with vision."
+    if not context.has_shell:
+        return None
+    from agent_audit.audit.supplies import find_missed_program
+
+    return find_missed_program(context, trials.answered(SKILL))
+
+
 async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> CaseResult:
     """Grade the case's trials, and as many more as it takes to confirm a failure, if more can be run."""
     case, grader = plan.case, context.grader
@@ -77,10 +89,9 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
 
         scored, cards = await score_case(grader, trials, plan.rubric, plan.repeats)
         results.append(scored)
-    if context.has_shell and any(one.outcome == "failed" for one in results):
-        from agent_audit.audit.supplies import excuse_failures
-
-        results = excuse_failures(context, results, trials.answered(SKILL))
+    if any(one.outcome == "failed" for one in results) and (excuse := _find_excuse(context, case, trials)):
+        update = {"outcome": "untestable", "evidence": f"not testable here: {excuse}"}
+        results = [one.model_copy(update=update) if one.outcome == "failed" else one for one in results]
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
     verdict, reason = decide_case(results)
     result = CaseResult(

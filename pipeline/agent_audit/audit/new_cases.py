@@ -20,7 +20,7 @@ from agent_audit.records.remarks import Remarks, note, stop
 from agent_audit.records.result import Place
 from agent_audit.records.suite import Case, Claim
 from agent_audit.skill.excerpt import find_unseen_files
-from agent_audit.store.suite_edits import AddCases, FillCase, SetUnread
+from agent_audit.store.suite_edits import AddCases, FillCase, SetSupplies, SetUnread
 from agent_audit.text.phrases import count_of, shorten
 
 
@@ -88,6 +88,8 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
     claims = find_open_claims(loaded, reading.claims, scope)
     cases = choose_new_cases(loaded, context.options, context.writer, claims)
     context.suite.apply(AddCases(known, cases, reading.claims), SetUnread(reading.unread))
+    if context.has_shell:
+        context.suite.apply(SetSupplies(reading.packages, reading.programs))
     remarks, unseen = Remarks(), find_unseen_files(loaded.skill, context.writer.target)
     if hidden := [claim.file or "" for claim in claims if claim.file in unseen]:
         remarks = note(

@@ -7,7 +7,6 @@ from agent_audit.audit.context import Context
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.records.call import Profile, Provisions
 from agent_audit.records.remarks import Remarks, stop
-from agent_audit.records.result import AssertionResult
 from agent_audit.records.suite import Case, Suite
 from agent_audit.records.trial import Trial
 from agent_audit.sandbox.packages import InstallError, install_packages, locate_packages
@@ -97,17 +96,8 @@ def find_missing_need(context: Context, case: Case) -> str | None:
     )
 
 
-def excuse_failures(
-    context: Context, results: list[AssertionResult], trials: Sequence[Trial]
-) -> list[AssertionResult]:
-    """A failure is not held against a skill whose every trial went without a program that it uses."""
-    if (reason := _find_missed_program(context, trials)) is None:
-        return results
-    excuse = {"outcome": "untestable", "evidence": reason}
-    return [one.model_copy(update=excuse) if one.outcome == "failed" else one for one in results]
-
-
-def _find_missed_program(context: Context, trials: Sequence[Trial]) -> str | None:
+def find_missed_program(context: Context, trials: Sequence[Trial]) -> str | None:
+    """Say so, if every trial asked in vain for a program that the skill uses."""
     suite = context.loaded.suite
     known = [*context.programs, *(suite.programs or ())]
     complaints = [
@@ -123,7 +113,7 @@ def _find_missed_program(context: Context, trials: Sequence[Trial]) -> str | Non
         if complaints and all(
             re.search(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-])", text) for text in complaints
         ):
-            return f"not testable here: the agent needed {name_program(name)}, which the sandbox lacks."
+            return f"the agent needed {name_program(name)}, which the sandbox lacks."
     return None
 
 

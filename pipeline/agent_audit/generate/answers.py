@@ -34,6 +34,8 @@ class ClaimsAnswer(Record):
     claims: tuple[PickedClaim, ...]
     input: Material = "nothing"
     asks_first: bool = False
+    packages: tuple[Annotated[str, sized(60)], ...] = sized(15, default=())
+    programs: tuple[Annotated[str, sized(40)], ...] = sized(10, default=())
     conflicts: tuple[Conflict, ...] = sized(5, default=())
     questions: tuple[Annotated[str, sized(200)], ...] = sized(3, default=())
 
@@ -45,11 +47,22 @@ class CaseFile(Record):
     new_code: str = sized(1900, default="")
 
 
+class CannedAnswer(Record):
+    command: str = sized(40)
+    match: str = sized(100, default="")
+    stdout: str = sized(1900, default="")
+    exit_code: int = 0
+
+
 class CaseAnswer(Record):
     files: tuple[CaseFile, ...] = sized(4, default=())
     message: str = sized(1900)
     expected: str = sized(600, default="")
     image_query: str = sized(80, default="")
+    no_image: bool = False
+    setup: str = sized(6000, default="")
+    stand_ins: tuple[CannedAnswer, ...] = sized(8, default=())
+    programs: tuple[Annotated[str, sized(40)], ...] = sized(10, default=())
     follow_ups: tuple[Annotated[str, sized(1900)], ...] = sized(3, default=())
     skipped: tuple[Annotated[str, sized(60)], ...] = sized(20, default=())
 
@@ -75,8 +88,12 @@ class ProposedAssertion(Record):
         "file_written",
         "tool_used",
         "tool_unused",
+        "tool_tried",
+        "file_matches",
+        "file_lacks",
+        "command",
     ] = "judge"
-    value: str = sized(1000, default="")
+    value: str = sized(2000, default="")
 
     @property
     def absent(self) -> bool | None:

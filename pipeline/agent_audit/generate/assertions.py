@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from agent_audit.generate.end_state_checks import try_commands
 from agent_audit.generate.proposals import Evidence, distinct, offer_claims
 from agent_audit.generate.selection import Candidate, find_unfairness, rank, sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
-from agent_audit.prompts.transcript import user_side
+from agent_audit.prompts.transcript import show_situation
 from agent_audit.records.call import CallError
 from agent_audit.records.result import BASELINE, SKILL, Grade
 from agent_audit.records.suite import Assertion, Claim, Dropped
@@ -20,7 +21,7 @@ def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim])
     baselines = (trial.answer for trial in trials.of(BASELINE) if trial.answer.output or trial.answer.partial)
     return Evidence(
         case=case,
-        message=user_side(case, trials.job.inputs),
+        message=show_situation(trials.job),
         claims=offer_claims(case, claims),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
@@ -52,17 +53,18 @@ async def select_assertions(
     room: int,
 ) -> tuple[list[Assertion], list[Dropped]]:
     """Grade the candidates on the first trials, and keep a failing one only if it is fair."""
-    assertions, case = distinct(proposed), evidence.case
+    assertions, dropped = await try_commands(judge, trials, distinct(proposed))
+    case = evidence.case
     # The baseline's grades only choose among assertions, so with room for all they are not needed.
     must_choose = len(assertions) > room or any(one.claim not in case.claims for one in assertions)
     first = [trials.answered(SKILL)[0], *trials.answered(BASELINE)[:must_choose]]
     graded = await grade_trials(judge, trials.job, first, assertions, counted=())
     against: list[Grade | None] = graded[1] if len(graded) > 1 else [None] * len(assertions)
-    candidates, dropped = [], []
+    candidates = []
     for assertion, grade, baseline in zip(assertions, graded[0], against, strict=True):
         reason = None
         if grade is not None and grade.passed is False:
-            reason = await find_unfairness(assertion, evidence, writer)
+            reason = await find_unfairness(assertion, evidence, writer, grade.evidence)
         elif (
             grade is not None and grade.passed is None and (assertion.check or assertion.claim != case.claim)
         ):

@@ -7,6 +7,7 @@ from typing import Any
 from agent_audit.generate.answers import CaseAnswer
 from agent_audit.generate.claims import Reading, needs_setup
 from agent_audit.generate.proposals import meets_condition
+from agent_audit.generate.situations import ask_for_repair, read_situation
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
@@ -71,24 +72,42 @@ async def write_case(
         name for names in _FIELDS_FOR.values() for name in names if name not in _FIELDS_FOR[reading.material]
     ]
     omit += [] if reading.asks_first else ["follow_ups"]
-    complaint = None
-    for _ in range(_ATTEMPTS):
-        answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
-        complaint = _find_complaint(answer.message.strip(), claim, earlier)
-        if complaint is None:
-            claim, *others = _put_raised_first(answer.message, [claim, *others])
-            case = Case(
-                id=number,
-                claim=claim.id,
-                also=tuple(other.id for other in others if other.id not in answer.skipped),
-                style=", ".join(style),
-                prompt=answer.message.strip(),
-                expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
-                turns=tuple(turn for turn in answer.follow_ups if turn.strip() and reading.asks_first),
-                **_read_material(writer, reading, answer),
-            )
-            return case.model_copy(update={"generated": case.fingerprint})
-    return None
+
+    async def draft(complaint: str | None) -> Case | None:
+        for _ in range(_ATTEMPTS):
+            answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
+            if (complaint := _find_complaint(answer.message.strip(), claim, earlier)) is None:
+                return _make_case(writer, reading, answer, [claim, *others], number, style)
+        return None
+
+    case = await draft(None)
+    # A case that the repair does not mend is kept: its trials cost nothing, and its error shows the cause.
+    if case is not None and (repair := await ask_for_repair(case, writer.provisions())):
+        return await draft(repair) or case
+    return case
+
+
+def _make_case(
+    writer: Writer,
+    reading: Reading,
+    answer: CaseAnswer,
+    claims: Sequence[Claim],
+    number: int,
+    style: Sequence[str],
+) -> Case:
+    claim, *others = _put_raised_first(answer.message, claims)
+    case = Case(
+        id=number,
+        claim=claim.id,
+        also=tuple(other.id for other in others if other.id not in answer.skipped),
+        style=", ".join(style),
+        prompt=answer.message.strip(),
+        expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
+        turns=tuple(turn for turn in answer.follow_ups if turn.strip() and reading.asks_first),
+        **_read_material(writer, reading, answer),
+        **(read_situation(answer) if writer.has_shell else {}),
+    )
+    return case.model_copy(update={"generated": case.fingerprint})
 
 
 def _put_raised_first(message: str, claims: Sequence[Claim]) -> Sequence[Claim]:
@@ -113,7 +132,7 @@ def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str |
 
 def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict[str, Any]:
     """The fields of a case that hold what the user supplies."""
-    if reading.material == "nothing":
+    if reading.material == "nothing" or (reading.material == "image" and answer.no_image):
         return {}
     if reading.material == "image":
         return {"image": Picture(query=answer.image_query.strip() or writer.skill.description[:80])}
@@ -125,7 +144,7 @@ def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict
         committed={path: file.old_code for path, file in files.items() if file.old_code},
         changed={path: file.new_code for path, file in files.items() if file.new_code != file.old_code},
     )
-    return {"repository": repository, "needs": ("shell",) if "shell" in writer.target.abilities else ()}
+    return {"repository": repository, "needs": ("shell",) if writer.has_shell else ()}
 
 
 def _safe_path(path: str, index: int) -> str:

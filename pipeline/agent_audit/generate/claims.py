@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent_audit.generate.answers import ClaimsAnswer, Conflict, Material, PickedClaim
+from agent_audit.generate.situations import read_supplies
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
@@ -35,6 +36,8 @@ class Reading:
     asks_first: bool = False
     questions: tuple[str, ...] = ()
     unread: Mapping[str, int] = field(default_factory=dict)
+    packages: tuple[str, ...] = ()
+    programs: tuple[str, ...] | None = None
 
 
 def says_something(place: Place) -> bool:
@@ -70,7 +73,9 @@ def read_claims(skill: Skill, statements: Sequence[Place], answers: Sequence[Cla
     # The first answer is about the main file, which says how the skill is used.
     first = answers[0] if answers else ClaimsAnswer(claims=())
     questions = () if claims else asked or _FALLBACK_QUESTIONS
-    return Reading(tuple(claims.values()), first.input, first.asks_first, questions)
+    return Reading(
+        tuple(claims.values()), first.input, first.asks_first, questions, {}, *read_supplies(answers)
+    )
 
 
 def _note_conflict(

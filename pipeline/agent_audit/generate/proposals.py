@@ -217,10 +217,14 @@ def _read_check(kind: str, value: str) -> Check | None:
         elif kind.endswith("_count"):
             least, dash, most = value.replace(" ", "").partition("-")
             raw = {"kind": kind, "min": int(least or 0) or None, "max": (most or None) if dash else least}
-        elif kind in ("tool_used", "tool_unused"):
+        elif kind.startswith("tool_"):
             tool, _, pattern = value.strip().partition(" ")
             raw = {"kind": "tool_used", "value": tool, "input_match": pattern or None}
-            raw |= {"max": 0} if kind == "tool_unused" else {}
+            raw |= {"max": 0 if kind == "tool_unused" else None, "succeeded": kind == "tool_used" or None}
+        elif kind in ("file_matches", "file_lacks"):
+            path, _, pattern = value.strip().partition("\n")
+            raw = {"kind": "matches" if kind == "file_matches" else "not_matches", "value": pattern}
+            raw |= {"flags": "m", "source": "files", "path": path.strip()}
         check = Check.model_validate(raw)
     except (ValueError, RecursionError):
         return None

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agent_audit.checks.decide import needs_tools
 from agent_audit.generate.claims import is_ban
 from agent_audit.generate.proposals import Evidence
 from agent_audit.generate.writer import Writer
+from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Claim
 from agent_audit.text.phrases import key_words, split_condition
@@ -27,8 +29,13 @@ class Candidate:
         return self.grade is not None and self.grade.passed is False
 
 
-async def find_unfairness(assertion: Assertion, evidence: Evidence, writer: Writer) -> str | None:
-    """Say why a failure of this assertion should not be held against the skill, or None if it should."""
+async def find_unfairness(
+    assertion: Assertion, evidence: Evidence, writer: Writer, finding: str = ""
+) -> str | None:
+    """Say why a failure of this assertion should not be held against the skill, or None if it should.
+
+    `finding` is the evidence of the failure.
+    """
     claim = evidence.find(assertion.claim)
     # A ban that is broken with nothing to tempt it is broken all the more.
     if not assertion.exercised and claim is not None and not is_ban(claim):
@@ -37,7 +44,10 @@ async def find_unfairness(assertion: Assertion, evidence: Evidence, writer: Writ
     if spelt_out and claim is not None and _surely_applies(claim, evidence):
         return None
     rule = claim.rule if claim else evidence.case.expected_output
-    answer = await writer.vet(assertion, rule, evidence.message, evidence.answer.output)
+    work = assistant_side(evidence.answer)
+    if finding and assertion.check is not None and needs_tools(assertion.check):
+        work += f"\n\n[What the check found]\n{finding}"
+    answer = await writer.vet(assertion, rule, evidence.message, work)
     if not answer.rule_applies:
         return _NOT_CALLED_FOR
     return None if spelt_out or answer.assertion_fair else "it asks for more than its claim does"

@@ -1,10 +1,11 @@
 """The questions that a capable model is asked about one skill."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
+from agent_audit.checks.decide import needs_tools
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.answers import (
     AssertionsAnswer,
@@ -31,8 +32,8 @@ from agent_audit.generate.scope import ReadingPlan, Scope, choose_statements, cu
 from agent_audit.generate.skill_prompt import SkillPrompt, number_statements, show_part
 from agent_audit.models.structured import Question, Shape, StructuredModel
 from agent_audit.prompts.render import render
-from agent_audit.prompts.transcript import assistant_side
-from agent_audit.records.call import Profile
+from agent_audit.prompts.transcript import assistant_side, keep_ends
+from agent_audit.records.call import Profile, Provisions
 from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Claim, Dropped
@@ -59,6 +60,8 @@ class Writer:
     skill: Skill
     target: Profile
     rules: AssertionRules
+    # A function, since the packages are known only once the writer has named them.
+    provisions: Callable[[], Provisions] = Provisions
 
     # If every one of a call's statements is a claim, the answer still fits the usual output cap.
     statements_per_call: ClassVar[int] = 80
@@ -82,6 +85,10 @@ class Writer:
         return "tools" in self.target.abilities
 
     @property
+    def has_shell(self) -> bool:
+        return "shell" in self.target.abilities
+
+    @property
     def room(self) -> Room:
         return Room(self.rules.least, self.rules.most, self.situations_per_case)
 
@@ -103,6 +110,7 @@ class Writer:
 
     async def ask(self, prompt: str, facts: Mapping[str, Any], shape: type[Shape], **how: Any) -> Shape:
         how["sizes"] = {**self.sizes, **how.get("sizes", {})}
+        facts = {"has_shell": self.has_shell, "packages": self.provisions().packages, **facts}
         return await self.model.ask(Question(prompt, self.prompt.system, facts, shape, **how))
 
     async def find_claims(self, scope: Scope | None = None) -> Reading:
@@ -171,8 +179,8 @@ class Writer:
         least = max(1, self.rules.least - len(present))
         facts = {
             "message": evidence.message,
-            "sample": assistant_side(evidence.answer)[:_SAMPLE_CHARS],
-            "baseline": evidence.baseline and assistant_side(evidence.baseline)[:_SAMPLE_CHARS],
+            "sample": keep_ends(assistant_side(evidence.answer), _SAMPLE_CHARS),
+            "baseline": evidence.baseline and keep_ends(assistant_side(evidence.baseline), _SAMPLE_CHARS),
             "expected": evidence.case.expected_output,
             "rules": {claim.id: claim.rule for claim in evidence.claims},
             "own": evidence.own and evidence.own.id,
@@ -200,7 +208,11 @@ class Writer:
 
     async def vet(self, assertion: Assertion, rule: str, message: str, reply: str | None) -> FairnessAnswer:
         """Ask whether a failure of the assertion would be the skill's fault."""
-        how = f" (checked by: {assertion.check.value})" if assertion.check else ""
+        check = assertion.check
+        how = f" (checked by: {check.value})" if check else ""
+        if check is not None and needs_tools(check):
+            how = f" (checked by: {check.model_dump_json(exclude_defaults=True)})"
+        reply = reply and keep_ends(reply, _SAMPLE_CHARS)
         facts = {"rule": rule, "message": message, "assertion": assertion.text + how, "reply": reply}
         return await self.ask("vet", facts, FairnessAnswer)
 

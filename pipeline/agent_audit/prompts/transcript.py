@@ -45,8 +45,10 @@ def assistant_side(answer: Answer) -> str:
     parts = [f"[Reply {number}]\n{reply}" for number, reply in enumerate(answer.earlier, 1)]
     for call in answer.tool_calls:
         outcome = "Error: this call failed" if call.failed else "Result"
-        result = _keep_ends(call.result, _TOOL_RESULT_CHARS)
-        parts.append(f"[Tool call{' by a subagent' * call.by_subagent}: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}")
+        result = keep_ends(call.result, _TOOL_RESULT_CHARS)
+        parts.append(
+            f"[Tool call{' by a subagent' * call.by_subagent}: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}"
+        )
     parts += [f"[File written: {name}]\n{show_file(answer, name)}" for name in answer.files]
     if answer.repository:
         parts.append(f"[The repository afterwards]\n{answer.repository}")
@@ -61,7 +63,7 @@ def show_file(answer: Answer, name: str) -> str:
     return "(binary data)" if text is None else text or "(no text)"
 
 
-def _keep_ends(text: str, most: int) -> str:
+def keep_ends(text: str, most: int) -> str:
     """The end is kept as well as the start, since a failure's cause comes last."""
     return text if len(text) <= most else f"{text[: most // 2]}\n[cut]\n{text[-most // 2 :]}"
 

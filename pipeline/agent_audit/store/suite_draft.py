@@ -128,6 +128,10 @@ class Draft:
     def set_unread(self, unread: Mapping[str, int]) -> None:
         _update(self._raw, {"unread": dict(unread) or None})
 
+    def set_default(self, key: str, value: Any) -> None:
+        if self._raw.get(key) is None:
+            self._raw[key] = value
+
     def note_dropped(self, dropped: Sequence[Dropped]) -> None:
         if new := [to_json(entry) for entry in dropped if entry not in self.suite.dropped]:
             self._list("dropped").extend(new)

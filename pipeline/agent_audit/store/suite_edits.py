@@ -42,6 +42,20 @@ class SetUnread:
         draft.set_unread(self.unread)
 
 
+@dataclass(frozen=True)
+class SetSupplies:
+    """Name the sandbox's packages and programs. A list that the suite already has stays, even an empty one."""
+
+    packages: Sequence[str]
+    programs: Sequence[str] | None
+
+    def apply(self, draft: Draft) -> None:
+        if self.packages:
+            draft.set_default("packages", list(self.packages))
+        if self.programs is not None:
+            draft.set_default("programs", list(self.programs))
+
+
 def hold_place(claim: Claim, *others: Claim) -> Case:
     return Case(id=0, claim=claim.id, also=tuple(other.id for other in others), prompt=PLANNED_PROMPT)
 

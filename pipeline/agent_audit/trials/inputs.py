@@ -10,6 +10,7 @@ from agent_audit.records.options import Options
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Picture
 from agent_audit.store.paths import SkillPaths
+from agent_audit.trials.addresses import load_addressed
 from agent_audit.trials.images import read_image
 
 
@@ -24,7 +25,8 @@ def prepare_job(case: Case, skill: Skill, paths: SkillPaths, options: Options, t
         timeout_s=options.timeout_s or target.timeout_s,
         allowed_tools=skill.allowed_tools,
         inputs=inputs,
-        images=() if case.image is None else (_load_image(case.image, skill, paths, options),),
+        images=load_addressed(case, paths, options, target)
+        or (() if case.image is None else (_load_image(case.image, skill, paths, options),)),
     )
 
 

@@ -103,7 +103,7 @@ class SmallWriter(Writer):
         if self._ranked:
             numbers = [number for number in self._ranked if number in places]
         else:
-            omit = (*PickedClaim.model_fields.keys() - {"n"}, "input", "asks_first", "conflicts", "questions")
+            omit = (*PickedClaim.model_fields.keys() - {"n"}, *ClaimsAnswer.model_fields.keys() - {"claims"})
             answer = await self._ask_for_claims(
                 "small/claims", numbers, omit=omit, sizes={"claims": (0, len(numbers))}
             )
@@ -118,7 +118,7 @@ class SmallWriter(Writer):
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
         """Its idea of success is often the very thing that the rule forbids, so it is not asked for one."""
-        omit = [*omit, "expected", "skipped"]
+        omit = [*omit, "expected", "skipped", "no_image", "setup", "stand_ins", "programs"]
         claims: Sequence[Claim] = facts["claims"]
         facts = {**facts, "topic": self._name_topic(claims[0])}
         answer = await self.ask("small/case", facts, CaseAnswer, temperature=0.7, omit=omit)
