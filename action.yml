@@ -20,6 +20,9 @@ inputs:
   args:
     description: More flags for `agent-audit run`, divided at white space. Quotes have no special meaning.
     default: ""
+  bubblewrap:
+    description: With "true", install bubblewrap and let it make user namespaces, so that an agent has a shell. It needs sudo on an Ubuntu runner.
+    default: "false"
   artifact:
     description: The name of the uploaded reports, which must be unique in the workflow. Empty uploads nothing.
     default: agent-audit
@@ -61,6 +64,21 @@ runs:
         package=$GITHUB_ACTION_PATH${extras:+[${extras#,}]}
         "$PYTHON" -m venv "$RUNNER_TEMP/agent-audit-venv"
         "$RUNNER_TEMP/agent-audit-venv/bin/python" -m pip install --quiet --disable-pip-version-check "$package"
+
+    - id: bubblewrap
+      name: Set up the sandbox
+      shell: bash
+      env:
+        WANTED: ${{ inputs.bubblewrap }}
+      run: |
+        if [[ $WANTED != true ]]; then exit 0; fi
+        if ! command -v bwrap > /dev/null; then
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+        fi
+        # Ubuntu 24.04 forbids user namespaces to programs that have no AppArmor profile.
+        switch=kernel.apparmor_restrict_unprivileged_userns
+        if [[ $(sysctl -n "$switch" 2> /dev/null) == 1 ]]; then sudo sysctl -w "$switch=0"; fi
 
     # Inputs arrive in the environment, so that none is ever read as shell code.
     - id: audit

@@ -129,3 +129,23 @@ def test_the_commit_hook_lints_skills_and_agents_only(tmp_path):
     assert [name for name in wanted + others if re.search(hook["files"], name)] == wanted
     write_tree(tmp_path, {"a/SKILL.md": "No frontmatter.\n"})
     assert call(*hook["entry"].split()[1:], tmp_path / "a/SKILL.md").exit_code == 1
+
+
+@pytest.mark.parametrize(("wanted", "switch", "steps"), [("true", 1, 3), ("true", 0, 2), ("false", 1, 0)])
+def test_the_sandbox_is_set_up_only_on_request(tmp_path, wanted, switch, steps):
+    for name, script in {"sudo": 'echo "$@"', "sysctl": f"echo {switch}"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    script = next(step["run"] for step in STEPS if step.get("id") == "bubblewrap")
+    variables = {"PATH": str(tmp_path), "WANTED": wanted}
+    done = subprocess.run(
+        ["/bin/bash", "-ec", script], env=variables, capture_output=True, text=True, check=True
+    )
+    assert (
+        done.stdout.splitlines()
+        == [
+            "apt-get update -qq",
+            "apt-get install -y -qq bubblewrap",
+            "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+        ][:steps]
+    )

@@ -137,5 +137,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         reuse = options.reuse or folder.follows is not None
         runner = TrialRunner(target, services.scheduler, meter, cache, folder, reuse)
         suite = SuiteFile(loaded, frozen=options.frozen)
-        writer = replace(writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path))
+        writer = replace(
+            writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path)
+        )
         yield Context(services, suite, folder, meter, runner, writer, grader, datetime.now(UTC))
