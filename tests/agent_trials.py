@@ -5,11 +5,15 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import anyio
 import pytest
 
+from agent_audit.models.select import choose_models
 from agent_audit.records.call import Job
+from agent_audit.records.options import Options
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.records.suite import Case
 from agent_audit.targets.agents.claude.driver import ClaudeDriver
@@ -42,11 +46,18 @@ def make_job(skill=None, *, prompt="Write a note.", timeout_s=60, given=None, im
     return Job(Case(id=1, prompt=prompt, **case), skill, timeout_s, inputs=given or {}, images=images)
 
 
-async def start_agent(server: Server, *, model=MODEL, environ=None, price=None, **options) -> AgentRunner:
+async def start_agent(
+    server: Server, *, model=MODEL, environ=None, price=None, gateway=True, **options
+) -> AgentRunner:
+    """Without the `gateway`, Claude Code is run as it is for a cloud sign-in: outside the sandbox."""
     environ = {**os.environ, "ANTHROPIC_API_KEY": KEY, **(environ or {})}
-    agent = AgentRunner(
-        ClaudeDriver(model, base_url=server.url, environ=environ, price=price), environ, **options
-    )
+    rates = price and (price.input_usd, price.output_usd)
+    route = choose_models(
+        Options(model=f"anthropic:{model}", base_url=server.url, price=rates), environ
+    ).route
+    driver = ClaudeDriver(route, environ)
+    driver.dialect = driver.dialect if gateway else None
+    agent = AgentRunner(driver, environ, **options)
     await agent.start()
     return agent
 
@@ -85,3 +96,22 @@ def play(*moves: Response | Callable[[Body], Response]) -> Callable[[Body], Resp
 def sent(server: Server) -> str:
     """All that the model was shown."""
     return json.dumps(server.bodies)
+
+
+def processes_naming(word: str) -> list[bytes]:
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if word.encode() in (line := path.read_bytes()):
+                found.append(line)
+    return found
+
+
+async def until(condition, timeout_s=30) -> None:
+    with anyio.fail_after(timeout_s):
+        while not condition():
+            await anyio.sleep(0.05)
+
+
+def is_lingering(name: str) -> bool:
+    return any(line.startswith(name.encode()) for line in processes_naming(name))

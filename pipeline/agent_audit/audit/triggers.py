@@ -12,18 +12,20 @@ from agent_audit.files import write_json
 from agent_audit.formats.existing import read_trigger_queries
 from agent_audit.generate.queries import score_queries, write_queries
 from agent_audit.models.scheduler import CallSpec, Meter
-from agent_audit.records.call import CallError, Job, Target
+from agent_audit.records.call import CallError, Job, Purse, Target
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.records.trial import Answer
 
-NEEDS_AGENT = "Trigger tests need a skill folder and the agent runner (--model anthropic:MODEL)."
+NEEDS_AGENT = "Trigger tests need a skill folder and an agent runner (--model anthropic:MODEL, or --runner)."
 
 
 @runtime_checkable
 class Watcher(Target, Protocol):
-    async def watch_triggers(self, query: str, skills: Sequence[Skill], timeout_s: float) -> Answer: ...
+    async def watch_triggers(
+        self, query: str, skills: Sequence[Skill], timeout_s: float, budget: Purse
+    ) -> Answer: ...
 
 
 def can_test_triggers(services: Services, skill: Skill) -> bool:
@@ -56,7 +58,11 @@ async def measure_triggers(
         spec = CallSpec("trigger", "", bound_usd, timeout_s + target.profile.grace_s, meter)
         try:
             answer, _ = await services.scheduler.call(
-                target, spec, lambda: target.watch_triggers(query.query, installed, timeout_s)
+                target,
+                spec,
+                lambda: target.watch_triggers(
+                    query.query, installed, timeout_s, services.scheduler.purse(meter)
+                ),
             )
         except CallError as error:
             answer = Answer(fault=error.fault)

@@ -51,8 +51,8 @@ model_flags = _together(
     judge_flag("--model"),
     click.option(
         "--runner",
-        type=click.Choice(["agent", "chat"]),
-        help="With tools, or with the skill as system prompt.",
+        type=click.Choice(["agent", "chat", "codex", "gemini", "opencode"]),
+        help="The agent program (agent is Claude Code), or chat, which has the skill as system prompt and no tools.",
     ),
     call_flags,
 )

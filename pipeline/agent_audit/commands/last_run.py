@@ -1,8 +1,8 @@
 """Find a saved run, and take up its settings."""
 
 from dataclasses import replace
-from typing import get_args
 from pathlib import Path
+from typing import get_args
 
 from agent_audit.audit.load import LoadedSkill, load_skill
 from agent_audit.errors import AuditError
@@ -38,7 +38,8 @@ def as_in(options: Options, run: Run) -> Options:
     return replace(
         options,
         model=run.target.model,
-        runner=options.runner or next((name for name in get_args(Runner) if name == run.target.runner), "chat"),
+        runner=options.runner
+        or next((name for name in get_args(Runner) if name == run.target.runner), "chat"),
         writer=options.writer or run.summary.writer,
         judge=options.judge or run.summary.judge,
     )

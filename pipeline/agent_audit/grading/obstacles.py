@@ -27,7 +27,11 @@ def why_untestable(assertion: Assertion, target: Profile) -> str | None:
         return f"not testable here: {assertion.unsupported}"
     if assertion.check is not None and needs_tools(assertion.check) and "tools" not in target.abilities:
         return f"not testable here: it checks files or tool calls, and {target.label} has no tools. {_AGENT_REMEDY}"
-    if assertion.check is not None and assertion.check.kind == "tool_used" and assertion.check.value in target.absent_tools:
+    if (
+        assertion.check is not None
+        and assertion.check.kind == "tool_used"
+        and assertion.check.value in target.absent_tools
+    ):
         return f"not testable here: it checks the tool {assertion.check.value}, which {target.label} lacks."
     if assertion.check is not None and assertion.check.kind == "command" and "shell" not in target.abilities:
         return f"not testable here: it runs a command, and {target.label} has no sandbox."

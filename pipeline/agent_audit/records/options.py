@@ -83,9 +83,7 @@ class Options:
                     f"--cover writes and runs cases for claims, which {flag} prevents. Drop one."
                 )
         if self.batch and (self.runner not in (None, "chat") or self.targets):
-            raise AuditError(
-                "--batch sends one model's chat trials. Drop it, or --runner and --targets."
-            )
+            raise AuditError("--batch sends one model's chat trials. Drop it, or --runner and --targets.")
         if self.reuse and not self.cache:
             raise AuditError(
                 "--reuse reads trials from the cache and --no-cache turns it off. Drop one of them."

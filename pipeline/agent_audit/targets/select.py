@@ -1,14 +1,28 @@
 """Choose what answers a case. An agent program's module is imported only once it is chosen."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent_audit.errors import AuditError
-from agent_audit.models.select import choose_models
+from agent_audit.models.select import Route, choose_models
 from agent_audit.records.call import Model, Target
 from agent_audit.records.options import Options
 from agent_audit.targets.chat import ChatRunner
+
+if TYPE_CHECKING:
+    from agent_audit.targets.agents.driver import Driver
+
+# The vendors whose models each agent runner takes.
+_VENDORS = {
+    "agent": ("anthropic",),
+    "codex": ("openai",),
+    "gemini": ("gemini",),
+    "opencode": ("openai", "anthropic", "gemini"),
+}
+_SESSIONS = {"codex": "Codex", "gemini": "GeminiCli", "opencode": "OpenCode"}
 
 
 @dataclass(frozen=True)
@@ -26,17 +40,28 @@ def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequen
     """`hidden` lists what an agent's trials must not be able to see."""
     models = choose_models(options, environ)
     route = models.route
-    target: Target = ChatRunner(models.tested)
-    is_claude = route is not None and route.vendor == "anthropic"
-    if not options.batch and (options.runner or ("agent" if is_claude else "chat")) == "agent":
-        if route is None or not is_claude:
-            spec = options.model
-            raise AuditError(f"The agent runner needs an anthropic: model, not {spec}. Use --runner chat.")
-        from agent_audit.targets.agents.claude.driver import ClaudeDriver
-        from agent_audit.targets.agents.runner import AgentRunner
-
-        url, price = route.profile.endpoint, route.profile.price
-        target = AgentRunner(
-            ClaudeDriver(route.name, base_url=url, environ=environ, price=price), environ, hidden
+    runner = options.runner or ("agent" if route and route.vendor == "anthropic" else "chat")
+    if options.batch or runner == "chat":
+        return Backends(ChatRunner(models.tested), models.writer, models.judge)
+    if route is None or route.vendor not in _VENDORS[runner]:
+        fitting = [name for name, vendors in _VENDORS.items() if route and route.vendor in vendors]
+        needed = " or ".join(f"{vendor}:MODEL" for vendor in _VENDORS[runner])
+        raise AuditError(
+            f"--runner {runner} needs --model {needed}, not {models.tested.profile.model}. "
+            f"For that model, use --runner {' or '.join([*fitting, 'chat'])}."
         )
+    from agent_audit.targets.agents.runner import AgentRunner
+
+    target = AgentRunner(choose_driver(runner, route, environ), environ, hidden)
     return Backends(target, models.writer, models.judge)
+
+
+def choose_driver(runner: str, route: Route, environ: Mapping[str, str]) -> "Driver":
+    if runner == "agent":
+        from agent_audit.targets.agents.claude.driver import ClaudeDriver
+
+        return ClaudeDriver(route, environ)
+    from agent_audit.targets.agents.headless.driver import HeadlessDriver
+
+    module = importlib.import_module(f"agent_audit.targets.agents.headless.{runner}")
+    return HeadlessDriver(getattr(module, _SESSIONS[runner]), route, environ)

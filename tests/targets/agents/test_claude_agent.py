@@ -9,8 +9,9 @@ import pytest
 
 from agent_audit.errors import AuditError
 from agent_audit.records.call import CallError, Image, Price
-from agent_audit.sandbox.workspace import MAX_FILE_BYTES, MAX_FILES
-from agent_audit.targets.agents.claude.driver import ClaudeDriver
+from agent_audit.records.options import Options
+from agent_audit.sandbox.written import MAX_FILES, MAX_TEXT_BYTES
+from agent_audit.targets.select import choose_backends
 from agent_trials import (
     KEY,
     MODEL,
@@ -164,7 +165,7 @@ async def test_stand_ins_print_any_text_and_run_none_of_it():
 async def test_written_files_are_bounded():
     script = (
         "rm old; echo 2 > edited; printf '\\0' > binary; mkfifo pipe;"
-        f"yes | head -c {MAX_FILE_BYTES + 1} > big;"
+        f"yes | head -c {MAX_TEXT_BYTES + 1} > big;"
         f"mkdir many; cd many; touch $(seq {MAX_FILES})"
     )
     answer, _ = await run_trial(
@@ -173,7 +174,7 @@ async def test_written_files_are_bounded():
     top = {name: content for name, content in answer.files.items() if "/" not in name}
     assert top == {"big": None, "binary": None, "edited": "2\n", "pipe": None}
     assert (len(answer.files), answer.edited) == (MAX_FILES, ("edited",))
-    assert [note.split(":")[0].split()[0] for note in answer.notes] == ["Links", "Only", "Files"]
+    assert [note.split(":")[0].split()[0] for note in answer.notes] == ["Files", "Only", "Files"]
 
 
 @pytest.mark.parametrize(
@@ -197,8 +198,8 @@ async def test_a_folder_that_cannot_be_furnished_costs_nothing(job, kind, cause)
     [
         (error(401, f"bad key {KEY}"), "auth", None),
         (error(403, f"bad key {KEY}"), "auth", None),
-        (error(429, headers={"retry-after": "7"}), "rate_limit", pytest.approx(8, abs=1)),
-        (error(429, headers={"retry-after": "120"}), "rate_limit", None),
+        (error(429, headers={"retry-after": "7"}), "rate_limit", 7),
+        (error(429, headers={"retry-after": "120"}), "rate_limit", 120),
         (error(500), "server", None),
         (dropped(), "connection", None),
     ],
@@ -276,7 +277,7 @@ async def test_an_unknown_model_has_a_cost_only_if_given_a_price(price, cost_usd
 
 def test_a_missing_key_names_the_remedy():
     with pytest.raises(AuditError, match="Set ANTHROPIC_API_KEY"):
-        ClaudeDriver(MODEL, base_url=None, environ={})
+        choose_backends(Options(model=f"anthropic:{MODEL}"), {})
 
 
 async def watch(respond, skills, timeout_s=60, **options):

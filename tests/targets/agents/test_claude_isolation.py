@@ -1,5 +1,6 @@
-"""One proof for each promise in docs/agent-runner.md.
+"""The promises of docs/agent-runner.md, where Claude Code runs outside the sandbox and only its commands inside.
 
+test_contract.py proves them for each program that runs whole in the sandbox.
 Every canary is planted by the test, and a control shows that the same probe finds what is within reach.
 """
 
@@ -12,31 +13,35 @@ import sys
 import tempfile
 import threading
 import uuid
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 import pytest
 
+import agent_trials
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.claude.permissions import DeniedError, Gate
 from agent_trials import (
     KEY,
     RULE,
     bash,
+    is_lingering,
     make_job,
     make_skill,
     needs_sandbox,
     play,
+    processes_naming,
     read_skill,
-    run_trial,
     sent,
     start_agent,
     trial_root,
+    until,
 )
 from loopback import Response, Server, text, tool
 
+run_trial = partial(agent_trials.run_trial, gateway=False)
 pytestmark = pytest.mark.anyio
 CANARY = "canary-that-must-stay-hidden"
 CONTROL = "control-that-must-be-seen"
@@ -159,7 +164,7 @@ async def test_neither_the_key_nor_the_users_variables_are_in_view(monkeypatch):
     assert [f"\nMINE={CONTROL}\n" in f"\n{call.result}" for call in answer.tool_calls] == [True, True, False]
     assert KEY not in sent(server) and CANARY not in sent(server)
     headers = server.requests[0].headers
-    assert headers["x-api-key"] == KEY and "x-users" not in headers
+    assert headers["x-api-key"] == KEY and headers["x-users"] == CANARY
 
 
 @needs_sandbox
@@ -310,27 +315,8 @@ async def test_a_sandbox_that_breaks_later_is_a_fault(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def processes_naming(word: str) -> list[bytes]:
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            if word.encode() in (line := path.read_bytes()):
-                found.append(line)
-    return found
-
-
-async def until(condition) -> None:
-    with anyio.fail_after(30):
-        while not condition():
-            await anyio.sleep(0.05)
-
-
 def linger(name: str) -> Response:
     return bash(f"setsid bash -c 'exec -a {name} sleep 60' & wait; tail -f /dev/null")
-
-
-def is_lingering(name: str) -> bool:
-    return any(line.startswith(name.encode()) for line in processes_naming(name))
 
 
 @needs_sandbox
@@ -352,11 +338,11 @@ AUDIT = """
 import os, sys, anyio
 from agent_audit.records.call import Job
 from agent_audit.records.suite import Case
-from agent_audit.targets.agents.claude.driver import ClaudeDriver
-from agent_audit.targets.agents.runner import AgentRunner
+from agent_audit.records.options import Options
+from agent_audit.targets.select import choose_backends
 
 async def main():
-    agent = AgentRunner(ClaudeDriver("claude-sonnet-5-6", base_url=sys.argv[1], environ=os.environ), os.environ)
+    agent = choose_backends(Options(base_url=sys.argv[1]), os.environ).target
     await agent.start()
     await agent.run(Job(Case(id=1, prompt="Wait."), None, 60))
 

@@ -1,9 +1,12 @@
 """The agent runner: prepare a trial's folder, let a driver's program work in it, and collect the result."""
 
+import importlib
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.to_thread
@@ -11,19 +14,31 @@ import anyio.to_thread
 from agent_audit.errors import AuditError
 from agent_audit.models.prices import ceiling_usd
 from agent_audit.prompts.render import render
-from agent_audit.records.call import CallError, Job
+from agent_audit.records.call import CallError, Job, Profile, Purse
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, ToolCall
 from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_sandbox
+from agent_audit.sandbox.end_state import collect_workspace
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.workspace import SetupError, Snapshot, collect_files, prepare_workspace
+from agent_audit.sandbox.workspace import SetupError, prepare_workspace
+from agent_audit.sandbox.written import Snapshot
 from agent_audit.targets.agents.driver import AgentTask, Driver
+from agent_audit.targets.agents.gateway.account import Account
+from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
 from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.text.markdown import INLINE_SHELL
+
+if TYPE_CHECKING:
+    from agent_audit.targets.agents.gateway.upstream import Upstream
 
 _UNREAD = (
     "The agent did not read the skill when told to, so the trial was rerun with the skill in its prompt."
 )
+_UNBILLED = "A request ended before its bill came. It is left out of the cost, and counts against the budget."
+_OWN_SANDBOX = (
+    "Setting AGENT_AUDIT_SANDBOX=claude gives it one in Claude Code's own sandbox, which promises less."
+)
+_SUBAGENTS = re.compile(r"(?i)\bsub-?agent")
 
 
 class AgentRunner:
@@ -47,25 +62,42 @@ class AgentRunner:
         if max_turns < 1 or not trial_budget_usd > 0:
             raise AuditError("The caps on a trial's turns and spend must be above zero.")
         self._driver = driver
-        self.start = driver.start
+        self._access = driver.route.access
         self._search_path = environ.get("PATH", os.defpath)
+        self._hidden = [*hidden, *([Path(environ["HOME"])] if environ.get("HOME") else [])]
         self._max_turns = max_turns
         self._budget_usd = trial_budget_usd
+        self._upstream: Upstream | None = None
         self._sandbox: Sandbox | None = None
-        own = driver.profile
+        self.profile = own = driver.profile
         try:
-            home = [Path(environ["HOME"])] if environ.get("HOME") else []
-            self._sandbox = find_sandbox(environ, [*hidden, *home], driver.skill_variable)
+            if not driver.has_own_sandbox:
+                self._sandbox = find_sandbox(environ, self._hidden, driver.skill_variable)
             self.profile = own.model_copy(update={"abilities": (*own.abilities, "shell")})
         except SandboxError as error:
-            note = f"The agent had no shell, because {error}. A shell needs a working bubblewrap sandbox."
+            if driver.needs_sandbox:
+                raise AuditError(f"--runner {own.runner} works only in a sandbox, and {error}.") from error
+            note = f"The agent had no shell, because {error}. {_OWN_SANDBOX}"
             self.profile = own.model_copy(update={"notes": (*own.notes, note)})
 
+    async def start(self) -> None:
+        await self._driver.start()
+        if self._driver.dialect is not None and self._upstream is None:
+            # The import is slow, and would stall every other task.
+            await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.gateway.server")
+            from agent_audit.targets.agents.gateway.upstream import Upstream
+
+            self._upstream = Upstream(self._driver.route, self.profile, self._driver.dialect)
+
     async def close(self) -> None:
-        """Nothing outlives a trial, so there is nothing to release."""
+        if self._upstream is not None:
+            await self._upstream.close()
 
     def bound_usd(self, job: Job) -> float | None:
-        """The cap is checked between requests, so the last may pass it by as much as one request can cost."""
+        """The cap is checked between requests, so the last may pass it by as much as one request can cost.
+
+        This is reserved only where there is no gateway, which reserves for each request instead.
+        """
         own = self.profile
         last = ceiling_usd(own.price, input_tokens=own.context_tokens, output_tokens=own.output_tokens)
         return last and self._budget_usd + last
@@ -73,7 +105,7 @@ class AgentRunner:
     async def run(self, job: Job) -> Answer:
         deadline = anyio.current_time() + job.timeout_s
         answer, saw_skill = await self._attempt(job, deadline, self._budget_usd, inline=False)
-        notes = _note_switched_off(job.skill)
+        notes = _note_switched_off(job.skill, self.profile)
         if answer.fault is None and not saw_skill:
             # Grading this reply would blame the skill for words that the model never saw.
             spent = answer.usage
@@ -87,7 +119,9 @@ class AgentRunner:
             notes.append(_UNREAD)
         return answer.model_copy(update={"notes": (*notes, *answer.notes)})
 
-    async def watch_triggers(self, query: str, skills: Sequence[Skill], timeout_s: float) -> Answer:
+    async def watch_triggers(
+        self, query: str, skills: Sequence[Skill], timeout_s: float, budget: Purse | None = None
+    ) -> Answer:
         """Install the skills, send the query, and stop at the first that the agent chooses.
 
         `tool_calls` names the skills used. A miss has none and no fault. It raises and costs as `run` does.
@@ -96,9 +130,10 @@ class AgentRunner:
             message = f"{agent.name} is an agent file, and only a skill can be triggered"
             return Answer(fault=Fault(kind="setup", message=message))
         deadline = anyio.current_time() + timeout_s
+        watch = TriggerWatch(skills)
         with TrialFolder() as folder:
             try:
-                installed = self._driver.install_skills(skills, folder)
+                installed = self._driver.install_skills(watch.marked if self._upstream else skills, folder)
             except SetupError as error:
                 return Answer(fault=Fault(kind="setup", message=str(error)))
             transcript = Transcript(folder)
@@ -108,14 +143,15 @@ class AgentRunner:
                 return answered and bool(self._driver.list_used_skills(transcript, installed))
 
             caps = deadline, self._budget_usd, self._max_turns
-            task = AgentTask([([query], ())], *caps, installed=installed, is_done=has_loaded)
-            usage, fault = await self._driver.converse(task, transcript, self._sandbox)
-            used = self._driver.list_used_skills(transcript, installed)
-            if fault and not used:
-                return Answer(usage=usage, fault=fault)
-            calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
-            reply = self._driver.access.clean(transcript.replies[-1])
-            return Answer(output=reply, tool_calls=calls, usage=usage)
+            task = AgentTask(
+                [([query], ())], *caps, installed=installed, is_done=has_loaded, hidden=self._hidden
+            )
+            ended = await self._converse(task, transcript, budget, watch.see)
+            if used := watch.used or self._driver.list_used_skills(transcript, installed):
+                calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
+                ended = ended.model_copy(update={"tool_calls": calls, "fault": None})
+            reply = None if ended.fault else self._access.clean(transcript.replies[-1])
+            return ended.model_copy(update={"output": reply})
 
     async def _attempt(
         self, job: Job, deadline: float, budget_usd: float, *, inline: bool
@@ -130,48 +166,69 @@ class AgentRunner:
             opening = [job.case.prompt]
             if skill is not None:
                 main, text = folder.skill / skill.main.path, skill.main.text if inline else None
-                opening.insert(0, render("agent_skill", main=main, folder=folder.skill, text=text))
+                # Codex has no tool of that name.
+                how = "" if self.profile.runner == "codex" else " with the Read tool"
+                opening.insert(0, render("agent_skill", main=main, folder=folder.skill, text=text, how=how))
             transcript = Transcript(folder, skill, skill_read=skill is None or inline)
-            # If the skill went unread, the trial is rerun, so its follow-ups would be wasted.
-            follow_ups = takewhile(lambda _: transcript.skill_read, [([text], ()) for text in job.case.turns])
-            turns = chain([(opening, job.images)], follow_ups)
-            system = agent.body if agent else None
-            task = AgentTask(turns, deadline, budget_usd, self._max_turns, system, job.case.mcp)
-            usage, fault = await self._driver.converse(task, transcript, self._sandbox)
+            watch = ReadingWatch(skill.body if skill and self._upstream and not inline else "")
 
-            clean = self._driver.access.clean
-            *earlier, reply = map(clean, transcript.replies or [""])
-            files, notes = (
-                ({}, []) if fault else await anyio.to_thread.run_sync(collect_files, folder.work, before)
-            )
-            answer = Answer(
-                output=None if fault else reply,
-                earlier=tuple(earlier),
-                final=None if fault or clean(transcript.final) == reply else clean(transcript.final),
-                thinking=tuple(clean(folder.shorten(text)) for text in transcript.thinking),
-                partial=(reply or None) if fault else None,
-                tool_calls=transcript.list_calls(clean),
-                files=files,
-                edited=tuple(name for name in files if name in before),
-                usage=usage,
-                fault=fault,
-                notes=tuple(notes),
-            )
-            return answer, transcript.skill_read
+            def saw_skill() -> bool:
+                return transcript.skill_read and watch.complete
+
+            # If the skill went unread, the trial is rerun, so its follow-ups would be wasted.
+            follow_ups = takewhile(lambda _: saw_skill(), [([text], ()) for text in job.case.turns])
+            turns = chain([(opening, job.images)], follow_ups)
+            caps, system = (deadline, budget_usd, self._max_turns), agent.body if agent else None
+            task = AgentTask(turns, *caps, system, job.case.mcp, hidden=self._hidden)
+            ended = await self._converse(task, transcript, job.budget, watch.see)
+            answer = transcript.fill(ended, self._access.clean)
+            if answer.fault is None and not saw_skill() and not folder.read_broken_limit():
+                return answer, False
+            return await collect_workspace(answer, folder, before, job, self._sandbox), True
+
+    async def _converse(
+        self,
+        task: AgentTask,
+        transcript: Transcript,
+        budget: Purse | None,
+        watch: Callable[[str], bool | None],
+    ) -> Answer:
+        """An answer with only the usage, the fault and notes. If `watch` returns True, the trial ends."""
+        if self._upstream is None:
+            usage, fault = await self._driver.converse(task, transcript, self._sandbox, None)
+            return Answer(usage=usage, fault=fault)
+        from agent_audit.targets.agents.gateway.server import Gateway, StoppedError
+
+        account = Account(task.budget_usd, budget)
+        gateway = Gateway(self._upstream, account, transcript.folder, task.mcp)
+        gateway.watchers.append(lambda request: watch(request.text))
+        try:
+            async with gateway.serve(confined=self._sandbox is not None):
+                _, fault = await self._driver.converse(task, transcript, self._sandbox, gateway)
+        except CallError as error:
+            error.usage = account.usage
+            raise
+        except StoppedError as stop:
+            fault = stop.fault
+        return Answer(usage=account.usage, fault=fault, notes=(_UNBILLED,) if account.unbilled else ())
 
     async def _prepare(self, folder: TrialFolder, job: Job, deadline: float) -> Snapshot | Fault:
         with anyio.CancelScope(deadline=deadline):
             try:
                 return await prepare_workspace(folder, job, self._sandbox, self._search_path)
             except SetupError as error:
-                return Fault(kind="setup", message=self._driver.access.excerpt(folder.shorten(str(error))))
+                return Fault(kind="setup", message=self._access.excerpt(folder.shorten(str(error))))
         return Fault(kind="timeout", message="the case's set-up did not finish in time. Raise --timeout.")
 
 
-def _note_switched_off(skill: Skill | None) -> list[str]:
+def _note_switched_off(skill: Skill | None, profile: Profile) -> list[str]:
     if skill is None:
         return []
-    found = {"hooks were": skill.header.get("hooks"), "inline shell was": INLINE_SHELL.search(skill.body)}
+    found = {
+        "hooks were": skill.header.get("hooks"),
+        "inline shell was": INLINE_SHELL.search(skill.body),
+        "subagents were": "Agent" in profile.absent_tools and _SUBAGENTS.search(skill.body),
+    }
     return [
         f"The skill's {feature} switched off, so it may behave otherwise when installed."
         for feature, present in found.items()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_audit.records.skill import Skill
-from agent_audit.records.trial import ToolCall
+from agent_audit.records.trial import Answer, ToolCall
 from agent_audit.sandbox.trial_folder import TrialFolder
 
 MAX_RESULT_CHARS = 50_000
@@ -22,6 +22,7 @@ class Call:
     input: dict[str, Any]
     result: str | None = None
     failed: bool = False
+    by_subagent: bool = False
 
 
 @dataclass
@@ -52,24 +53,42 @@ class Transcript:
         self.final = text if self._after_call else self.final + text
         self._after_call = False
 
+    def add_message(self, text: str) -> None:
+        """A whole message, which starts a paragraph."""
+        self._after_call = True
+        self.add_text(text)
+
     def add_thinking(self, text: str) -> None:
         if text.strip():
             self.thinking.append(_clip(text))
 
-    def add_call(self, call_id: str, name: str, given: dict[str, Any]) -> None:
-        self.calls[call_id] = Call(name, given)
+    def add_call(self, call_id: str, name: str, given: dict[str, Any], *, by_subagent: bool = False) -> None:
+        self.calls[call_id] = Call(name, given, by_subagent=by_subagent)
         self._after_call = True
 
     def add_result(self, call_id: str, result: str, failed: bool) -> None:
         if (call := self.calls.get(call_id)) is None:
             return
         call.result, call.failed = result, failed
-        if not self.skill_read and len(self.replies) == 1 and self._shows_main(call):
+        if not self.skill_read and len(self.replies) == 1 and not call.by_subagent and self._shows_main(call):
             # Text from before the read is dropped, since the agent wrote it without having seen the skill.
             self.skill_read = True
             self.replies[-1] = self.final = ""
 
-    def list_calls(self, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
+    def fill(self, answer: Answer, clean: Callable[[str], str]) -> Answer:
+        """The answer with what was said and done. If it has a fault, the reply is only `partial`."""
+        *earlier, reply = map(clean, self.replies or [""])
+        said = {
+            "earlier": tuple(earlier),
+            "thinking": tuple(clean(self.folder.shorten(text)) for text in self.thinking),
+            "tool_calls": self._list_calls(clean),
+        }
+        if answer.fault is not None:
+            return answer.model_copy(update={**said, "partial": reply or None})
+        final = clean(self.final)
+        return answer.model_copy(update={**said, "output": reply, "final": None if final == reply else final})
+
+    def _list_calls(self, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
         """The calls as evidence: without the ordered read, the skill's words or this trial's paths."""
 
         def tidy(value: Any) -> Any:
@@ -85,6 +104,7 @@ class Transcript:
                 input=tidy(call.input),
                 result=_clip(tidy(self._without_skill_text(call))),
                 failed=call.failed or call.result is None,
+                by_subagent=call.by_subagent,
             )
             for call in self.calls.values()
             if not self._only_reads_main(call)

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import claude_agent_sdk as sdk
@@ -14,23 +14,35 @@ from agent_audit.records.call import CallError
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
 from agent_audit.targets.agents.claude.options import Settings, build_options
-from agent_audit.targets.agents.driver import AgentTask
+from agent_audit.targets.agents.driver import ENDINGS, AgentTask
 from agent_audit.targets.agents.transcript import Transcript
 
+if TYPE_CHECKING:
+    from agent_audit.targets.agents.gateway.server import Gateway
+
 _INTERRUPT_GRACE_S = 5
+# Claude Code caps the main agent's turns. The gateway's cap leaves room for subagents.
+_AGENTS_PER_TURN = 5
+_OWN_SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
 _EXIT_CODE_LINE = re.compile(r"\AExit code \d+\n")
 
 
 class Conversation:
     def __init__(
-        self, settings: Settings, task: AgentTask, transcript: Transcript, sandbox: Sandbox | None
+        self,
+        settings: Settings,
+        task: AgentTask,
+        transcript: Transcript,
+        sandbox: Sandbox | None,
+        gateway: "Gateway | None",
     ) -> None:
         self._settings = settings
         self._task = task
+        self._gateway = gateway
         self._transcript = transcript
         self._stderr: deque[str] = deque(maxlen=3)
-        options = build_options(settings, task, transcript.folder, sandbox)
+        options = build_options(settings, task, transcript.folder, sandbox, gateway)
         options.stderr = self._stderr.append
         self._client = sdk.ClaudeSDKClient(options)
         self._result: sdk.ResultMessage | None = None
@@ -68,8 +80,8 @@ class Conversation:
                     if self._must_stop():
                         break
             if timer.cancelled_caught:
-                self._fail("timeout", "the agent did not finish in time. Raise --timeout.")
-            if self._in_turn:
+                self._fault = self._fault or ENDINGS["timeout"]
+            if self._in_turn and self._gateway is None:
                 await self._interrupt()
         except Exception as error:
             # The SDK reports some failures of its process as a bare Exception.
@@ -79,6 +91,7 @@ class Conversation:
         finally:
             self._transcript.folder.end_processes()
             with anyio.CancelScope(shield=True):
+                await self._drain()
                 await self._client.disconnect()
         if self._fault is None:
             self._raise_api_failure()
@@ -93,6 +106,8 @@ class Conversation:
             message = {"role": "user", "content": content}
             yield {"type": "user", "message": message, "parent_tool_use_id": None}
 
+        if self._gateway is not None:
+            self._gateway.allow(self._task.max_turns * _AGENTS_PER_TURN)
         self._transcript.begin_turn()
         self._in_turn = True
         await self._client.query(prompt())
@@ -113,6 +128,12 @@ class Conversation:
                     self._result, self._in_turn = message, False
                     return
 
+    async def _drain(self) -> None:
+        """The SDK leaves its pipes open unless they have ended, and a sandbox takes a moment to let go of them."""
+        with anyio.move_on_after(_INTERRUPT_GRACE_S), suppress(Exception):
+            async for _ in self._client.receive_messages():
+                pass
+
     def _observe(self, message: sdk.Message) -> None:
         if isinstance(message, sdk.ResultMessage):
             self._result, self._in_turn = message, False
@@ -120,9 +141,13 @@ class Conversation:
             # Before the first answer a restart loses nothing, so the scheduler retries: it can slow every trial.
             if not self._answered or message.data.get("error_status") in (401, 403):
                 self._retry = message.data
+        elif isinstance(message, sdk.AssistantMessage) and message.parent_tool_use_id is not None:
+            for block in message.content:
+                if isinstance(block, sdk.ToolUseBlock):
+                    self._transcript.add_call(block.id, block.name, block.input, by_subagent=True)
         elif isinstance(message, sdk.AssistantMessage) and (message.error or message.model == "<synthetic>"):
             self._api_error = message.error
-        elif isinstance(message, sdk.AssistantMessage) and message.parent_tool_use_id is None:
+        elif isinstance(message, sdk.AssistantMessage):
             self._answered = True
             for block in message.content:
                 if isinstance(block, sdk.TextBlock):
@@ -134,25 +159,29 @@ class Conversation:
         elif isinstance(message, sdk.UserMessage) and isinstance(message.content, list):
             for block in message.content:
                 if isinstance(block, sdk.ToolResultBlock):
-                    self._observe_result(block)
+                    self._observe_result(block, message.tool_use_result)
 
-    def _observe_result(self, block: sdk.ToolResultBlock) -> None:
+    def _observe_result(self, block: sdk.ToolResultBlock, details: object) -> None:
         text = block.content or ""
         if isinstance(text, list):
             text = "\n".join(part.get("text", f"[{part.get('type')}]") for part in text)
-        self._transcript.add_result(block.tool_use_id, text, bool(block.is_error))
+        # Claude Code takes exit code 1 from grep, diff or test for no error. The other programs do not.
+        excused = isinstance(details, dict) and bool(details.get("returnCodeInterpretation"))
+        self._transcript.add_result(block.tool_use_id, text, bool(block.is_error) or excused)
         call = self._transcript.calls.get(block.tool_use_id)
         failed = call and call.name == "Bash" and call.failed
-        if failed and (cause := find_start_error(self._transcript.folder, _EXIT_CODE_LINE.sub("", text))):
+        if failed and self._settings.own_sandbox and _OWN_SANDBOX_FAILED in text:
+            self._fail("setup", text)
+        elif failed and (cause := find_start_error(self._transcript.folder, _EXIT_CODE_LINE.sub("", text))):
             self._fail("setup", f"the sandbox did not start: {cause}")
 
     def _check_result(self, result: sdk.ResultMessage) -> None:
         if result.subtype in _LIMITS:
             self._fail("limit", f"the agent reached the cap on one trial's {_LIMITS[result.subtype]}")
         elif result.stop_reason == "refusal":
-            self._fail("refusal", "the model refused the request")
+            self._fault = ENDINGS["refusal"]
         elif self._api_error == "max_output_tokens" or result.stop_reason == "max_tokens":
-            self._fail("truncated", "the reply was cut at the token limit")
+            self._fault = ENDINGS["truncated"]
         elif result.terminal_reason == "api_error":
             return
         elif result.is_error:
@@ -160,10 +189,13 @@ class Conversation:
             full = result.terminal_reason in ("prompt_too_long", "blocking_limit")
             self._fail("limit" if full else "setup", f"Claude Code gave up: {cause}")
         elif not self._transcript.replies[-1].strip():
-            self._fail("empty", "the agent ended its turn without a reply")
+            self._fault = ENDINGS["empty"]
 
     def _raise_api_failure(self) -> None:
         explain, result = self._settings.access.explain, self._result
+        failed = self._retry is not None or (result is not None and result.terminal_reason == "api_error")
+        if failed and self._gateway is not None and self._gateway.failure is not None:
+            raise self._gateway.failure
         if self._retry is not None:
             status, delay_ms = self._retry.get("error_status"), self._retry.get("retry_delay_ms")
             detail = str(self._retry.get("error")).replace("_", " ") if status else "the connection failed"

@@ -1,83 +1,77 @@
 """The `Driver` for Claude Code. The SDK is loaded by `start`."""
 
 import importlib
+import importlib.util
 import json
+import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from agent_audit.models.anthropic.access import find_model
+from agent_audit.errors import AuditError
 from agent_audit.models.prices import find_price
-from agent_audit.records.call import Price
+from agent_audit.models.select import Route
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.workspace import write_skill
+from agent_audit.targets.agents.claude.own_sandbox import WARNING, OwnSandbox
 from agent_audit.targets.agents.claude.permissions import PLUGIN_FOLDER
-from agent_audit.targets.agents.driver import AgentTask
+from agent_audit.targets.agents.driver import AgentTask, describe_agent, place_skills
+from agent_audit.targets.agents.gateway.dialects import MESSAGES
 from agent_audit.targets.agents.transcript import Transcript
-from agent_audit.text.phrases import slug
 
 if TYPE_CHECKING:
     from agent_audit.targets.agents.claude.options import Settings
+    from agent_audit.targets.agents.gateway.server import Gateway
 
 _PLUGIN = "local"
-_AGENT_PROFILE = {
-    "runner": "agent",
-    "abilities": ("tools", "vision"),
-    "output_tokens": 32_000,
-    # Claude Code's own prompt and tools, over a short tool loop, with most of it read from the cache.
-    "overhead_tokens": 14_000,
-    "grace_s": 15.0,
-}
 
 
 class ClaudeDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
+    needs_sandbox = False
     _settings: "Settings"
 
-    def __init__(
-        self, name: str, *, base_url: str | None, environ: Mapping[str, str], price: Price | None = None
-    ) -> None:
-        self._name = name
+    def __init__(self, route: Route, environ: Mapping[str, str]) -> None:
+        self.route = route
+        self.dialect = None if route.access.cloud else MESSAGES
         self._environ = dict(environ)
-        self.access, profile = find_model(name, base_url, environ, price)
-        self.profile = profile.model_copy(update=_AGENT_PROFILE)
+        if (chosen := environ.get("AGENT_AUDIT_SANDBOX") or "bubblewrap") not in ("bubblewrap", "claude"):
+            raise AuditError(f"AGENT_AUDIT_SANDBOX is {chosen!r}. Set it to bubblewrap or claude.")
+        self.has_own_sandbox = chosen == "claude"
+        self._own_sandbox = OwnSandbox.find(environ) if self.has_own_sandbox else None
+        profile = describe_agent(route, "agent", f"Claude Code {_read_version()}".strip())
+        self.profile = profile.model_copy(
+            update={"notes": (*profile.notes, *[WARNING] * self.has_own_sandbox)}
+        )
 
     async def start(self) -> None:
         # The import takes most of a second, which would stall every other task.
         await anyio.to_thread.run_sync(importlib.import_module, "claude_agent_sdk")
         from agent_audit.targets.agents.claude.options import Settings, find_binary
 
-        list_price = find_price("anthropic", self._name)
+        name, access = self.route.name, self.route.access
+        list_price = find_price("anthropic", name)
         self._settings = Settings(
-            self._name, self.profile, list_price, self.access, self._environ, find_binary()
+            name, self.profile, list_price, access, self._environ, find_binary(), self._own_sandbox
         )
 
     async def converse(
-        self, task: AgentTask, transcript: Transcript, sandbox: Sandbox | None
+        self, task: AgentTask, transcript: Transcript, sandbox: Sandbox | None, gateway: "Gateway | None"
     ) -> tuple[Usage, Fault | None]:
         from agent_audit.targets.agents.claude.conversation import Conversation
 
-        return await Conversation(self._settings, task, transcript, sandbox).run()
+        return await Conversation(self._settings, task, transcript, sandbox, gateway).run()
 
     def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
         """Install the skills as a plugin, so that the agent may choose them by itself."""
-        plugin = folder.private / PLUGIN_FOLDER
+        plugin = folder.agent / PLUGIN_FOLDER
         (plugin / ".claude-plugin").mkdir(parents=True)
         (plugin / ".claude-plugin" / "plugin.json").write_text(json.dumps({"name": _PLUGIN}))
-        installed: dict[str, Skill] = {}
-        for skill in skills:
-            name = slug(skill.name, 64) or "skill"
-            while f"{_PLUGIN}:{name}" in installed:
-                name += "-2"
-            target = plugin / "skills" / name
-            write_skill(skill, target)
-            (target / skill.main.path).rename(target / "SKILL.md")
-            installed[f"{_PLUGIN}:{name}"] = skill
-        return installed
+        return {f"{_PLUGIN}:{name}": skill for name, skill in place_skills(skills, plugin / "skills").items()}
 
     def list_used_skills(self, transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:
         # Claude Code also takes the name without the plugin's, and the name in the frontmatter.
@@ -89,3 +83,11 @@ class ClaudeDriver:
             if call.name == "Skill" and not call.failed
         ]
         return list(dict.fromkeys(names[name] for name in asked if name in names))
+
+
+def _read_version() -> str:
+    """That of the bundled binary, read without the slow import of the SDK."""
+    sdk = importlib.util.find_spec("claude_agent_sdk")
+    path = Path(sdk.origin).with_name("_cli_version.py") if sdk and sdk.origin else None
+    found = re.search(r"\d+\.\d+[\w.-]*", path.read_text()) if path and path.exists() else None
+    return found[0] if found else ""

@@ -1,10 +1,11 @@
 """The claude-agent-sdk options that isolate and cap one agent. Importing this module loads the SDK."""
 
 import json
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import claude_agent_sdk as sdk
 
@@ -14,6 +15,7 @@ from agent_audit.prompts.render import render
 from agent_audit.records.call import Price, Profile
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.targets.agents.claude.own_sandbox import OwnSandbox
 from agent_audit.targets.agents.claude.permissions import (
     CONFIG_FOLDER,
     FILE_TOOLS,
@@ -22,6 +24,9 @@ from agent_audit.targets.agents.claude.permissions import (
     Gate,
 )
 from agent_audit.targets.agents.driver import AgentTask
+
+if TYPE_CHECKING:
+    from agent_audit.targets.agents.gateway.server import Gateway
 
 _SWITCHED_OFF = (
     "1M_CONTEXT",
@@ -36,7 +41,14 @@ _SWITCHED_OFF = (
 )
 # The user's proxy and certificates. Claude Code gets these; the agent's commands do not.
 _NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
-_SET_BY_SDK = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_AGENT_SDK_VERSION", "CLAUDE_CODE_SDK_READS_SESSION_STATE")
+_SET_BY_SDK = {
+    "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+    "CLAUDE_AGENT_SDK_VERSION": sdk.__version__,
+    "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
+}
+# The SDK first asks the program for its version, which needs no second sandbox for the binary that it bundles.
+_ANSWER_VERSION = ("/bin/sh", "-c", 'for last; do :; done; [ "$last" = -v ] || exec "$@"', "sh")
+_PROGRAMS = "programs"
 # What Claude Code charges against its spending cap for a model that it does not know.
 _GUESSED_PRICE = Price(input_usd=4, output_usd=20)
 
@@ -51,6 +63,7 @@ class Settings:
     access: Access
     environ: Mapping[str, str] = field(repr=False)
     binary: Path
+    own_sandbox: OwnSandbox | None
 
     def convert_budget(self, budget_usd: float) -> float | None:
         """A cap at our price, in the dollars in which Claude Code counts. A free model needs none."""
@@ -70,10 +83,26 @@ def find_binary() -> Path:
 
 
 def build_options(
-    settings: Settings, task: AgentTask, folder: TrialFolder, sandbox: Sandbox | None
+    settings: Settings,
+    task: AgentTask,
+    folder: TrialFolder,
+    sandbox: Sandbox | None,
+    gateway: "Gateway | None",
 ) -> sdk.ClaudeAgentOptions:
-    (folder.private / CONFIG_FOLDER).mkdir()
-    shell = folder.write_launcher("shell", sandbox.shell(folder)) if sandbox else None
+    (folder.agent / CONFIG_FOLDER).mkdir()
+    sign_in = _choose_sign_in(settings, gateway)
+    variables = _choose_variables(settings, folder) | sign_in
+    shell: Callable[[str], str] | None
+    if sandbox is not None and gateway is not None:
+        binary, shell = settings.binary, str
+        inside = variables | _SET_BY_SDK
+        command = gateway.confine(
+            sandbox, [str(binary)], read=[binary], write=[folder.agent], variables=inside
+        )
+    else:
+        variables |= _choose_outside_variables(folder)
+        command = folder.supervise([str(settings.binary)], "session", [*variables, *_SET_BY_SDK])
+        shell = _confine_commands(settings.own_sandbox, folder, sandbox)
     gate = Gate(folder, shell)
 
     async def decide(tool: str, given: dict[str, Any], _: object) -> sdk.PermissionResult:
@@ -82,35 +111,37 @@ def build_options(
         except DeniedError as error:
             return sdk.PermissionResultDeny(message=str(error))
 
-    variables = _choose_variables(settings, folder)
-    command = folder.supervise([str(settings.binary)], "session", [*variables, *_SET_BY_SDK])
     # An "ask" rule outranks every grant, a skill's own included, and a failed callback is a denial.
     # A PreToolUse hook would not do: when it fails, the call goes ahead.
     rules = {
-        "permissions": {"ask": [*FILE_TOOLS, "Bash"]},
+        "permissions": {"ask": [*FILE_TOOLS, "Bash", "Agent"]},
         "attribution": {"commit": "", "pr": ""},
         "disableAllHooks": True,
         "disableSkillShellExecution": True,
     }
+    if settings.own_sandbox is not None:
+        rules["sandbox"] = settings.own_sandbox.list_settings(folder, task.hidden, sign_in)
+    # Where the gateway knows the price, it holds the cap.
+    counts_itself = gateway is None or settings.profile.price is None
     options = sdk.ClaudeAgentOptions(
-        cli_path=folder.write_launcher("claude", command),
+        cli_path=folder.write_launcher("claude", [*_ANSWER_VERSION, *command]),
         cwd=folder.work,
         env=variables,
         model=settings.model,
-        tools=[*FILE_TOOLS, *(["Bash"] if shell else []), *(["Skill"] if task.installed else [])],
+        tools=[*FILE_TOOLS, "Agent", *(["Bash"] if shell else []), *(["Skill"] if task.installed else [])],
         permission_mode="default",
         can_use_tool=decide,
         settings=json.dumps(rules),
         setting_sources=[],
         strict_mcp_config=True,
         mcp_servers={name: _make_server(name, replies) for name, replies in task.mcp.items()},
-        plugins=[{"type": "local", "path": str(folder.private / PLUGIN_FOLDER)}] if task.installed else [],
+        plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if task.installed else [],
         skills=list(task.installed),
         add_dirs=[folder.skill],
         verbatim_prompts=True,
         extra_args={"restricted": None, "no-session-persistence": None},
         max_turns=task.max_turns,
-        max_budget_usd=settings.convert_budget(task.budget_usd),
+        max_budget_usd=settings.convert_budget(task.budget_usd) if counts_itself else None,
         max_buffer_size=64 * 2**20,
     )
     prompt = render("agent_system", body=task.system)
@@ -123,34 +154,62 @@ def build_options(
             "exclude_dynamic_sections": True,
         }
     else:
-        path = folder.private / "system.md"
+        path = folder.agent / "system.md"
         path.write_text(prompt, encoding="utf-8")
         options.system_prompt = {"type": "file", "path": str(path)}
     return options
 
 
+def _choose_sign_in(settings: Settings, gateway: "Gateway | None") -> dict[str, str]:
+    if gateway is not None:
+        return {"ANTHROPIC_API_KEY": gateway.key, "ANTHROPIC_BASE_URL": gateway.url}
+    network = () if is_loopback(settings.access.url) else _NETWORK
+    proxies = {name: settings.environ[name] for name in network if name in settings.environ}
+    return {**proxies, **settings.access.variables}
+
+
 def _choose_variables(settings: Settings, folder: TrialFolder) -> dict[str, str]:
-    access = settings.access
-    network = () if is_loopback(access.url) else _NETWORK
     return {
-        **{name: settings.environ[name] for name in network if name in settings.environ},
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
-        "ANTHROPIC_API_KEY": access.key,
-        "ANTHROPIC_BASE_URL": access.url,
-        "HOME": str(folder.private / CONFIG_FOLDER),
-        "CLAUDE_CONFIG_DIR": str(folder.private / CONFIG_FOLDER),
-        "TMPDIR": str(folder.private),
-        "CLAUDE_CODE_TMPDIR": str(folder.private),
-        # If it found git, Claude Code would run it outside the sandbox, on settings that a trial can write.
-        "PATH": str(folder.private / "no-programs"),
+        "CLAUDE_CONFIG_DIR": str(folder.agent / CONFIG_FOLDER),
+        "CLAUDE_CODE_TMPDIR": str(folder.agent),
         "SHELL": "/bin/bash",
         "CLAUDE_CODE_MAX_RETRIES": "2",
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.profile.output_tokens),
+        "CLAUDE_CODE_SUBAGENT_MODEL": settings.model,
+        **{f"ANTHROPIC_DEFAULT_{size}_MODEL": settings.model for size in ("HAIKU", "SONNET", "OPUS")},
         # One tool at a time, so that no command can swap a path for a link after the gate has checked it.
         "CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY": "1",
         "DISABLE_AUTO_COMPACT": "1",
         "ENABLE_TOOL_SEARCH": "false",
     }
+
+
+def _choose_outside_variables(folder: TrialFolder) -> dict[str, str]:
+    return {
+        "HOME": str(folder.agent / CONFIG_FOLDER),
+        "TMPDIR": str(folder.agent),
+        # If it found git, Claude Code would run it outside the sandbox, on settings that a trial can write.
+        "PATH": str(folder.private / _PROGRAMS),
+    }
+
+
+def _confine_commands(
+    own: OwnSandbox | None, folder: TrialFolder, sandbox: Sandbox | None
+) -> Callable[[str], str] | None:
+    """For a Claude Code that runs outside our sandbox."""
+    if own is not None:
+        own.link_programs(folder.private / _PROGRAMS)
+        return lambda script: own.write_preamble(folder) + script
+    if sandbox is None:
+        return None
+    launcher = folder.write_launcher("shell", sandbox.shell(folder))
+
+    def confine(script: str) -> str:
+        folder.clear_mount_points()
+        return f"{shlex.join([str(launcher), script])} </dev/null"
+
+    return confine
 
 
 def _make_server(name: str, replies: Mapping[str, str]) -> sdk.McpSdkServerConfig:

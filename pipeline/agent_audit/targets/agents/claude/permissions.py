@@ -2,7 +2,7 @@
 
 import os
 import re
-import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,16 +20,18 @@ class DeniedError(Exception):
 
 @dataclass(frozen=True)
 class Gate:
-    """`shell` is the program that runs a script in the sandbox, or None if there is no sandbox."""
+    """`shell` turns a script into the one that runs it in a sandbox. It is None if there is no sandbox."""
 
     folder: TrialFolder
-    shell: Path | None
+    shell: Callable[[str], str] | None
 
     def admit(self, tool: str, given: dict[str, Any]) -> dict[str, Any]:
         """The input with which the tool may run, or `DeniedError`."""
         if tool == "Bash" and self.shell is not None:
-            self.folder.clear_mount_points()
-            return {**given, "command": f"{shlex.join([str(self.shell), given['command']])} </dev/null"}
+            return {**given, "command": self.shell(given["command"])}
+        if tool == "Agent":
+            # The other inputs would choose another model, another folder or the background.
+            return {name: given[name] for name in ("description", "prompt", "subagent_type") if name in given}
         if tool == "Skill" or tool.startswith("mcp__"):
             return given
         if tool not in FILE_TOOLS:
@@ -37,7 +39,7 @@ class Gate:
         folders = [self.folder.work]
         if tool not in ("Write", "Edit"):
             # Claude Code saves a long tool result under projects/ and tells the agent to read it there.
-            folders += [self.folder.skill, self.folder.private / CONFIG_FOLDER / "projects"]
+            folders += [self.folder.skill, self.folder.agent / CONFIG_FOLDER / "projects"]
         if tool not in ("Glob", "Grep"):
             return {**given, "file_path": self._confine(given["file_path"], folders)}
         start = self._confine(given.get("path") or ".", folders)
