@@ -139,6 +139,7 @@ def verdicts(prompt: str, holds=lambda assertion, work: True):
         "verdicts": [
             {
                 "n": int(number),
+                "about": "present",
                 "quote": work.split("\n")[0],
                 "reason": "as seen",
                 "holds": holds(assertion, work),

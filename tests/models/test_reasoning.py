@@ -1,6 +1,7 @@
 """Reasoning is taken off a reply, and nothing else is."""
 
 import json
+from typing import Literal
 
 import pytest
 from hypothesis import given
@@ -102,6 +103,16 @@ YES, NO = '{"holds": true}', '{"holds": false}'
 def test_the_answer_is_found_among_reasoning_and_prose(text, holds):
     answer = read_answer(Reply(text, Usage()), Vote, Vote.model_json_schema())
     assert (answer and answer.holds) == holds
+
+
+class Mark(Record):
+    score: Literal["4", "n/a"]
+
+
+@pytest.mark.parametrize(("given", "score"), [(4, "4"), ("N/A", "n/a"), (7, None), (True, None)])
+def test_a_choice_is_read_whatever_its_case_or_type(given, score):
+    answer = read_answer(Reply(json.dumps({"score": given}), Usage()), Mark, Mark.model_json_schema())
+    assert (answer and answer.score) == score
 
 
 def test_a_draft_in_a_reply_that_was_cut_is_no_answer():

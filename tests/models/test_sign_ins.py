@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from agent_audit.models.anthropic.sign_in import sign_in
 from harness import cli, scripted, wants, write_skill
 from loopback import _message, _message_events, text
 
@@ -233,6 +234,12 @@ def test_a_short_name_is_sent_as_the_apis_own(cloud, skill):
         "run", skill, "--model", "anthropic:opus", "--dry-run", "--json", env={"ANTHROPIC_API_KEY": "k"}
     )
     assert result.summary["cost_usd"] > 0
+
+
+def test_a_header_that_is_a_plain_label_is_not_blanked_out_of_replies():
+    headers = "X-Team: customer-support\nProxy-Authorization: Basic madeuplettersonly"
+    access = sign_in(None, {"ANTHROPIC_API_KEY": "k", "ANTHROPIC_CUSTOM_HEADERS": headers})
+    assert access.clean("customer-support madeuplettersonly") == "customer-support [key]"
 
 
 def gemini(skill, cloud):

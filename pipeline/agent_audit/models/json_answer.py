@@ -52,13 +52,13 @@ def _find_objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _match_enums(value: Any, schema: Mapping[str, Any]) -> Any:
-    """Providers may change the case of an enum's value."""
+    """Providers may change the case of an enum's value, and a model held to no schema writes "4" as 4."""
     if isinstance(value, dict):
         return {
             key: _match_enums(one, schema.get("properties", {}).get(key, {})) for key, one in value.items()
         }
     if isinstance(value, list):
         return [_match_enums(one, schema.get("items", {})) for one in value]
-    if isinstance(value, str) and value not in (choices := schema.get("enum", ())):
-        return next((one for one in choices if str(one).lower() == value.lower()), value)
+    if isinstance(value, str | int) and value not in (choices := schema.get("enum", ())):
+        return next((one for one in choices if str(one).lower() == str(value).lower()), value)
     return value

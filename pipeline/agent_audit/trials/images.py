@@ -164,7 +164,7 @@ async def _get(url: "httpx2.URL", address: str, transport: "httpx2.AsyncBaseTran
 def _recognise(data: bytes) -> Image:
     """The type is read from the content, because a file name or an HTTP header may be wrong."""
     import filetype  # type: ignore[import-untyped]
-    import imagesize
+    import imagesize  # type: ignore[import-untyped]
 
     if len(data) > MAX_IMAGE_BYTES:
         raise ImageError(f"it is larger than {MAX_IMAGE_BYTES:,} bytes")

@@ -20,6 +20,7 @@ _UNSUPPORTED = ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _SUBSCRIPTION_PREFIX = "sk-ant-oat"
 _SECRET_NAME = re.compile(r"SECRET|TOKEN$|TOKEN_BEDROCK|PASSWORD|KEY|IDENTITY_HEADER")
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|pass|cookie|credential|signature")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
@@ -97,8 +98,12 @@ def sign_in(base_url: str | None, environ: Mapping[str, str]) -> Access | None:
     headers = _read_custom_headers(environ)
     lines = "\n".join(f"{name}: {value}" for name, value in headers.items())
     variables = {"ANTHROPIC_CUSTOM_HEADERS": lines} if headers else {}
-    # A header such as "Authorization: Bearer X" may be echoed without its first word.
-    secrets = tuple(value.rpartition(" ")[2] for value in headers.values())
+    # "Bearer X" may be echoed without its first word. A plain label is not hidden, since a reply may use it.
+    secrets = tuple(
+        value.rpartition(" ")[2]
+        for name, value in headers.items()
+        if _SECRET_HEADER.search(name) or any(map(str.isdigit, value))
+    )
     if cloud := find_cloud(environ):
         url = check_endpoint(base_url or _locate(cloud, environ))
         key, own = _read_cloud(cloud, environ)
