@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import audit, cli, edit, load_suite, save_suite, via, wants, write_skill
+from harness import audit, cli, edit, load_suite, save_suite, scripted, via, wants, write_skill
 from loopback import Server, error
 from patch_server import BODY, CLAIMS, audit_fruit, propose, purpose, serve, write_fruit
 
@@ -217,3 +217,13 @@ def test_a_run_reports_a_contradiction_once_while_both_rules_stand(tmp_path):
     )
     assert set(first.summary["calls"]) == {"trial"}
     assert not any("contradicted" in action["title"] for action in second.summary["actions"])
+
+
+def test_the_writer_names_a_contradiction_with_the_claims(tmp_path):
+    skill = write_skill(tmp_path, "- Always say `apples`.\n- Never name a fruit.")
+    answer = {"claims": [{"n": 1, "id": "apples"}], "conflicts": [{"n": 1, "against": 2}]}
+    with Server(scripted(claims=lambda s, p: answer, trial=lambda s, p: "apples")) as server:
+        first, again = audit(skill, server), audit(skill, server)
+    for result in (first, again):
+        assert "apples is contradicted" in [action["title"] for action in result.summary["actions"]]
+    assert set(again.summary["calls"]) <= {"trial", "judge"}
