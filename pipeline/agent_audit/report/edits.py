@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import TypeVar, get_args
 
 from agent_audit.records.edit import EditOutcome, EditResult
+from agent_audit.records.summary import Summary
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 Listed = TypeVar("Listed", bound=EditResult)
@@ -20,7 +21,8 @@ OUTCOME_MEANINGS = {
     "no-rule": "The words order nothing, so there is nothing to test.",
 }
 _WORST_FIRST = get_args(EditOutcome)
-_WIDTH = 150
+_MOST_ACCEPTED_SINGLY = 2
+_WIDTH = 130
 _LEAD_IN_CHARS = 40
 
 
@@ -36,8 +38,12 @@ def count_outcomes(edits: Iterable[EditResult]) -> str:
     return ", ".join(f"{number:,} {outcome}" for outcome, number in tally_outcomes(edits).items())
 
 
-def introduce_edits(edits: Sequence[EditResult], since: str | None) -> str:
-    return f"{count_of(len(edits), 'edit')} since {since or 'the earlier version'}: {count_outcomes(edits)}."
+def describe_edits(summary: Summary) -> Iterator[str]:
+    if edits := summary.edits:
+        since = summary.edits_since or "the earlier version"
+        yield f"{count_of(len(edits), 'edit')} since {since}: {count_outcomes(edits)}."
+    if sum(edit.blocking for edit in edits) > _MOST_ACCEPTED_SINGLY:
+        yield "If every one of them was meant, `agent-audit accept PATH` accepts them all."
 
 
 def name_change(edit: EditResult) -> str:

@@ -7,8 +7,8 @@ from agent_audit.exit_codes import VERDICTS_WORST_FIRST
 from agent_audit.records.edit import EditResult
 from agent_audit.records.run import Run
 from agent_audit.report.commands import Commands
-from agent_audit.report.edits import count_outcomes, introduce_edits, name_change, sort_edits
-from agent_audit.report.items import Item, list_items
+from agent_audit.report.edits import count_outcomes, describe_edits, name_change, sort_edits
+from agent_audit.report.items import Item, list_edit_items, list_other_items
 from agent_audit.report.left_out import LeftOut
 from agent_audit.report.markdown_text import as_block, as_code, as_list, as_prose, fit_comment, fold
 from agent_audit.report.places import name_from_root
@@ -84,14 +84,15 @@ def _run_blocks(run: Run) -> Iterator[str]:
     yield f"### {as_code(summary.skill, 80)} {run_status(summary)}: {as_prose(summary.headline)}{_labels(run)}"
     for sentence in filter(None, [summary.stopped, *describe_labels(summary)]):
         yield f"> {as_prose(commands.complete(sentence))}"
-    if summary.edits:
-        yield as_prose(introduce_edits(summary.edits, summary.edits_since))
+    yield from (as_prose(commands.complete(sentence)) for sentence in describe_edits(summary))
+    yield from show_items(list_edit_items(summary.edits, commands, summary.actions))
     yield from show_quiet_edits(summary.edits)
-    yield from show_items(list_items(summary, commands))
+    yield from show_items(list_other_items(summary, commands))
     if changes := [*summary.changes, *_list_dropped(run)]:
-        yield "**The tests changed in this run**"
+        yield "The tests changed in this run:"
         yield as_list([as_code(line, 400) for line in changes], _MOST_LISTED)
-        yield "**About this run**"
+    if changes or summary.edits:
+        yield "About this run:"
     facts = [
         *describe_measures(summary),
         *summary.questions,

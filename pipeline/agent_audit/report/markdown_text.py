@@ -9,7 +9,7 @@ from agent_audit.text.phrases import shorten
 
 # GitHub refuses a comment of more than 65,536 characters.
 MOST_CHARS = 60_000
-_PLAIN_WORD = re.compile(r"\(?[+$-]?[^\W_]+(?:[-'^][^\W_]+|[.,]\d+)*%?[).,;:]*")
+_PLAIN_WORD = re.compile(r"\(?[+$-]?[^\W_]+(?:[-'^][^\W_]+|[.,]\d+)*%?[).,;:?]*")
 
 
 def fit_comment(blocks: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.report.commands import Commands
-from agent_audit.report.edits import count_outcomes, introduce_edits, outline_edit, sort_edits
+from agent_audit.report.edits import count_outcomes, describe_edits, outline_edit, sort_edits
 from agent_audit.report.items import Item, list_edit_items, list_next_steps, list_other_items
 from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.status import claim_status, count_claims, run_status
@@ -52,13 +52,10 @@ def render_run(run: Run) -> str:
         _plain(line for result in maiden for line in _maiden_lines(result)),
         [f"{_badge(run_status(summary), summary.verdict)} {printable(title)}"],
         _plain([commands.complete(summary.stopped)] if summary.stopped else []),
-        _plain(
-            [introduce_edits(summary.edits, summary.edits_since), *outline_edits(summary.edits)]
-            if summary.edits
-            else []
-        ),
+        _plain([*map(commands.complete, describe_edits(summary)), *([] if edits else outline_edits(summary.edits))]),
         *map(show_item, whole),
         name_items(named),
+        _plain(outline_edits(summary.edits) if 0 < len(edits) < FLASH_ITEMS else []),
         _plain(_question_lines(summary)),
         _plain(_claim_lines(summary, in_full=len(whole) < 2)),
         _plain(map(commands.complete, remarks)),

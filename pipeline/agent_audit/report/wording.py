@@ -24,7 +24,8 @@ def describe_coverage(summary: Summary) -> Iterator[str]:
     elif summary.cases.total and summary.rubric is None:
         yield "Coverage: the suite names no claims. `agent-audit run PATH --extend` finds them and adds cases."
     if coverage.unread_statements:
-        files = shorten(", ".join(coverage.unread_files), 160)
+        unread = coverage.unread_files
+        files = ", ".join(unread) if len(unread) <= 3 else count_of(len(unread), "file")
         yield f"Not yet read for claims: {count_of(coverage.unread_statements, 'statement')} in {files}."
     if coverage.cover_command:
         price = f"about {count_of(coverage.cover_calls, 'call')}, {describe_dollars(coverage.cover_usd)}"
