@@ -18,8 +18,10 @@ from agent_audit.report.html import render_report
 from agent_audit.report.markdown import render_markdown
 from agent_audit.results.statistics import rate
 from agent_audit.store.saved_runs import load_run
-from loopback import Server, text
-from shop_audits import SKILL, SUITE, audit, call, edit, write_shop
+from agent_collections import build_shelf, respond
+from comparisons import save_targets
+from loopback import Server, error, text
+from shop_audits import SKILL, SUITE, asks_about, audit, call, edit, obey, write_shop
 from skill_folders import write_tree
 
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
@@ -69,7 +71,8 @@ def show_latest(browser, skill, width=1280):
 
 
 def visible(browser, selector):
-    return [each for each in browser.find_elements("css selector", selector) if each.is_displayed()]
+    script = "return [...document.querySelectorAll(arguments[0])].filter((each) => each.checkVisibility())"
+    return browser.execute_script(script, selector)
 
 
 def texts(browser, selector):
@@ -242,3 +245,134 @@ def test_a_claim_in_a_reference_file_is_marked_across_its_lines(tmp_path):
     assert 'data-opens="claim-3">parcel twice.</span> Last.' in page
     assert "497 lines left out" in page
     assert "Zebras gallop." in page.partition("No longer in the skill")[2]
+
+
+def fits(browser, width):
+    return browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+def search(browser, section, words):
+    (box,) = visible(browser, f"{section} input")
+    box.send_keys(Keys.CONTROL, "a")
+    box.send_keys(Keys.DELETE, words)
+
+
+def test_after_an_edit_the_page_leads_with_the_reply_before_and_after(browser, shop):
+    show_latest(browser, shop)
+    assert texts(browser, "h2")[0] == "What your edits did"
+    before, after = visible(browser, "#edits .trial")
+    assert (before.rect["y"], before.rect["x"] < after.rect["x"]) == (after.rect["y"], True)
+    assert texts(browser, "#edits .trial h4") == ["Before the edit", "After the edit"]
+    assert texts(browser, "#edits .trial del, #edits .trial ins") == ["Goodbye", "Bye"]
+    (command,) = texts(browser, "#edits .command")
+    assert command.startswith(f"agent-audit accept {shop} --claim sign-off")
+    visible(browser, "#edits .copy")[0].click()
+    assert browser.execute_script("return getSelection().toString()") == command
+
+    visible(browser, "#edits a")[0].click()
+    first, second = texts(browser, ".panel .trial")
+    assert first.startswith("Before the edit") and first.endswith("Goodbye") and second.endswith("Bye")
+
+
+def test_200_rules_in_14_files_are_filtered_by_status_and_words(browser, tmp_path):
+    rules = {f"part-{n}": (f"guide-{n % 13}.md", f"Stock part {n} in bin {n}.") for n in range(197)}
+    claims = [{"id": name, "file": file, "quote": quote} for name, (file, quote) in rules.items()]
+    skill = write_shop(tmp_path, suite=SUITE | {"claims": SUITE["claims"] + claims})
+    files = {
+        file: "\n\n".join(q for other, q in rules.values() if other == file) for file, _ in rules.values()
+    }
+    write_tree(skill, files | {"history.md": "We opened in 1990."})
+    audit(skill, "--frozen")
+    show_latest(browser, skill, width=390)
+    assert len(visible(browser, "#rules .group")) == 14 and not visible(browser, "#rules .row")
+    assert texts(browser, "#rules .bare .name") == ["history.md"] and fits(browser, 390)
+    assert max(one.rect["height"] for one in visible(browser, "#rules .group")) < 100
+
+    untested, holds, _ = visible(browser, "#rules .toggle")
+    holds.click()
+    assert texts(browser, "#rules .row .chip") == ["holds"] * 3
+    holds.click()
+    untested.click()
+    assert texts(browser, "#rules output") == ["197 shown"]
+    search(browser, "#rules", "guide-7 BIN 150")
+    (row,) = visible(browser, "#rules .row")
+    row.click()
+    assert "--cover guide-7.md:23" in texts(browser, ".panel .command")[0]
+
+
+def test_escape_closes_a_panel_that_was_opened_by_its_words(browser, shop):
+    show_latest(browser, shop)
+    visible(browser, ".claim")[0].click()
+    assert visible(browser, ".panel")
+    ActionChains(browser).send_keys(Keys.ESCAPE).perform()
+    assert not visible(browser, ".panel")
+
+
+def test_a_rule_whose_case_errored_shows_that_case_and_its_error(browser, tmp_path):
+    skill = write_shop(tmp_path)
+    audit(skill, respond=lambda body: error(400) if asks_about(body, "refund") else obey(body))
+    show_latest(browser, skill)
+    visible(browser, ".margin button")[1].click()
+    assert "1 case" in texts(browser, ".panel h3")[0] and "400" in texts(browser, ".panel .notice")[0]
+
+
+def test_a_collection_is_searched_sorted_and_linked_both_ways(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(build_shelf(tmp_path, rose="44444", weed="22222", tulip="55555"))
+    for _ in range(2):
+        audit(tmp_path / "garden", "--rubric", respond=respond)
+    page = tmp_path / "runs/collection-2/report.html"
+    show(browser, page)
+    assert texts(browser, ".subject a") == ["weed", "rose", "tulip"]
+    for order in (["weed", "rose", "tulip"], ["tulip", "rose", "weed"]):
+        visible(browser, "[data-sorts]")[2].click()
+        assert texts(browser, ".subject a") == order
+    search(browser, "#agents", "nettle")
+    assert texts(browser, "#agents output") == ["Nothing matches"]
+    search(browser, "#agents", "WEE")
+    (link,) = visible(browser, ".subject a")
+
+    link.click()
+    visible(browser, "#cases summary")[0].click()
+    assert texts(browser, ".scores td")[:3] == ["Task completion", "2", "worth 2"]
+    assert visible(browser, "#cases")[0].rect["y"] < visible(browser, "#skill")[0].rect["y"]
+    visible(browser, ".up a")[0].click()
+    assert browser.current_url == page.as_uri()
+    visible(browser, ".history a")[0].click()
+    assert browser.title.startswith("Collection 1")
+    show(browser, page, width=390)
+    assert fits(browser, 390) and browser.get_log("browser") == []
+
+
+def test_a_comparison_shows_which_target_failed_which_case_on_a_phone(browser, tmp_path):
+    def forget(body):
+        return text("No.") if body["model"] == "cheap" and asks_about(body, "refund") else obey(body)
+
+    skill = write_shop(tmp_path)
+    with Server(forget) as server:
+        targets = [
+            {"type": "model", "id": name, "model": f"openai:{name}", "base_url": server.openai_url}
+            | {"input_usd_per_million": price, "output_usd_per_million": price}
+            for name, price in (("dear", 1.5), ("cheap", 1))
+        ]
+        call("run", skill, "--targets", save_targets(tmp_path, *targets))
+    show(browser, skill / "run/run-1/report.html", width=390)
+    assert fits(browser, 390)
+    dear, cheap = (float(cost[1:]) for cost in texts(browser, '[data-label="Cost a trial"]'))
+    assert cheap < dear
+    assert texts(browser, "#rules .chip")[:2] == ["holds", "fails"]
+    passed, failed = visible(browser, "#cases .chip")[:2]
+    assert (passed.text, failed.text) == ("passed", "failed")
+    failed.click()
+    assert texts(browser, ".case[open] blockquote") == ["Question about the refund"]
+    assert texts(browser, ".up a") == ["← All targets"]
+
+
+def test_a_written_file_is_linked_unless_a_browser_could_run_it(shop):
+    run = load_run(shop / "run/run-1")
+    result, names = run.cases[0], ("a b.xlsx", "page.html")
+    work = {"files": dict.fromkeys(names), "kept": {name: f"files/1/{name}" for name in names}}
+    trials = tuple(changed(trial, answer=changed(trial.answer, **work)) for trial in result.trials)
+    run = changed(run, cases=(changed(result, trials=trials),))
+    page, exported = (render_report(run, shop / "run/run-1", exported=flag) for flag in (False, True))
+    assert 'href="./files/1/a%20b.xlsx"' in page and 'href="./files' not in exported
+    assert "as files/1/page.html" in page

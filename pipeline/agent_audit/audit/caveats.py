@@ -60,6 +60,9 @@ def _of_settings(context: Context) -> Iterator[str]:
         yield f"Some calls ended without a bill, and may have cost up to ${context.meter.unbilled_usd:.2f} more."
     if context.options.mode == "comprehensive":
         if 0 < len(context.loaded.cases) < COMPREHENSIVE_CASES[0]:
-            yield f"Lift is seldom decided with fewer than {COMPREHENSIVE_CASES[0]} cases. Add some with --extend."
+            yield (
+                f"Lift is seldom decided with fewer than {COMPREHENSIVE_CASES[0]} cases. "
+                "Add some with `agent-audit run PATH --mode comprehensive --extend`."
+            )
         if context.meter.calls["judge"] and context.grader.judge.model.profile.model == target.model:
             yield "The judge is the model under test, and may favour its own replies. Name another with --judge."

@@ -29,11 +29,16 @@ def command(
 
     The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
     """
+    from agent_audit.audit.flags import list_flags
     from agent_audit.audit.load import load_skill, select_cases
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.add import keep_case
     from agent_audit.commands.last_run import reopen
+    from agent_audit.records.run import Run
     from agent_audit.records.suite import Case
+    from agent_audit.report.commands import Commands
+    from agent_audit.store.paths import RUN_FILE
+    from agent_audit.store.runs import list_finished, peek_record
 
     options = read_options(flags, [path])
     if case_id is not None and prompt is None:
@@ -45,8 +50,11 @@ def command(
     else:
         raise click.UsageError("Give either --prompt or --case.")
     kept = keep_case(loaded, case, claim, expect)
+    finished = list_finished(loaded.paths.runs)
+    last = peek_record(finished[0] / RUN_FILE, Run) if finished else None
+    commands = Commands.for_skill(loaded.skill.path, list_flags(options, loaded.paths), last)
     click.echo(
         printable(
-            f"Case {kept.id} is in {loaded.paths.suite}. Try it with: agent-audit run PATH --case {kept.id}"
+            f"Case {kept.id} is in {loaded.paths.suite}. Try it with `{commands.spell('run', '--case', kept.id)}`."
         )
     )

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_cache_flag
+from agent_audit.cli.grouped import RunCommand
 
 
-@click.command("run")
+@click.command("run", cls=RunCommand)
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
 @click.option(
     "--mode",
@@ -40,7 +41,9 @@ from agent_audit.cli.flags import PATH, home_flags, json_flag, model_flags, no_c
 @click.option("--no-grade", is_flag=True, help="Stop once the assertions are written.")
 @click.option("--no-baseline", is_flag=True, help="Skip the trials without the skill.")
 @click.option(
-    "--mutants", type=click.Choice(["none", "delete", "all"]), help="[default: all in comprehensive]"
+    "--mutants",
+    type=click.Choice(["none", "delete", "all"]),
+    help="Also try each rule deleted, or reversed too. [default: all in comprehensive]",
 )
 @click.option("--repeat", type=int, metavar="N", help="Trials per arm. [default: 1; 3 in comprehensive]")
 @click.option("--reuse", is_flag=True, help="Take the skill's trials from the cache too.")

@@ -79,6 +79,7 @@ class Comparison(Record):
     choice: str | None
     reason: str
     conditions: str
+    next_step: str | None = None
     cases: tuple[Row, ...] = ()
     claims: tuple[Row, ...] = ()
 

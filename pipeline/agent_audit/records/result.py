@@ -131,6 +131,7 @@ class ClaimResult(Record):
     end_line: int | None = None
     status: ClaimStatus
     holds: bool | None = None
+    flaky: bool = False
     stale: bool = False
     current_words: str | None = None
     cases: tuple[CaseId, ...] = ()

@@ -49,6 +49,7 @@ def _next_lines(collection: Collection) -> Iterator[str]:
     worst = collection.members[0] if collection.members else None
     if worst and worst.verdict != "passed" and worst.report and collection.folder:
         folder = Path(collection.folder, worst.report).parent.resolve()
+        yield from [f"The worst: {shorten(worst.finding, 240)}"] if worst.finding else []
         yield f"Next: read the worst with `agent-audit report {spell_path(folder)} --format terminal`."
 
 
@@ -112,8 +113,10 @@ def describe_worst(summary: Summary) -> str | None:
         return shorten(f"The edit at {edit.file}:{edit.line} ({edit.outcome}): {edit.reason}", 300)
     if not summary.exit_code or not summary.actions:
         return summary.stopped and shorten(summary.stopped, 300)
-    worst = summary.actions[0]
-    return shorten(" · ".join(list_evidence(worst)[:2] or worst.details[:1]), 400)
+    lines = list_evidence(summary.actions[0]) or summary.actions[0].details
+    # After a rubric's mean, which has a column of its own, comes the judge's reason for the lowest score.
+    reasons = [line for line in lines if summary.rubric and line.startswith(tuple(summary.rubric.criteria))]
+    return shorten(next(iter([*reasons, *lines]), ""), 300)
 
 
 def _row(member: Member) -> tuple[str, ...]:

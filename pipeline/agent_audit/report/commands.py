@@ -41,13 +41,20 @@ class Commands:
 
     @classmethod
     def of(cls, run: Run, *, portable: bool = False) -> "Commands":
-        summary, main = run.summary, Path(run.summary.path)
-        skill = main.parent if main.name.lower() == "skill.md" else main
+        summary, skill = run.summary, _name_skill(Path(run.summary.path))
         flags = dict({"--model": (summary.model,)} if run.flags is None else run.flags)
         if portable:
             flags.pop("--run-dir", None)
         folder = None if portable else Path(summary.run_dir)
         return cls(skill, Path(run.config) if run.config else skill, folder, flags, summary.mode)
+
+    @classmethod
+    def for_skill(cls, main: Path, flags: Mapping[str, Sequence[str]], last: Run | None) -> "Commands":
+        """For a command that makes no run of its own. The models are those of the `last` run."""
+        models = (
+            {flag: given for flag, given in cls.of(last).flags.items() if flag in _MODELS} if last else {}
+        )
+        return cls(_name_skill(main), _name_skill(main), None, {**models, **flags}, "flash")
 
     def spell(self, verb: str, *arguments: object) -> str:
         return self._spell(verb, shlex.join(map(str, arguments)))
@@ -62,13 +69,25 @@ class Commands:
 
         return _ADVISED.sub(fill, sentence)
 
+    @property
+    def _foreign(self) -> tuple[str, ...]:
+        suites = map(Path, self.flags.get("--suite", ()))
+        return ("--suite",) * any(one.suffix != ".json" or one.name == "evals.json" for one in suites)
+
     def _spell(self, verb: str, arguments: str) -> str:
-        path = self.tests if verb == "run" else self.skill
+        if verb == "review" and self.folder is None:
+            # The reader's own run has other replies, so they must see the one that they decide.
+            arguments = arguments.removesuffix(" --pass")
+        given, words = arguments.split(), []
+        # Cases are only ever added to the skill's own suite, which another tool's tests do not stand in for.
+        adds_cases = "--extend" in given or "--cover" in given
+        path = self.tests if verb == "run" and not adds_cases else self.skill
         if verb in _OF_ONE_RUN:
             path, wanted = (self.folder, ()) if self.folder else (path, ("--suite",) * (verb != "report"))
         else:
             wanted = _TAKES[verb]
-        given, words = arguments.split(), []
+        if adds_cases:
+            wanted = tuple(flag for flag in wanted if flag not in ("--rubric", "--targets", *self._foreign))
         if "--resume" in given and self.mode != "flash":
             words += ["--mode", self.mode]
         for flag in wanted:
@@ -83,6 +102,10 @@ class Commands:
                     ),
                 ]
         return " ".join(filter(None, ["agent-audit", verb, spell_path(path), arguments, *words]))
+
+
+def _name_skill(main: Path) -> Path:
+    return main.parent if main.name.lower() == "skill.md" else main
 
 
 def spell_path(path: Path) -> str:

@@ -41,7 +41,10 @@ def render_comparison(comparison: Comparison) -> str:
 
 def render_saved_comparison(saved: SavedComparison, folder: Path) -> str:
     place = printable(f"Every case and reply is linked from report.html. Saved in {near(folder)}")
-    return join_blocks([render_comparison(saved.result)] if saved.result else [], [place])
+    if saved.result is None:
+        return place
+    step = [printable(f"Next: {saved.result.next_step}")] if saved.result.next_step else []
+    return join_blocks([render_comparison(saved.result)], [*step, place])
 
 
 def _align(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -8,7 +8,7 @@ from agent_audit.report import edits
 from agent_audit.report.commands import Commands
 from agent_audit.report.items import list_next_steps, list_other_items
 from agent_audit.report.page.evidence import choose_cases
-from agent_audit.report.page.links import link_between, link_to, show_way_up
+from agent_audit.report.page.links import link_between, link_to_file, show_way_up
 from agent_audit.report.page.listing import list_skill
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.page.rules import group_rules
@@ -35,5 +35,5 @@ def render_report(run: Run, folder: Path, *, exported: bool = False) -> str:
         parts=split_cases(summary),
         way_up=show_way_up(None if exported else folder),
         link_run=None if exported else partial(link_between, folder),
-        link_file=None if exported else link_to,
+        link_file=None if exported else link_to_file,
     )

@@ -141,6 +141,8 @@ def _next_steps(summary: Summary) -> Iterator[str]:
         yield "Remove the cause, then go on with `agent-audit run PATH --resume`."
     elif "ungraded" in summary.labels:
         yield "Grade these replies with `agent-audit grade PATH`."
+    elif any(edit.blocking for edit in summary.edits):
+        yield "Accept or undo each edit that needs it, then run `agent-audit run PATH`."
     elif summary.exit_code:
         yield "Deal with what is listed, then run `agent-audit run PATH`."
     else:

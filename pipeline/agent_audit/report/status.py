@@ -23,6 +23,7 @@ CASE_STATUSES_WORST_FIRST = (
 # Worst first.
 CLAIM_MEANINGS = {
     "broken": "An assertion on it failed, and more trials confirmed that.",
+    "flaky": "Its assertions passed in some trials and failed in others.",
     "unchecked": "Its assertions pass even with the rule reversed, so they prove nothing.",
     "undecided": "It has cases, but they did not settle it. Open it to see why.",
     "untested": "No case in this run tries it.",
@@ -37,7 +38,9 @@ def run_status(result: "Summary | Member | Collection") -> str:
 
 
 def claim_status(claim: ClaimResult) -> str:
-    """A claim that passes, but was given no mutants, simply holds."""
+    """A claim that passes, but was given no mutants, simply holds, unless it does so only some of the time."""
+    if claim.holds and claim.flaky:
+        return "flaky"
     return "holds" if claim.status == "undecided" and claim.holds and not claim.mutants else claim.status
 
 

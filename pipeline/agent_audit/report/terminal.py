@@ -52,7 +52,12 @@ def render_run(run: Run) -> str:
         _plain(line for result in maiden for line in _maiden_lines(result)),
         [f"{_badge(run_status(summary), summary.verdict)} {printable(title)}"],
         _plain([commands.complete(summary.stopped)] if summary.stopped else []),
-        _plain([*map(commands.complete, describe_edits(summary)), *([] if edits else outline_edits(summary.edits))]),
+        _plain(
+            [
+                *map(commands.complete, describe_edits(summary)),
+                *([] if edits else outline_edits(summary.edits)),
+            ]
+        ),
         *map(show_item, whole),
         name_items(named),
         _plain(outline_edits(summary.edits) if 0 < len(edits) < FLASH_ITEMS else []),

@@ -18,16 +18,19 @@ def describe_labels(summary: Summary) -> Iterator[str]:
 
 
 def describe_coverage(summary: Summary) -> Iterator[str]:
-    coverage = summary.coverage
+    # A comparison that code can grade runs with no writer.
+    coverage, can_write = summary.coverage, summary.writer != "none"
     if coverage.claims_found:
         yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
-    elif summary.cases.total and summary.rubric is None:
+    elif summary.cases.total and summary.rubric is None and can_write:
         yield "Coverage: the suite names no claims. `agent-audit run PATH --extend` finds them and adds cases."
+    if coverage.claims_found and any(one.cases for one in summary.not_run):
+        yield "A claim whose cases were not run counts as untested here."
     if coverage.unread_statements:
         unread = coverage.unread_files
         files = ", ".join(unread) if len(unread) <= 3 else count_of(len(unread), "file")
         yield f"Not yet read for claims: {count_of(coverage.unread_statements, 'statement')} in {files}."
-    if coverage.cover_command:
+    if coverage.cover_command and can_write:
         price = f"about {count_of(coverage.cover_calls, 'call')}, {describe_dollars(coverage.cover_usd)}"
         yield f"Test the rest with `agent-audit run PATH --cover all` ({price})."
     if coverage.unreached_edits and not summary.edits:

@@ -135,7 +135,7 @@ def rate_claims(
                 "Its words have changed. If that was meant, run `agent-audit accept`; if not, restore them."
             )
         rating = {"status": status, "holds": holds, "cases": tuple(tally.cases), "advice": advice}
-        return claim.model_copy(update=rating)
+        return claim.model_copy(update=rating | {"flaky": "flaky" in tally.outcomes})
 
     return tuple(map(rate, claims))
 

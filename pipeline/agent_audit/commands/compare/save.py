@@ -11,7 +11,7 @@ from agent_audit.files import write_atomically
 from agent_audit.records.comparison import Comparison, Entry, SavedComparison
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
-from agent_audit.report.commands import relocate
+from agent_audit.report.commands import Commands, relocate
 from agent_audit.report.comparison_page import write_comparison_page
 from agent_audit.report.page.links import adopt_run
 from agent_audit.store.paths import COMPARISON_FILE, REPORT_FILE, SUMMARY_FILE
@@ -30,9 +30,14 @@ def save_comparison(
     folder: Path, saved: SavedComparison, runs: Mapping[str, Run], spending: Mapping[str, Any]
 ) -> Summary:
     """The summary's cases and claims are the leading target's. `spending` holds the fields that are everyone's."""
-    comparison = compare(list_entries(saved, runs), max_latency_ms=saved.max_latency_ms).model_copy(
-        update={"cases": lay_out_cases(runs), "claims": lay_out_claims(runs)}
-    )
+    measured = compare(list_entries(saved, runs), max_latency_ms=saved.max_latency_ms)
+    leader = runs[measured.choice or measured.targets[0].target_id]
+    shown = {
+        "cases": lay_out_cases(runs),
+        "claims": lay_out_claims(runs),
+        "next_step": _advise(measured, leader),
+    }
+    comparison = measured.model_copy(update=shown)
     write_atomically(
         folder / COMPARISON_FILE,
         saved.model_copy(update={"result": comparison}).model_dump_json(indent=2) + "\n",
@@ -41,7 +46,6 @@ def save_comparison(
     write_comparison_page(saved.title, comparison, links, folder, saved.started_at)
     for place in saved.runs.values():
         adopt_run(folder / place, folder)
-    leader = runs[comparison.choice or comparison.targets[0].target_id]
     summary = leader.summary.model_copy(
         update={**_conclude(comparison, runs), **spending, "run_dir": str(folder)}
     )
@@ -60,6 +64,19 @@ def rebuild_comparison(folder: Path) -> Summary:
     return save_comparison(
         folder, *load_comparison(folder), {name: getattr(before, name) for name in _SPENDING}
     )
+
+
+def _advise(comparison: Comparison, leader: Run) -> str | None:
+    if comparison.choice:
+        return None
+    targets = comparison.targets
+    if any(target.errored for target in targets):
+        step = "Remove the cause of the errors"
+    elif not any(target.eligible for target in targets):
+        step = "Read why each target was ruled out. Change the skill or the targets"
+    else:
+        step = "Add the cases or prices that would decide it"
+    return Commands.of(leader).complete(f"{step}, then run `agent-audit run PATH`.")
 
 
 def _conclude(comparison: Comparison, runs: Mapping[str, Run]) -> dict[str, Any]:

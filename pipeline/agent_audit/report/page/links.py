@@ -13,12 +13,21 @@ from agent_audit.files import write_atomically
 from agent_audit.store.parents import add_parent, list_parents
 from agent_audit.store.paths import REPORT_FILE
 
+_INERT_SUFFIXES = (
+    *(".xlsx", ".docx", ".pptx", ".pdf", ".zip", ".png", ".jpg", ".jpeg", ".gif", ".webp"),
+    *(".txt", ".md", ".csv", ".tsv", ".json"),
+)
 _WAY_UP = re.compile(r'<span class="up">.*?</span>')
 
 
 def link_to(path: str) -> str:
     """Always relative, whatever the path holds."""
     return "./" + quote(path, errors="surrogateescape")
+
+
+def link_to_file(path: str) -> str | None:
+    """None for a file that could hold a script, since a browser may open a local file that it was told to save."""
+    return link_to(path) if Path(path).suffix.lower() in _INERT_SUFFIXES else None
 
 
 def link_between(start: Path, folder: Path) -> str:

@@ -33,6 +33,14 @@ async function copyCommand(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
+// Long replies scroll, and often begin alike.
+function showFirstDifferences(edit) {
+  for (const reply of edit.querySelectorAll("pre")) {
+    const first = reply.querySelector("del, ins");
+    if (first) reply.scrollTop = first.offsetTop - reply.offsetTop - reply.clientHeight / 2;
+  }
+}
+
 // A row is shown if it has every word searched for and, when some statuses are pressed, one of those.
 function applyFilter(scope) {
   const words = scope.querySelector("input").value.toLowerCase().split(/\s+/).filter(Boolean);
@@ -118,6 +126,7 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("input", (event) => applyFilter(event.target.closest("[data-filter]")));
+document.addEventListener("toggle", (event) => event.target.matches(".edit[open]") && showFirstDifferences(event.target), true);
 document.addEventListener("DOMContentLoaded", addCopyButtons);
 
 document.addEventListener("keydown", (event) => {

@@ -29,6 +29,7 @@ _TONES = {
         "broke",
         "fails",
         "unreadable",
+        "faulty edits",
     ),
     "warn": (
         "incomplete",
@@ -40,6 +41,7 @@ _TONES = {
         "warning",
         "claim",
         "unverified",
+        "unverified edits",
     ),
     "note": ("redundant", "pending", "review", "accepted", "not graded", "undecided"),
 }

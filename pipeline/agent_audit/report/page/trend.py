@@ -1,5 +1,6 @@
 """The runs that led up to this one."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from agent_audit.records.edit import EditResult
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.record import Record
 from agent_audit.records.run import Run
@@ -30,6 +32,7 @@ class _Outline(Record):
     headline: str
     cases: CaseCounts
     not_run: tuple[NotRun, ...] = ()
+    edits: tuple[EditResult, ...] = ()
 
 
 class _Start(Record):
@@ -61,8 +64,13 @@ class Trend:
 
 
 def split_cases(summary: _Outline | Summary) -> list[tuple[str, int]]:
+    """With all else that keeps a run from passing, so that only a whole pass is drawn all green."""
     verdicts = [(verdict, count) for verdict, count in summary.cases if verdict != "total"]
-    return [*verdicts, ("not run", sum(one.cases for one in summary.not_run))]
+    edits = Counter(
+        edit.outcome == "unverified" for edit in summary.edits if edit.blocking and not edit.cases
+    )
+    unrun = sum(one.cases for one in summary.not_run)
+    return [*verdicts, ("faulty edits", edits[False]), ("unverified edits", edits[True]), ("not run", unrun)]
 
 
 def read_trend(run: Run, folder: Path) -> Trend:
