@@ -148,3 +148,11 @@ def test_a_missing_program_is_named_before_any_call_and_its_cases_are_not_testab
     assert [(case["status"], "office-suite" in case["reason"]) for case in result.evals] == [
         ("untestable", True)
     ] * 2
+
+
+def test_a_script_that_lacks_its_program_and_exits_with_0_does_not_pass(tmp_path):
+    skill = write_case(tmp_path, used("Recalculates", "recalc", succeeded=True), protocol="maiden")
+    (skill / "recalc.py").write_text("import os\nos.system('office-suite --headless')")
+    with Server(acting(bash("python $CLAUDE_SKILL_DIR/recalc.py"))) as server:
+        result = run_agent(skill, server)
+    assert result.code == 3 and "needed office-suite" in result.evals[0]["reason"]

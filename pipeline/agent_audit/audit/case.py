@@ -62,15 +62,15 @@ def _find_missing_need(context: Context, case: Case) -> str | None:
     return find_missing_need(context, case)
 
 
-def _find_excuse(context: Context, case: Case, trials: CaseTrials) -> str | None:
-    """What the trials went without, if that could be why they failed."""
-    if not trials.job.images and (address := find_address(case)):
+def _find_excuse(context: Context, case: Case, trials: CaseTrials, *, failed: bool) -> str | None:
+    """What the trials went without, if they therefore say nothing about the skill."""
+    if failed and not trials.job.images and (address := find_address(case)):
         return f"the model was not shown {address}. Run `agent-audit run PATH --image FILE` on a model with vision."
     if not context.has_shell:
         return None
     from agent_audit.audit.supplies import find_missed_program
 
-    return find_missed_program(context, trials.answered(SKILL))
+    return find_missed_program(context, case, trials.answered(SKILL), failed=failed)
 
 
 async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> CaseResult:
@@ -89,9 +89,9 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
 
         scored, cards = await score_case(grader, trials, plan.rubric, plan.repeats)
         results.append(scored)
-    if any(one.outcome == "failed" for one in results) and (excuse := _find_excuse(context, case, trials)):
+    if excuse := _find_excuse(context, case, trials, failed=any(one.outcome == "failed" for one in results)):
         update = {"outcome": "untestable", "evidence": f"not testable here: {excuse}"}
-        results = [one.model_copy(update=update) if one.outcome == "failed" else one for one in results]
+        results = [one.model_copy(update=update) for one in results]
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
     verdict, reason = decide_case(results)
     result = CaseResult(

@@ -81,7 +81,7 @@ class Context:
 
     @property
     def has_shell(self) -> bool:
-        return "shell" in self.grader.target.abilities
+        return self.grader.target.sandboxed
 
     @property
     def provisions(self) -> Provisions:
@@ -93,7 +93,7 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
         return Provisions()
     return Provisions(
         has_folder=True,
-        packages=loaded.suite.packages if "shell" in target.abilities else (),
+        packages=loaded.suite.packages if target.sandboxed else (),
         run_folder=folder.absolute(),
         scripts=find_scripts(loaded.skill),
         hidden=tuple(list_private([loaded])),

@@ -53,7 +53,7 @@ async def _supply_packages(context: Context) -> Remarks:
 
 async def list_shortages(loaded: LoadedSkill, target: Profile) -> list[str]:
     """What the skill needs and the target's sandbox lacks, in sentences."""
-    if "shell" not in target.abilities:
+    if not target.sandboxed:
         return []
     suite, (programs, modules) = loaded.suite, find_uses(loaded.skill)
     cases = loaded.cases or [Case(id=0)]
@@ -96,10 +96,19 @@ def find_missing_need(context: Context, case: Case) -> str | None:
     )
 
 
-def find_missed_program(context: Context, trials: Sequence[Trial]) -> str | None:
-    """Say so, if every trial asked in vain for a program that the skill uses."""
-    suite = context.loaded.suite
-    known = [*context.programs, *(suite.programs or ())]
+def find_missed_program(context: Context, case: Case, trials: Sequence[Trial], *, failed: bool) -> str | None:
+    """Say so, if every trial asked in vain for a program that the skill uses.
+
+    If nothing `failed`, only a script's programs count: a script may report that one is missing and still
+    exit with 0. A person who has listed the case's programs is taken at their word.
+    """
+    suite, uses, main = context.loaded.suite, context.programs, context.loaded.skill.main.path
+    if failed:
+        known = [*uses, *(suite.programs or ())]
+    elif case.programs is None or case.generated:
+        known = [name for name, use in uses.items() if use.file != main]
+    else:
+        return None
     complaints = [
         "\n".join(
             line

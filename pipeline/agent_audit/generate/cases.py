@@ -144,7 +144,7 @@ def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict
         committed={path: file.old_code for path, file in files.items() if file.old_code},
         changed={path: file.new_code for path, file in files.items() if file.new_code != file.old_code},
     )
-    return {"repository": repository, "needs": ("shell",) if writer.has_shell else ()}
+    return {"repository": repository, "needs": ("shell",) if "shell" in writer.target.abilities else ()}
 
 
 def _safe_path(path: str, index: int) -> str:

@@ -86,7 +86,7 @@ class Writer:
 
     @property
     def has_shell(self) -> bool:
-        return "shell" in self.target.abilities
+        return self.target.sandboxed
 
     @property
     def room(self) -> Room:

@@ -18,6 +18,8 @@ def find_obstacle(case: Case, target: Profile) -> str | None:
     if lacking := [need for need in dict.fromkeys(needs) if need not in target.abilities]:
         remedy = "" if "tools" in target.abilities else f" {_AGENT_REMEDY}"
         return f"not testable here: it needs {' and '.join(lacking)}, which {target.label} lacks.{remedy}"
+    if (case.setup or case.commands) and not target.sandboxed:
+        return "not testable here: a set-up script or a stand-in command needs the bubblewrap sandbox."
     reasons = [why_untestable(assertion, target) for assertion in case.real_assertions]
     return reasons[0] if reasons and all(reasons) else None
 
@@ -33,6 +35,6 @@ def why_untestable(assertion: Assertion, target: Profile) -> str | None:
         and assertion.check.value in target.absent_tools
     ):
         return f"not testable here: it checks the tool {assertion.check.value}, which {target.label} lacks."
-    if assertion.check is not None and assertion.check.kind == "command" and "shell" not in target.abilities:
+    if assertion.check is not None and assertion.check.kind == "command" and not target.sandboxed:
         return f"not testable here: it runs a command, and {target.label} has no sandbox."
     return None

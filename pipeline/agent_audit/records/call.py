@@ -51,6 +51,13 @@ class Profile(Record):
     metered: bool = False
     least_output_tokens: int | None = None
     program: str | None = None
+    own_sandbox: bool = False
+
+    @property
+    def sandboxed(self) -> bool:
+        """True when its shell is in our sandbox, which set-up scripts, packages and command checks need."""
+        return "shell" in self.abilities and not self.own_sandbox
+
     absent_tools: tuple[str, ...] = ()
 
     @property

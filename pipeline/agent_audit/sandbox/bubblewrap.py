@@ -29,6 +29,9 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include"
 _SYSTEM = (
     *(f"{prefix}/{name}" for prefix in ("/usr", "/usr/local", "") for name in _PROGRAM_FOLDERS),
     *(f"/etc/{name}" for name in ("alternatives", "fonts", "group", "ld.so.cache", "localtime", "passwd")),
+    # Debian's builds of these document tools do not start without their settings.
+    *(f"/etc/{name}" for name in ("libreoffice", "ghostscript", "ImageMagick-6", "ImageMagick-7")),
+    *(f"/var/lib/{name}" for name in ("libreoffice", "ghostscript")),
 )
 # Each command has a sandbox to itself, so its last folder is handed on to the next through a file.
 _RUN_SCRIPT = (

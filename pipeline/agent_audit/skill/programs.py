@@ -103,7 +103,7 @@ def _read_imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
 
 
 def _read_calls(tree: ast.Module) -> Iterator[tuple[str, int, bool]]:
-    """Each program that is started, its line, and whether no `if` stands over the call."""
+    """Each program that is started, its line, and whether neither an `if` nor an early return can skip it."""
     assigned = {
         target.id: node.value
         for node in reversed(list(ast.walk(tree)))
@@ -114,7 +114,10 @@ def _read_calls(tree: ast.Module) -> Iterator[tuple[str, int, bool]]:
     nodes: list[tuple[ast.AST, bool]] = [(tree, True)]
     for node, sure in nodes:
         inner = sure and not isinstance(node, ast.If | ast.ExceptHandler | ast.Match)
-        nodes += [(child, inner) for child in ast.iter_child_nodes(node)]
+        for child in ast.iter_child_nodes(node):
+            nodes.append((child, inner))
+            if isinstance(child, ast.If) and isinstance(child.body[-1], ast.Return):
+                inner = False
         match node:
             case ast.Call(ast.Attribute(ast.Name("subprocess" | "os"), how), [first, *_]) if (
                 how in _STARTS_PROCESS
