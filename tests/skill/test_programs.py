@@ -11,7 +11,7 @@ def test_only_what_an_ordered_script_always_starts_is_required():
             "import subprocess\ndef start(args):\n    command = ['soffice'] + args\n    subprocess.run(command)\n"
             "    if args:\n        subprocess.run(['gcc', 'shim.c'])\n"
         ),
-        "scripts/office/__init__.py": "import os\ndef build(done):\n    if done:\n        return\n    os.system('make')",
+        "scripts/office/__init__.py": "def build(done):\n    if done:\n        return\n    os.system('make')",
         "scripts/extra.py": "import os\nos.system(f'ffmpeg -i {1}')\n",
         "scripts/broken.py": "def (",
     }

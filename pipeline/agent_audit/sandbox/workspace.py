@@ -15,12 +15,10 @@ from agent_audit.records.suite import Repository, StandIn
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.packages import locate_packages
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.written import Snapshot, _read_files, take_snapshot
+from agent_audit.sandbox.written import Snapshot, take_snapshot
 from agent_audit.text.phrases import encodable, shorten_start
 
 _IDENTITY = "[user]\n\tname = Sam Example\n\temail = sam@example.com\n"
-
-__all__ = ["Snapshot"]
 
 
 class SetupError(Exception):
@@ -67,11 +65,6 @@ def write_skill(skill: Skill, target: Path) -> None:
         # The main file may be UTF-16 on disk, which the agent's tools cannot read.
         data = file.text.encode() if file is skill.main and file.text is not None else file.data
         _write(target, file.path, data, executable=file.executable)
-
-
-def collect_files(work: Path, before: Snapshot) -> tuple[dict[str, str | None], list[str]]:
-    written, _ = _read_files(work, before, None)
-    return written.files, written.notes
 
 
 def _write(root: Path, name: str, data: bytes, *, executable: bool = False) -> None:
