@@ -171,7 +171,7 @@ def test_saving_keeps_every_key_a_person_added(tmp_path, top, in_claim, in_case,
 def test_a_case_left_without_a_prompt_is_named(tmp_path):
     skill = write_skill(tmp_path, "Say ok.", evals=[wants("mock"), wants("mock", 2, prompt="<to do>")])
     summary = cli("run", skill, "--mock", "--json").summary
-    assert summary["cases"]["total"] == 1 and "case 2 is not run" in summary["notes"][0]
+    assert summary["cases"]["total"] == 1 and summary["not_run"][0]["what"] == "case 2"
 
 
 def test_a_claim_is_found_whatever_form_its_accents_have_and_a_wrong_id_is_named(tmp_path):
