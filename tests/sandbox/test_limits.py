@@ -8,7 +8,8 @@ import pytest
 from agent_audit.sandbox.bubblewrap import find_own_python, find_sandbox, suggest_remedy
 from agent_audit.sandbox.limits import Limits
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_trials import needs_sandbox
+from agent_trials import bash, make_job, needs_sandbox, play, start_agent
+from loopback import Server
 
 pytestmark = [needs_sandbox, pytest.mark.anyio]
 SMALL = Limits(memory_bytes=64 << 20, processes=20, disk_bytes=4 << 20)
@@ -56,3 +57,12 @@ async def test_the_remedy_fits_the_cause(tmp_path):
     assert "container" in suggest_remedy(switch)
     switch.write_text("1\n")
     assert "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0" in suggest_remedy(switch)
+
+
+async def test_an_agent_that_passes_a_limit_gives_a_fault_and_no_reply():
+    with Server(play(bash("for n in $(seq 80); do sleep 60 & done; wait"))) as server:
+        agent = await start_agent(server)
+        agent._sandbox = replace(agent._sandbox, limits=Limits(processes=40))
+        answer = await agent.run(make_job())
+        await agent.close()
+    assert (answer.output, answer.fault.kind) == (None, "limit") and "40 processes" in answer.fault.message
