@@ -63,7 +63,7 @@ async def list_shortages(loaded: LoadedSkill, target: Profile) -> list[str]:
         "The skill needs {}, which the sandbox lacks. The cases that need it are not testable here.": list(
             needed
         ),
-        "The skill may need {}, which the sandbox lacks. A case that fails for want of it is not testable here.": [
+        "The skill may need {}, which the sandbox lacks. A case that turns out to need it is not testable here.": [
             name for name in programs if name not in needed and name not in faked
         ],
     }
@@ -122,7 +122,7 @@ def find_missed_program(context: Context, case: Case, trials: Sequence[Trial], *
         if complaints and all(
             re.search(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-])", text) for text in complaints
         ):
-            return f"the agent needed {name_program(name)}, which the sandbox lacks."
+            return f"the agent needed {name_program(name)}, which the sandbox lacks. Install it under /usr."
     return None
 
 
