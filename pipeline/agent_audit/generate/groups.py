@@ -15,6 +15,8 @@ COMPREHENSIVE_CASES = (12, 40)
 # A case keeps this many places for claims that bind every reply, or those would be crowded out.
 _PLACES_FOR_GENERAL = 2
 _MOST_USES = 2
+# With thousands of claims, weighing every case for each would take quadratic time.
+_MOST_CHOICES = COMPREHENSIVE_CASES[1]
 
 Group = list[Claim]
 
@@ -87,11 +89,17 @@ class _Seating:
         leaders = self._choose_leaders(len(groups))
         for group, claim in zip(groups, leaders, strict=False):
             group.append(claim)
+        unfilled = list(groups)
         for claim in self._queue(leaders, len(groups)):
-            if roomy := [group for group in groups if _fits(claim, group, self.room)]:
-                min(roomy, key=lambda group: _strain(claim, group, self.room)).append(claim)
+            fitting = (group for group in unfilled if _fits(claim, group, self.room))
+            if roomy := list(islice(fitting, _MOST_CHOICES)):
+                chosen = min(roomy, key=lambda group: _strain(claim, group, self.room))
+                chosen.append(claim)
+                if len(chosen) >= self.room.most:
+                    unfilled = [group for group in unfilled if group is not chosen]
             elif len(groups) < most:
                 groups.append([claim])
+                unfilled.append(groups[-1])
         places = {claim.id: place for place, claim in enumerate(self.claims)}
         return sorted(filter(None, groups), key=lambda group: places[group[0].id])
 
