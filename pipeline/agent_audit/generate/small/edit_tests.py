@@ -57,7 +57,8 @@ class SmallEditWriter(EditWriter):
     def _find_lost_words(self, was: str) -> list[str]:
         """The last words of an order that the skill no longer has anywhere. A reply that keeps it tends to use them."""
         left = key_words(" ".join(self.changes.new.texts.values()))
-        words = re.findall(r"[^\W\d_]{4,}", split_condition(was)[1].lower())[1:]
+        after_the_verb = split_condition(was)[1].lower().partition(" ")[2]
+        words = re.findall(r"[^\W\d_]{4,}", after_the_verb)
         return [word for word in words if key_words(word) - left][-2:]
 
 
