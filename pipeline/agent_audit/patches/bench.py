@@ -14,7 +14,7 @@ from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
 from agent_audit.models.scheduler import Meter
 from agent_audit.patches.folder import Answers, RememberingModel, open_folder
-from agent_audit.prompts.transcript import assistant_side, user_side
+from agent_audit.prompts.transcript import assistant_side, show_situation
 from agent_audit.records.call import Profile
 from agent_audit.records.patch import Item, Passes, PatchPlan, Sample, Side
 from agent_audit.records.result import SKILL
@@ -94,7 +94,7 @@ class Bench:
                     passes = [grade and grade.passed for grade in row]
                     passed = False if False in passes else None if None in passes else True
                     sides.append(Side(reply=assistant_side(trial.answer)[-_SHOWN_CHARS:], passed=passed))
-                message = user_side(site.case, site.trials.job.inputs)[:_SHOWN_CHARS]
+                message = show_situation(site.trials.job)[:_SHOWN_CHARS]
                 samples.append(Sample(message=message, before=sides[0], after=sides[1]))
         return tuple(samples)
 

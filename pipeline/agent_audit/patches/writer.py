@@ -115,7 +115,7 @@ class PatchWriter:
             "most": MOST_EDITS,
             "failures": [
                 {
-                    "message": user_side(one.case, {})[:_SAMPLE_CHARS],
+                    "message": user_side(one.case, {}, has_folder=self.writer.has_tools)[:_SAMPLE_CHARS],
                     "reply": _keep_ends(assistant_side(one.trial.answer)),
                     "faults": [
                         f"{a.text}: {how}" for a, how in zip(one.assertions, one.evidence, strict=True)
