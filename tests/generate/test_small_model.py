@@ -18,7 +18,7 @@ from agent_audit.records.progress import Silent
 from agent_audit.records.trial import Usage
 from agent_audit.targets.chat import ChatRunner
 from agent_audit.targets.select import Backends
-from harness import copy_ticket, edit, load_suite, write_skill
+from harness import copy_ticket, edit, load_suite, wants, write_skill
 
 
 class Small(MockModel):
@@ -120,3 +120,20 @@ def test_it_gets_two_situations_a_message_and_one_that_it_leaves_out_is_not_test
     assert {claim.id for claim in summary.claims if claim.holds is False} == {
         claims[1].id for claims in asked
     }
+
+
+def test_code_writes_the_test_of_a_rule_that_was_dropped(tmp_path):
+    rule = "- If a pot is cracked, ask for a photo.\n"
+    skill = write_skill(tmp_path, rule + "- Be brief at all times.", evals=[wants("mock")])
+
+    class Obeying(Small):
+        async def complete(self, request):
+            if request.purpose == "trial":
+                return Reply("mock" + " Send a photo." * (rule in request.system), Usage())
+            return await super().complete(request)
+
+    Obeying().audit(skill)
+    edit(skill, rule, "")
+    summary = Obeying().audit(skill)
+    assert [(one.outcome, one.assertion) for one in summary.edits] == [("broke", 'Mentions "photo"')]
+    assert summary.calls.keys() == {"case", "trial"}

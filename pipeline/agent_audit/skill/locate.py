@@ -51,12 +51,15 @@ class _Index:
 
     def _search(self, words: str, *, typed: bool) -> Iterator[tuple[str, re.Match[str]]]:
         """If a person `typed` the quote, they may not have kept the capitals."""
-        windows = [(file, 0, len(text)) for file, text in self._texts.items()]
-        # The first and last word may be part of a longer one in the file.
-        if inner := _WORD.findall(words)[1:-1]:
-            reach = _STRETCH * len(words)
+        pieces, reach = _WORD.findall(words), _STRETCH * len(words)
+        # The first and last word may be part of a longer one in the file, so only the others are in the index.
+        if inner := pieces[1:-1]:
             uses = min((self._uses[_fold(word)] for word in inner), key=len)
-            windows = [(file, max(0, offset - reach), offset + reach) for file, offset in uses]
+        elif pieces and not typed:
+            uses = list(self._scan(max(pieces, key=len)))
+        else:
+            uses, reach = [(file, 0) for file in self._texts], sum(map(len, self._texts.values()))
+        windows = [(file, max(0, offset - reach), offset + reach) for file, offset in uses]
         if windows:
             forms = dict.fromkeys([words, normalize("NFC", words), normalize("NFD", words)])
             body = "|".join(
@@ -69,6 +72,13 @@ class _Index:
                 whole = self._texts[file]
                 found = pattern.finditer(whole, start, end)
                 yield from ((file, one) for one in found if one.end() < end or end >= len(whole))
+
+    def _scan(self, word: str) -> Iterator[tuple[str, int]]:
+        for form in {word, normalize("NFC", word), normalize("NFD", word)}:
+            for file, text in self._texts.items():
+                offset = -1
+                while (offset := text.find(form, offset + 1)) >= 0:
+                    yield file, offset
 
 
 def _fold(word: str) -> str:
