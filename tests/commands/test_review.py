@@ -159,3 +159,4 @@ def test_a_comparison_follows_a_review_and_report_rebuilds_it(skill, tmp_path):
     assert cli("report", skill).code == 0
     assert re.search(r"Choose <span[^>]*>one", page.read_text())
     assert "CHOICE one" in cli("report", page.parent, "--format", "terminal").out
+    assert 'testsuite name="notes on one"' in cli("report", skill, "--format", "junit").out

@@ -200,3 +200,19 @@ def test_a_rule_that_passes_only_on_a_retry_is_called_flaky_and_nothing_else(wor
         assert re.search(r"(?m)^  flaky +SKILL.md:5", outcome.out) and "holds" not in outcome.out
         assert any("--repeat 8" in command for command in list_advised(outcome))
         run_each(list_advised(outcome), work)
+
+
+def test_the_rules_of_cases_that_were_not_named_are_left_out_and_need_no_new_case(work):
+    skill = copy_ticket(Path())
+    cli("run", skill, "--mock")
+    partial = cli("run", skill, "--mock", "--case", 1)
+    assert re.search(r"(?m)^  left out +SKILL.md:10", partial.out) and "untested" not in partial.out
+    assert list_advised(partial) and not any("--cover" in command for command in list_advised(partial))
+    assert cli("report", skill, "--format", "junit").out.count("<skipped") == 1
+
+
+def test_a_merge_that_lacks_a_shard_does_not_read_as_a_pass(work):
+    build_shelf(work, rose="44444", tulip="55555")
+    cli("run", "garden", "--rubric", "--mock", "--shard", "1/2")
+    assert cli("merge", ".").code == 3
+    assert "Missing shards: 2" in cli("report", "runs/collection-2", "--format", "junit").out

@@ -18,6 +18,7 @@ from agent_audit.records.remarks import Remarks
 from agent_audit.records.result import CaseResult, ClaimResult, Mutant
 from agent_audit.records.run import Run, Snapshot
 from agent_audit.records.skill import Finding
+from agent_audit.records.suite import Case, CaseId
 from agent_audit.records.summary import Summary, Triggers
 from agent_audit.report.html import render_report
 from agent_audit.results.claims import describe_claim
@@ -56,6 +57,8 @@ def record_run(
     claims = [
         describe_claim(skill, one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()
     ]
+    if context.options.cases:
+        claims = _mark_left_out(claims, loaded.cases, context.options.cases)
     found = {
         "claims": _clear_rewordings(claims, edits),
         "edits": edits,
@@ -86,6 +89,15 @@ def record_run(
     run = add_coverage(context, run).model_copy(update={"cases": results})
     save_run(run, context.folder.path, last_results)
     return run
+
+
+def _mark_left_out(
+    claims: Sequence[ClaimResult], cases: Sequence[Case], named: Sequence[CaseId]
+) -> list[ClaimResult]:
+    wanted = set(map(str, named))
+    others = [case for case in cases if str(case.id) not in wanted]
+    names = {case.claim_of(one) for case in others for one in case.real_assertions}
+    return [claim.model_copy(update={"left_out": claim.id in names}) for claim in claims]
 
 
 def _clear_rewordings(claims: Sequence[ClaimResult], edits: Sequence[EditResult]) -> tuple[ClaimResult, ...]:

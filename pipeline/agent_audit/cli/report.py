@@ -44,7 +44,7 @@ def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Pa
     else:
         render, name = export.TEXT_FORMATS[form]
         is_sum = form == "terminal" and found.parents
-        text = _show_parents(found) if is_sum else render(list(found.runs.values()), found.left_out)
+        text = _show_parents(found) if is_sum else render(found.list_named_runs(), found.left_out)
         if output is None:
             # Files are UTF-8 whatever the console's encoding is.
             click.echo(text if form == "terminal" else text.encode(), nl=False)

@@ -28,6 +28,15 @@ class Subjects:
     runs: dict[Path, Run] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)
     parents: dict[Path, Collection | SavedComparison] = field(default_factory=dict)
+    targets: dict[Path, str] = field(default_factory=dict)
+
+    def list_named_runs(self) -> list[Run]:
+        """The runs of a comparison are all of one skill, so each is named after its target too."""
+        named = []
+        for folder, run in self.runs.items():
+            name = run.summary.skill + (f" on {self.targets[folder]}" if folder in self.targets else "")
+            named.append(run.model_copy(update={"summary": run.summary.model_copy(update={"skill": name})}))
+        return named
 
     def add_run(self, folder: Path, run: Run) -> None:
         self.runs[folder.resolve()] = relocate(run, folder.resolve())
@@ -85,14 +94,21 @@ def _add_collection(found: Subjects, folder: Path) -> None:
     found.left_out += [
         LeftOut(Path(one.partition(":")[0]), one, unreadable=True) for one in collection.unreadable
     ]
+    if collection.missing_shards:
+        reason = (
+            f"Missing shards: {', '.join(map(str, collection.missing_shards))}. Run them, and merge again."
+        )
+        found.left_out.append(LeftOut(folder / FILE_NAME, reason, unreadable=True))
 
 
 def _add_comparison(found: Subjects, folder: Path) -> None:
     from agent_audit.commands.compare.save import load_comparison
 
     found.parents[folder], runs = load_comparison(folder)
-    for run in runs.values():
-        found.add_run(Path(run.summary.run_dir), run)
+    for target, run in runs.items():
+        own = Path(run.summary.run_dir).resolve()
+        found.add_run(own, run)
+        found.targets[own] = target
 
 
 def _find_comparison(path: Path, options: Options) -> Path | None:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from agent_audit.records.record import Record
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Assertion, Case, CaseId, Claim
@@ -132,6 +134,7 @@ class ClaimResult(Record):
     status: ClaimStatus
     holds: bool | None = None
     flaky: bool = False
+    left_out: bool = Field(default=False, description="It has a case that --case left out of this run.")
     stale: bool = False
     current_words: str | None = None
     cases: tuple[CaseId, ...] = ()

@@ -26,7 +26,8 @@ CLAIM_MEANINGS = {
     "flaky": "Its assertions passed in some trials and failed in others.",
     "unchecked": "Its assertions pass even with the rule reversed, so they prove nothing.",
     "undecided": "It has cases, but they did not settle it. Open it to see why.",
-    "untested": "No case in this run tries it.",
+    "untested": "No case tries it.",
+    "left out": "It has cases, but this run was asked for others only.",
     "redundant": "The model does this even with the rule deleted.",
     "holds": "Its assertions pass. Whether they would notice its loss was not tried.",
     "guarded": "Its assertions pass, and fail when the rule is deleted.",
@@ -41,6 +42,8 @@ def claim_status(claim: ClaimResult) -> str:
     """A claim that passes, but was given no mutants, simply holds, unless it does so only some of the time."""
     if claim.holds and claim.flaky:
         return "flaky"
+    if claim.status == "untested" and claim.left_out:
+        return "left out"
     return "holds" if claim.status == "undecided" and claim.holds and not claim.mutants else claim.status
 
 

@@ -24,8 +24,6 @@ def describe_coverage(summary: Summary) -> Iterator[str]:
         yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
     elif summary.cases.total and summary.rubric is None and can_write:
         yield "Coverage: the suite names no claims. `agent-audit run PATH --extend` finds them and adds cases."
-    if coverage.claims_found and any(one.cases for one in summary.not_run):
-        yield "A claim whose cases were not run counts as untested here."
     if coverage.unread_statements:
         unread = coverage.unread_files
         files = ", ".join(unread) if len(unread) <= 3 else count_of(len(unread), "file")

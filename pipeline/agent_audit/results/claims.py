@@ -153,6 +153,8 @@ def _read_tally(claim: ClaimResult, tally: _Tally) -> tuple[ClaimStatus, str]:
             "undecided",
             "Its cases gave no result. See their errors, or the assertions that wait for a person.",
         )
+    if claim.left_out:
+        return "untested", "Its cases were left out. `agent-audit run PATH` runs them all."
     place = shlex.quote(f"{claim.file}:{claim.line}") if claim.file and claim.line else "all"
     why = "Not exercised: no case has called for it, or tempted the model to break it. " * tally.missed
     return "untested", f"{why}`agent-audit run PATH --cover {place}` writes a case for it."

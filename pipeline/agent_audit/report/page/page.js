@@ -35,10 +35,10 @@ async function copyCommand(button) {
 
 // Long replies scroll, and often begin alike.
 function showFirstDifferences(edit) {
-  for (const reply of edit.querySelectorAll("pre")) {
-    const first = reply.querySelector("del, ins");
-    if (first) reply.scrollTop = first.offsetTop - reply.offsetTop - reply.clientHeight / 2;
-  }
+  const first = edit.querySelector("pre :is(del, ins)");
+  if (!first) return;
+  const top = first.offsetTop - first.parentElement.offsetTop - first.parentElement.clientHeight / 2;
+  for (const reply of edit.querySelectorAll("pre")) reply.scrollTop = top;
 }
 
 // A row is shown if it has every word searched for and, when some statuses are pressed, one of those.
