@@ -22,7 +22,7 @@ from agent_audit.trials.case_trials import CaseTrials
 
 async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> CaseResult:
     case = plan.case
-    if reason := find_obstacle(case, context.grader.target) or _find_missing_need(context, case):
+    if reason := why_not_testable(context, case):
         return CaseResult(case=case, verdict="untestable", reason=reason)
     try:
         trials = context.open_trials(case)
@@ -54,9 +54,10 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
     return CaseResult(case=case, verdict="pending", assertions=tuple(waiting), trials=trials.all)
 
 
-def _find_missing_need(context: Context, case: Case) -> str | None:
-    if not context.has_shell:
-        return None
+def why_not_testable(context: Context, case: Case) -> str | None:
+    """What the target, or else its sandbox, lacks for this case."""
+    if (reason := find_obstacle(case, context.grader.target)) or not context.has_shell:
+        return reason
     from agent_audit.audit.supplies import find_missing_need
 
     return find_missing_need(context, case)

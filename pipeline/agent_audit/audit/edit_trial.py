@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
 from agent_audit.generate.edit_tests import state_claim
 from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import sign
-from agent_audit.grading.obstacles import find_obstacle
 from agent_audit.records.call import CallError
 from agent_audit.records.edit import EditOutcome, EditResult, EditTest
 from agent_audit.records.result import SKILL, CaseResult
@@ -112,7 +112,7 @@ class EditTrial:
         )
 
     async def _try(self, test: EditTest, case: Case) -> tuple[EditResult, EditTest]:
-        if reason := find_obstacle(case, self.context.grader.target):
+        if reason := why_not_testable(self.context, case):
             return self._end("unverified", reason), test
         trials = self.context.open_trials(case)
         old_side = await self._try_old_words(test, trials) if test.was_rule else None

@@ -79,6 +79,7 @@ class EditWriter:
         (claim,) = evidence.claims
         facts = {
             "was": was.rule,
+            "has_tools": self.writer.has_tools,
             "now": claim.rule,
             "message": evidence.message,
             "sample": assistant_side(evidence.answer)[:_SAMPLE_CHARS],

@@ -21,7 +21,10 @@ def _cuts(facts: Facts) -> dict[str, Any]:
 
 
 def _description(facts: Facts) -> dict[str, Any]:
-    return {"why": "[mock] It is too narrow.", "descriptions": [f"{facts['description']} Use it for all such work."]}
+    return {
+        "why": "[mock] It is too narrow.",
+        "descriptions": [f"{facts['description']} Use it for all such work."],
+    }
 
 
 def _unseen_queries(facts: Facts) -> dict[str, Any]:
