@@ -8,8 +8,11 @@ from pydantic import TypeAdapter
 
 from agent_audit.files import write_json
 from agent_audit.records.collection import Collection
+from agent_audit.records.comparison import SavedComparison
 from agent_audit.records.diff import Diff
+from agent_audit.records.edit import EditTests, Version
 from agent_audit.records.last_results import LastResults
+from agent_audit.records.patch import SavedPatch
 from agent_audit.records.run import Run
 from agent_audit.records.suite import Suite
 from agent_audit.records.summary import Summary
@@ -21,7 +24,11 @@ _FILES: dict[str, Any] = {
     "summary": Summary,
     "run": Run,
     "accepted": LastResults,
+    "audited": Version,
+    "edits": EditTests,
+    "patch": SavedPatch,
     "collection": Collection,
+    "comparison": SavedComparison,
     "diff": Diff,
 }
 
