@@ -2,13 +2,15 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import zip_longest
+from string import punctuation
 from typing import TypeVar, get_args
 
 from agent_audit.records.edit import EditOutcome, EditResult
 from agent_audit.records.summary import Summary
 from agent_audit.text.phrases import count_of, name_cases, shorten
+from agent_audit.text.words import split_words
 
 Listed = TypeVar("Listed", bound=EditResult)
 OUTCOME_MEANINGS = {
@@ -63,26 +65,42 @@ def detail_edit(edit: EditResult, evidence: str | None = None) -> Iterator[str]:
     """The words, and then what was tried. `evidence` is a fuller account of the assertion that failed."""
     yield from set_side_by_side(("was", "now"), edit.was if edit.was != edit.now else None, edit.now)
     if others := [name for name in edit.broke_claims if name not in edit.claims]:
-        yield f"it broke another rule: {shorten(', '.join(others), _WIDTH)}"
+        yield f"it broke {'other rules' if others[1:] else 'another rule'}: {shorten(', '.join(others), _WIDTH)}"
     if edit.prompt:
         yield f"{name_cases(edit.cases) if edit.cases else 'tried with'}: {shorten(edit.prompt, _WIDTH)}"
-    yield from (f"  {line}" for line in set_side_by_side(("before", "after"), edit.before, edit.after))
+    replies = set_side_by_side(("before", "after"), edit.before, edit.after, _list_edited_words(edit))
+    yield from (f"  {line}" for line in replies)
     if evidence or edit.assertion or edit.reason:
         assertion = shorten(edit.assertion or "", 120).rstrip(".")
         finding = evidence or ": ".join(filter(None, [assertion, edit.reason]))
         yield "  " * bool(edit.prompt) + shorten(finding, 300)
 
 
-def set_side_by_side(labels: tuple[str, str], old: str | None, new: str | None) -> Iterator[str]:
-    """A line for each text. Long ones start just before they first differ, or the two lines would look alike."""
-    texts = [None if text is None else " ".join(text.split()) for text in (old, new)]
-    pairs = zip_longest(*(text or "" for text in texts))
-    shared = next((at for at, (first, second) in enumerate(pairs) if first != second), 0)
-    start = shared - _LEAD_IN_CHARS if shared > _WIDTH - _LEAD_IN_CHARS else 0
+def _list_edited_words(edit: EditResult) -> set[str]:
+    old, new = (
+        {word.strip(punctuation) for word in split_words(text or "")} for text in (edit.was, edit.now)
+    )
+    return old ^ new
+
+
+def set_side_by_side(
+    labels: tuple[str, str], old: str | None, new: str | None, clues: Collection[str] = ()
+) -> Iterator[str]:
+    """A line for each text. A long one starts near the longest clue that it alone has, or where the two part."""
+    first, second = (" ".join((text or "").split()) for text in (old, new))
+    parting = next((at for at, (one, other) in enumerate(zip_longest(first, second)) if one != other), 0)
+    found = [_find_clue(first, second, clues), _find_clue(second, first, clues)]
     width = max(map(len, labels)) + 1
-    for label, text in zip(labels, texts, strict=True):
-        if text is not None:
+    for label, given, text, own in zip(labels, (old, new), (first, second), found, strict=True):
+        focus = min(next(at for at in (own, *found, parting) if at is not None), len(text))
+        start = focus - _LEAD_IN_CHARS if focus > _WIDTH - _LEAD_IN_CHARS else 0
+        if given is not None:
             yield f"{label + ':':<{width}} {'…' * bool(start)}{shorten(text[start:], _WIDTH)}"
+
+
+def _find_clue(text: str, other: str, clues: Collection[str]) -> int | None:
+    telling = sorted(clue for clue in clues if clue in text and clue not in other)
+    return text.index(max(telling, key=len)) if telling else None
 
 
 def ask_if_meant(edit: EditResult) -> str:
