@@ -181,6 +181,7 @@ class Writer:
             "message": evidence.message,
             "sample": keep_ends(assistant_side(evidence.answer), _SAMPLE_CHARS),
             "baseline": evidence.baseline and keep_ends(assistant_side(evidence.baseline), _SAMPLE_CHARS),
+            "has_turns": bool(evidence.case.turns),
             "expected": evidence.case.expected_output,
             "rules": {claim.id: claim.rule for claim in evidence.claims},
             "own": evidence.own and evidence.own.id,
