@@ -11,6 +11,7 @@ from agent_audit.audit.context import Context
 from agent_audit.audit.coverage import add_coverage
 from agent_audit.audit.flags import list_flags
 from agent_audit.audit.not_run import list_not_run
+from agent_audit.records.call import label_models
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
@@ -151,9 +152,7 @@ def _list_labels(context: Context) -> Iterator[str]:
     backends = context.services.backends
     wrote = context.meter.calls.keys() - {"trial", "trigger", "judge", "scores"}
     profiles = [context.grader.target, backends.judge.profile, *[backends.writer.profile] * bool(wrote)]
-    flags = {
-        "mock": any(profile.mock for profile in profiles),
-        "small-model": any(profile.small for profile in profiles),
+    flags = label_models(*profiles) | {
         "not-comparable": context.grader.history.other_model is not None,
         "ungraded": not context.options.grade,
     }

@@ -11,6 +11,7 @@ from agent_audit.patches.bench import Bench, Found
 from agent_audit.patches.changes import changed_texts, count_added_tokens, show_patch
 from agent_audit.patches.diff_file import find_patch_root, render_patch, write_texts
 from agent_audit.patches.folder import PATCH_FILE, SAVED_FILE
+from agent_audit.records.call import label_models
 from agent_audit.records.patch import Item, PatchKind, PatchPlan, PatchResult, SavedPatch
 from agent_audit.records.skill import Skill
 from agent_audit.report.commands import Commands, spell_path
@@ -29,11 +30,7 @@ def save_offer(
     items = [*found.items, *(item.ending(item.outcome, commands.complete(item.reason)) for item in left)]
     outcomes = {item.outcome for item in items}
     profiles = [one.profile for one in (backends.target, backends.writer, backends.judge)]
-    labels = {
-        "mock": any(profile.mock for profile in profiles),
-        "small-model": any(profile.small for profile in profiles),
-        "incomplete": "incomplete" in outcomes,
-    }
+    labels = label_models(*profiles) | {"incomplete": "incomplete" in outcomes}
     verb, *asked = spell_request(plan)
     notes, ways = list(found.notes), list[str]()
     if any(item.outcome == "incomplete" for item in found.items):

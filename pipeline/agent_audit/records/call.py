@@ -52,13 +52,12 @@ class Profile(Record):
     least_output_tokens: int | None = None
     program: str | None = None
     own_sandbox: bool = False
+    absent_tools: tuple[str, ...] = ()
 
     @property
     def sandboxed(self) -> bool:
         """True when its shell is in our sandbox, which set-up scripts, packages and command checks need."""
         return "shell" in self.abilities and not self.own_sandbox
-
-    absent_tools: tuple[str, ...] = ()
 
     @property
     def skill_in_prompt(self) -> bool:
@@ -69,6 +68,11 @@ class Profile(Record):
     def label(self) -> str:
         """Results are comparable only under the same label."""
         return f"{self.model} ({self.runner} runner)"
+
+
+def label_models(*profiles: Profile) -> dict[str, bool]:
+    """Each label that warns of the models behind a result, and whether it applies."""
+    return {"mock": any(one.mock for one in profiles), "small-model": any(one.small for one in profiles)}
 
 
 @dataclass(frozen=True)
