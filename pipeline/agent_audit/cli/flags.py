@@ -41,6 +41,11 @@ call_flags = _together(
     ),
     click.option("--context", type=int, metavar="N", help="How many tokens the model's server can hold."),
 )
+runner_flag = click.option(
+    "--runner",
+    type=click.Choice(["agent", "chat", "codex", "gemini", "opencode"]),
+    help="The agent program (agent is Claude Code), or chat, which has the skill as system prompt and no tools.",
+)
 model_flags = _together(
     click.option(
         "--model",
@@ -49,11 +54,7 @@ model_flags = _together(
     ),
     click.option("--writer", metavar="SPEC", help="The model that writes the suite. [default: --model]"),
     judge_flag("--model"),
-    click.option(
-        "--runner",
-        type=click.Choice(["agent", "chat", "codex", "gemini", "opencode"]),
-        help="The agent program (agent is Claude Code), or chat, which has the skill as system prompt and no tools.",
-    ),
+    runner_flag,
     call_flags,
 )
 suite_flag = click.option("--suite", type=PATH, metavar="FILE", help="Use this suite, not refs/schemas.json.")

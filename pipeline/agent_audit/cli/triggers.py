@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_audit.cli.flags import PATH, call_flags, json_flag
+from agent_audit.cli.flags import PATH, call_flags, json_flag, runner_flag
 from agent_audit.errors import AuditError
 from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
 from agent_audit.report.plain import printable
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 @click.argument("path", type=PATH)
 @click.option("--queries", type=PATH, metavar="FILE", help="A list of {query, should_trigger}.")
 @json_flag
-@click.option("--model", metavar="SPEC", help="The model under test: anthropic:MODEL.")
+@click.option("--model", metavar="SPEC", help="The model under test.")
 @click.option("--writer", metavar="SPEC", help="The model that writes the queries. [default: --model]")
+@runner_flag
 @call_flags
 def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> None:
     """Measure when the agent loads a skill.

@@ -22,7 +22,7 @@ _TAKES = {
     "accept": (*_MODELS, *_PLACES),
     "add": _PLACES,
     "diff": ("--run-dir",),
-    "triggers": ("--model", "--base-url", "--price"),
+    "triggers": ("--model", "--runner", "--base-url", "--price"),
     "lint": (),
 }
 _OF_ONE_RUN = ("review", "grade", "report")
