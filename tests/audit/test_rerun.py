@@ -48,7 +48,7 @@ def test_a_rerun_refreshes_only_the_outputs(audited):
     assert result.summary["assertions"]["provisional"] == 0
     assert "Assertions already present — skipping Step 3." in result.err
     # The cached baselines chose the assertions, so they are no evidence of lift.
-    assert result.summary["lift"]["wins"] == 0
+    assert (result.summary["lift"]["wins"], result.summary["lift"]["left_out"]) == (0, len(result.evals))
 
 
 def test_reuse_makes_no_call_and_no_cache_makes_every_call(audited):

@@ -44,6 +44,7 @@ class Lift(Record):
     wins: int = 0
     losses: int = 0
     ties: int = 0
+    left_out: int = 0
     p_value: float | None = None
     interval: tuple[float, float] | None = None
     more_cases: int | None = None

@@ -68,9 +68,11 @@ def describe_lift(lift: Lift) -> str | None:
         text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
     if lift.extra_tokens is not None and lift.extra_ms is not None:
         text += f", at {lift.extra_tokens:+z,.0f} tokens and {lift.extra_ms / 1000:+z.1f} s a trial"
-    return text + (
-        f". About {count_of(lift.more_cases, 'more case')} would decide." if lift.more_cases else "."
-    )
+    if lift.left_out:
+        text += f". It leaves out {count_of(lift.left_out, 'case')} without a fresh trial in both arms"
+    if lift.more_cases:
+        text += f". About {count_of(lift.more_cases, 'more case')} would decide"
+    return f"{text}."
 
 
 def describe_rate(rate: Rate) -> str:

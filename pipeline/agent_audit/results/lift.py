@@ -23,6 +23,7 @@ def measure_lift(results: Sequence[CaseResult]) -> Lift:
         wins=wins,
         losses=losses,
         ties=len(margins) - wins - losses,
+        left_out=sum(margin is None for margin, _ in measured),
         p_value=p_value,
         interval=wilson(wins, wins + losses) if wins + losses else None,
         more_cases=None if decided else _more_cases(wins, losses, len(margins)),
