@@ -1,6 +1,7 @@
 """Every test gets a scratch home and no way to a paid model."""
 
 import os
+import signal
 from pathlib import Path
 
 import platformdirs
@@ -9,6 +10,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and the audits that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PROVIDER_PREFIXES = (
     "ANTHROPIC",

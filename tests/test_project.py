@@ -45,7 +45,7 @@ def test_help_loads_no_heavy_library():
 def test_our_own_skills_pass_lint():
     result = cli("lint", ROOT / "skills", "--json")
     findings = [json.loads(line)["findings"] for line in result.out.splitlines()]
-    assert findings == [[]] * 5
+    assert findings == [[]] * len(list((ROOT / "skills").rglob("SKILL.md"))) != []
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

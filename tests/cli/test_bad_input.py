@@ -70,7 +70,7 @@ def test_a_malformed_suite(tmp_path, content, mentions):
         (("--model", "local:absent.gguf"), "no such file"),
         (("--model", "openai:x", "--base-url", "http://models.invalid/v1"), "Use https"),
         (("--model", "openai:x", "--base-url", "https://me:secret@models.invalid"), "credentials"),
-        (("--mock", "--runner", "agent"), "needs an anthropic: model"),
+        (("--mock", "--runner", "agent"), "needs --model anthropic:MODEL"),
         (("--mock", "--frozen"), "--frozen forbids"),
         (("--mock", "--case", "9"), "no such case"),
         (("--mock", "--repeat", "0"), "at least 1"),

@@ -6,7 +6,7 @@ from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 
 UNFINISHED = {
     "error": "This says nothing about the skill. Remove the cause, then run `agent-audit run PATH --resume`.",
-    "untestable": "Choose a model or runner that can test it, or take it out of the suite.",
+    "untestable": "Supply what it needs, choose a model or runner that has it, or take the case out of the suite.",
 }
 _REPEATS_TO_MEASURE = 8
 

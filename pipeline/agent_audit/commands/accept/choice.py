@@ -8,6 +8,7 @@ from agent_audit.errors import AuditError
 from agent_audit.records.edit import EditResult
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
+from agent_audit.report.plain import near
 from agent_audit.results.edits import list_edits
 from agent_audit.skill.edits import Edit
 from agent_audit.store.edit_tests import load_edit_tests
@@ -95,4 +96,5 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
         yield f"Left as they are: {shorten(', '.join(left), 300)}"
     if run is None:
         yield "No run is of the skill as it is now, so its cases would be run first."
-    yield f"{loaded.paths.accepted} would be saved. Nothing was changed."
+    yield f"The suite, the skill's text and its results would be saved in {near(loaded.paths.accepted.parent)}."
+    yield "Nothing was changed."

@@ -25,6 +25,7 @@ from agent_audit.records.remarks import Remarks, stop
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
+from agent_audit.report.plain import near
 from agent_audit.results.regressions import advance, digest_lines
 from agent_audit.skill.edits import Edit, find_changes
 from agent_audit.store.edit_tests import load_edit_tests
@@ -51,7 +52,7 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
         last = advance(context.grader.history, results)
         if any(result.verdict in ("passed", "failed", "pending") for result in results):
             last = _save_accepted(context.loaded, version, last, results)
-            said += Remarks(changes=(f"Saved in {loaded.paths.accepted.parent}. Commit that folder.",))
+            said += Remarks(changes=(f"Saved in {near(loaded.paths.accepted.parent)}. Commit that folder.",))
         edits = tuple(choice.edits[edit] for edit in left)
         return record_run(
             context, Findings(results, remarks + said, lint_skill(loaded.skill), edits=edits), last
