@@ -5,11 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import fields
 from pathlib import Path
 
 import click
 import pytest
 
+from agent_audit import Options
 from agent_audit.cli.main import COMMANDS, main
 from agent_audit.store.suite import parse_suite, read_suite
 from harness import ROOT, cli
@@ -73,6 +75,11 @@ def test_the_python_example(project, capsys):
     assert capsys.readouterr().out.startswith("passed 5 ()")
 
 
+def test_every_option_is_named():
+    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    assert [field.name for field in fields(Options) if f"`{field.name}`" not in text] == []
+
+
 def test_the_suite_example():
     raw = json.loads(blocks(ROOT / "docs/suite.md", "json")[0])
     assert len(parse_suite(raw, "suite.md").suite.evals[0].assertions) == 3
@@ -88,12 +95,20 @@ def test_the_documented_help_is_the_real_one(name):
     assert text in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
 
 
+def anchors(page):
+    """As GitHub names them."""
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_exist(page):
     text = page.read_text(encoding="utf-8")
-    links = [page.parent / link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text)
+    links = [(page.parent / file if file else page, anchor) for file, anchor in found]
     paths = [ROOT / path for path in re.findall(r"`((?:pipeline|tests|benchmarks)/[\w/.]*)`", text)]
-    assert [path for path in links + paths if not path.exists()] == []
+    assert [path for path in [*dict(links), *paths] if not path.exists()] == []
+    assert [(path.name, anchor) for path, anchor in links if anchor and anchor not in anchors(path)] == []
 
 
 def test_the_design_page_names_real_modules():
