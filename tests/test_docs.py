@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -125,14 +126,35 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_sample_run_still_opens_and_is_what_the_readme_shows(tmp_path, monkeypatch):
-    """The sample was saved in format 1, so this also guards stored data. Do not regenerate it to pass."""
+def test_the_walk_through_ends_each_step_as_it_says(tmp_path):
+    """The page quotes the local model. The mock must reach the same verdicts with the same commands."""
+    page, checkout = ROOT / "docs/start.md", tmp_path / "checkout"
+    shutil.copytree(ROOT / "skills", checkout / "skills")
+    script = [
+        "set -e",
+        f'agent-audit() {{ {shlex.quote(sys.executable)} -m agent_audit "$@" || test $? = 1; }}',
+        'git() { command git -c user.name=t -c user.email=t@example.com "$@"; }',
+        "".join(blocks(page, "sh")).replace("--model local", "--model mock"),
+    ]
+    done = subprocess.run(["bash", "-c", "\n".join(script)], cwd=checkout, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    outcomes = re.compile(r"(?m)^(?:(?:PASSED|FAILED) library-desk|1 edit since .*)")
+    assert outcomes.findall(done.stdout) == outcomes.findall("".join(blocks(page, "text")))
+
+
+def test_the_readme_quotes_the_walk_through():
+    _, quoted = blocks(ROOT / "README.md", "text")[0].split("\n\n", 1)
+    assert quoted in (ROOT / "docs/start.md").read_text(encoding="utf-8")
+
+
+def test_the_sample_run_still_opens(tmp_path, monkeypatch):
+    """The sample was saved in format 1, so this guards stored data. Do not regenerate it to pass."""
     monkeypatch.chdir(tmp_path)
     sample = shutil.copytree(ROOT / "runs/sample", "runs/sample") + "/library-desk"
-    assert (
-        cli("report", sample, "--format", "terminal").out.strip()
-        == blocks(ROOT / "README.md", "text")[0].strip()
-    )
+    shown = cli("report", sample, "--format", "terminal").out
+    assert "PASSED library-desk: 4 of 5 cases passed, 1 pending" in shown
+    assert "TO REVIEW never-recommend-bookshop  SKILL.md:12" in shown
+    assert "Coverage: 5 of 6 claims tested." in shown
     assert cli("show", sample, "--json").summary["assertions"] == 18
     assert all(
         one.untouched
