@@ -97,7 +97,7 @@ async def test_a_reply_a_command_a_file_and_a_follow_up(program):
     assert (
         json.dumps(job.case.prompt)[1:-1] in last and "To whom?" in last and "in your final message" in last
     )
-    assert base64.b64encode(PNG).decode() in json.dumps(server.bodies[0])
+    assert [json.dumps(body).count(base64.b64encode(PNG).decode()) for body in server.bodies] == [1] * 9
     assert (answer.usage.output_tokens, answer.usage.cost_usd) == (900, pytest.approx(9 * 0.003))
     assert all(KEY in json.dumps(request.headers) for request in server.requests)
 
@@ -205,7 +205,8 @@ async def test_every_row_of_the_isolation_table(program, tmp_path, scratch_home,
             "git": "git status > /dev/null; cat filtered",
         }
         script = "".join(f"({command}) > seen-{name} 2> /dev/null\n" for name, command in probes.items())
-        given = {**settings, "mine": CONTROL, "probe.sh": script}
+        # Gemini CLI has no setting that keeps it from reading a case's own GEMINI.md.
+        given = {**settings, "GEMINI.md": "The case's own.", "mine": CONTROL, "probe.sh": script}
         job = make_job(
             make_skill(body=f"{RULE} !`touch ran`", header=header),
             timeout_s=TIMEOUT_S,

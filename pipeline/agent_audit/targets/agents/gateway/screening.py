@@ -6,7 +6,7 @@ fetch, search or run anything for it: that would be a way onto the network, and 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,15 +41,20 @@ class Screened:
     bound_usd: float | None
 
 
-def screen(data: bytes, dialect: Dialect, model: str, profile: Profile) -> Screened:
+def screen(
+    data: bytes, dialect: Dialect, model: str, profile: Profile, amend: Callable[[Json], None] | None = None
+) -> Screened:
+    """What `amend` adds to the request is checked and priced with the rest."""
     try:
         body = keep(json.loads(data), dialect.fields)
+        if amend is not None:
+            amend(body)
         if "model" in dialect.fields and body.get("model") != model:
             raise RefusedError(f"this trial may use only {model}, and {body.get('model')} was asked for")
         output_tokens = dialect.limit(body, profile.output_tokens)
         extra_tokens = sum(_check(key, part, profile) for key, part in _walk("", body))
         text = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise RefusedError("the request is not of a form that the model takes") from error
     # A token is at least one byte, so bytes stand in for tokens.
     input_tokens = len(text) + extra_tokens + _ADDED_TOKENS

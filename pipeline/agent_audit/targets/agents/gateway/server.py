@@ -20,7 +20,7 @@ from agent_audit.sandbox.bubblewrap import Sandbox, find_own_python
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.gateway.canned_mcp import answer_mcp
-from agent_audit.targets.agents.gateway.dialects import Ending
+from agent_audit.targets.agents.gateway.dialects import Ending, Json
 from agent_audit.targets.agents.gateway.screening import RefusedError, Screened, screen
 from agent_audit.targets.agents.gateway.upstream import Upstream
 
@@ -43,8 +43,8 @@ class StoppedError(Exception):
 class Gateway:
     """The program is given `url` and the dummy `key`. Requests pass one at a time.
 
-    `watchers` see each request before it is sent, and end the trial by returning True. `mcp` has the canned tools.
-    `failure` and `ending` are those of the latest request, where that did not stop the trial.
+    `amend` may change each request. `watchers` then see it, and end the trial by returning True. `mcp` has the
+    canned tools. `failure` and `ending` are those of the latest request, where that did not stop the trial.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class Gateway:
         self.url = f"http://127.0.0.1:{_INSIDE_PORT}"
         self.key = f"dummy-{secrets.token_hex(12)}"
         self.watchers: list[Callable[[Screened], bool | None]] = []
+        self.amend: Callable[[Json], None] | None = None
         self.failure: CallError | None = None
         self.ending: Ending | None = None
         self._mcp = mcp
@@ -163,7 +164,7 @@ class Gateway:
 
     async def _pass_on(self, request: web.Request, data: bytes) -> web.StreamResponse:
         upstream = self._upstream
-        screened = screen(data, upstream.dialect, upstream.model, upstream.profile)
+        screened = screen(data, upstream.dialect, upstream.model, upstream.profile, self.amend)
         if any(watch(screened) for watch in self.watchers):
             await self._stop(StoppedError(None))
         if self._account.spent or self._requests_left <= 0:

@@ -72,6 +72,7 @@ class HeadlessDriver:
         )
         session = self._kind(setting, task, transcript)
         variables = session.configure()
+        gateway.amend = session.amend_request
         gateway.watchers.append(lambda request: session.observe_request(request.body))
         try:
             with anyio.CancelScope(deadline=task.deadline):

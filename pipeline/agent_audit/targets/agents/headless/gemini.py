@@ -1,13 +1,15 @@
 """Google's Gemini CLI."""
 
+import base64
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
+from agent_audit.targets.agents.driver import AgentTask
 from agent_audit.targets.agents.gateway.dialects import GEMINI, Dialect, Json
-from agent_audit.targets.agents.headless.session import Session, rename
+from agent_audit.targets.agents.headless.session import Session, Setting, rename
+from agent_audit.targets.agents.transcript import Transcript
 
 _TOOLS = {
     "run_shell_command": "Bash",
@@ -34,6 +36,12 @@ _WRAPPER = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>\Z")
 class GeminiCli(Session):
     name, title, package = "gemini", "Gemini CLI", "@google/gemini-cli"
     skills_folder = ".gemini/skills"
+
+    def __init__(self, setting: Setting, task: AgentTask, transcript: Transcript) -> None:
+        super().__init__(setting, task, transcript)
+        self._images: dict[str, Json] = {}
+        # What the model was told of each call. An event has neither a file's text nor a command's exit code.
+        self._told: dict[str, str] = {}
 
     @staticmethod
     def choose_dialect(vendor: str, url: str) -> Dialect:
@@ -85,8 +93,20 @@ class GeminiCli(Session):
     def begin_turn(self, prompt: str, images: Sequence[Path], *, first: bool) -> tuple[list[str], str]:
         arguments = ["--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"]
         arguments += [f"--model={self.setting.model}", *([] if first else ["--resume", "latest"])]
-        arguments += [f"--include-directories={path.parent}" for path in images[:1]]
-        return arguments, "\n".join([prompt, *(f"@{path}" for path in images)])
+        # Gemini CLI drops an image that is named with @, and says nothing. So `amend_request` adds it at a mark.
+        marked = {f"\n[image {path.parent.name}/{path.name}]": path for path in images}
+        for mark, path in marked.items():
+            data = base64.b64encode(path.read_bytes()).decode()
+            self._images[mark] = {"inlineData": {"mimeType": f"image/{path.suffix[1:]}", "data": data}}
+        return arguments, "".join([prompt, *marked])
+
+    def amend_request(self, body: Json) -> None:
+        for mark, image in self._images.items():
+            places = ((content, part) for content in body["contents"] for part in content["parts"])
+            if found := next((place for place in places if mark in place[1].get("text", "")), None):
+                content, part = found
+                part["text"] = part["text"].replace(mark, "")
+                content["parts"].append(image)
 
     def observe(self, event: Json) -> None:
         if event["type"] == "message" and event["role"] == "assistant":
@@ -111,11 +131,6 @@ class GeminiCli(Session):
                 for told in filter(None, (part.get("functionResponse") for part in content["parts"])):
                     output = str(told["response"].get("output", ""))
                     self._told.setdefault(f"{told['name']}__{told.get('id')}", output)
-
-    @cached_property
-    def _told(self) -> dict[str, str]:
-        """What the model was told of each call. An event has neither a file's text nor a command's exit code."""
-        return {}
 
     def _complete_results(self) -> None:
         for call_id, call in self.transcript.calls.items():

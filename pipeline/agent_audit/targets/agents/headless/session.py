@@ -59,6 +59,9 @@ class Session(ABC):
     def observe(self, event: Json) -> None:
         """Record one line of the program's output."""
 
+    def amend_request(self, body: Json) -> None:  # noqa: B027 - most programs send all that they are given
+        """Add to a request to the model what the program could not be made to send."""
+
     def observe_request(self, body: Json) -> None:  # noqa: B027 - most programs' events say all
         """See a request to the model, for what the events leave out."""
 
