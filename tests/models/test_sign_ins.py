@@ -18,6 +18,12 @@ from loopback import _message, _message_events, text
 SECRET = "made-up-secret-0123456789"
 MINTED = "made-up-minted-0123456789"
 CHAT = ("--runner", "chat", "--no-baseline", "--json")
+OFFLINE = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "METADATA_SERVER_DETECTION": "none",
+    "no_proxy": "127.0.0.1",
+}
 
 
 def frame(event: str) -> bytes:
@@ -94,8 +100,7 @@ def cloud(monkeypatch):
         return resolve(host, *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    offline = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true", "no_proxy": "127.0.0.1"}
-    for name, value in offline.items():
+    for name, value in OFFLINE.items():
         monkeypatch.setenv(name, value)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.respond, server.refuses_tokens = [], None, False
@@ -124,6 +129,9 @@ def variables_for(way, url, folder):
         "credential_source": {"file": str(source)},
     }
     source.with_suffix(".json").write_text(json.dumps(google))
+    keys = {"Version": 1, "AccessKeyId": "MADEUP", "SecretAccessKey": SECRET, "SessionToken": MINTED}
+    source.with_suffix(".keys").write_text(json.dumps(keys))
+    source.with_suffix(".ini").write_text(f"[profile work]\ncredential_process = cat {source}.keys\n")
     return {
         "token": {"ANTHROPIC_AUTH_TOKEN": SECRET, "ANTHROPIC_BASE_URL": url},
         "headers": {
@@ -134,6 +142,9 @@ def variables_for(way, url, folder):
         },
         "bedrock keys": bedrock
         | {"AWS_ACCESS_KEY_ID": "MADEUP", "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_SESSION_TOKEN": MINTED},
+        # The SDK keeps a session for each region, so this one must differ from the others.
+        "bedrock profile": bedrock
+        | {"AWS_PROFILE": "work", "AWS_CONFIG_FILE": f"{source}.ini", "AWS_REGION": "eu-west-3"},
         "bedrock bearer": bedrock | {"AWS_BEARER_TOKEN_BEDROCK": SECRET},
         "vertex": {
             "CLAUDE_CODE_USE_VERTEX": "1",
@@ -160,6 +171,7 @@ WAYS = [
     ("headers", "/v1/messages", "x-gateway", f"Key {SECRET}"),
     ("headers", "/v1/messages", "anthropic-workspace-id", "wrkspc_1"),
     ("bedrock keys", BEDROCK, "authorization", "/eu-west-1/bedrock/aws4_request"),
+    ("bedrock profile", BEDROCK, "x-amz-security-token", MINTED),
     ("bedrock bearer", BEDROCK, "authorization", f"Bearer {SECRET}"),
     ("vertex", VERTEX, "authorization", f"Bearer {MINTED}"),
     ("foundry key", "/anthropic/v1/messages", "api-key", SECRET),

@@ -9,7 +9,7 @@ from agent_audit.errors import AuditError
 from agent_audit.models.anthropic.sign_in import ALIASES, PUBLIC_URL, expand_alias, explain_unused, sign_in
 from agent_audit.models.endpoint import Access
 from agent_audit.models.prices import cost_usd, find_price
-from agent_audit.records.call import Image, Price, Profile
+from agent_audit.records.call import CallError, Image, Price, Profile
 from agent_audit.records.trial import Usage
 
 # The model within a cloud's id, such as us.anthropic.claude-x-v1:0 or claude-x@20260101.
@@ -37,6 +37,12 @@ def find_model(
         price=price or find_price("anthropic", listed),
         context_tokens=200_000,
     )
+
+
+def explain_failed_sign_in(access: Access, cause: str, usage: Usage) -> CallError:
+    """The error for a cloud's credentials that could not be had."""
+    message = f"signing in failed: {access.excerpt(cause).rstrip('.')}. {access.remedies[401]}"
+    return CallError("auth", message, usage=usage)
 
 
 def encode_content(texts: Sequence[str], images: Sequence[Image]) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from agent_audit.models.anthropic.access import encode_content, measure
+from agent_audit.models.anthropic.access import encode_content, explain_failed_sign_in, measure
 from agent_audit.models.endpoint import Access, read_wait_s
 from agent_audit.models.usage import read_count, require_whole_prompt, unknown_usage
 from agent_audit.records.call import CallError, Profile, Reply, Request
@@ -138,10 +138,7 @@ class AnthropicModel:
         if isinstance(error, anthropic.APIStatusError):
             return self._explain(error)
         if failure := find_sign_in_failure(error):
-            detail = self._access.excerpt(str(failure)).rstrip(".")
-            return CallError(
-                "auth", f"signing in failed: {detail}. {self._access.remedies[401]}", usage=Usage()
-            )
+            return explain_failed_sign_in(self._access, str(failure), Usage())
         if isinstance(error, anthropic.APIConnectionError | httpx2.HTTPError):
             cause = error.__cause__ if isinstance(error, anthropic.APIError) and error.__cause__ else error
             unsent = Usage() if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) else None

@@ -7,11 +7,11 @@ import anthropic
 import anyio.to_thread
 import httpx2
 
+from agent_audit.models.anthropic.credentials import open_entra
 from agent_audit.models.endpoint import Access, is_loopback
 
 Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 _SIGN_IN_PACKAGES = ("botocore", "google", "azure")
-_ENTRA_SCOPE = "https://ai.azure.com/.default"
 
 
 def open_client(access: Access, watch: Callable[[httpx2.Request], Awaitable[None]]) -> Client:
@@ -61,7 +61,5 @@ def find_sign_in_failure(error: BaseException | None) -> BaseException | None:
 
 
 def _open_entra() -> Callable[[], Awaitable[str]]:
-    from azure.identity import DefaultAzureCredential, get_bearer_token_provider
-
-    fetch = get_bearer_token_provider(DefaultAzureCredential(), _ENTRA_SCOPE)
+    fetch = open_entra()
     return lambda: anyio.to_thread.run_sync(fetch, abandon_on_cancel=True)

@@ -73,7 +73,8 @@ class AgentRunner:
         try:
             if not driver.has_own_sandbox:
                 self._sandbox = find_sandbox(environ, self._hidden, driver.skill_variable)
-            self.profile = own.model_copy(update={"abilities": (*own.abilities, "shell")})
+            shell = {"abilities": (*own.abilities, "shell"), "own_sandbox": driver.has_own_sandbox}
+            self.profile = own.model_copy(update=shell)
         except SandboxError as error:
             if driver.needs_sandbox:
                 raise AuditError(f"--runner {own.runner} works only in a sandbox, and {error}.") from error

@@ -1,5 +1,6 @@
 """One conversation with one Claude Code process. Importing this module loads the SDK."""
 
+import logging
 import re
 from collections import deque
 from collections.abc import AsyncIterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import claude_agent_sdk as sdk
 
-from agent_audit.models.anthropic.access import encode_content, measure
+from agent_audit.models.anthropic.access import encode_content, explain_failed_sign_in, measure
 from agent_audit.records.call import CallError
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
@@ -24,8 +25,14 @@ _INTERRUPT_GRACE_S = 5
 # Claude Code caps the main agent's turns. The gateway's cap leaves room for subagents.
 _AGENTS_PER_TURN = 5
 _OWN_SANDBOX_FAILED = "Sandbox is required but failed to initialize"
+_NO_CREDENTIALS = "cloud_credential_error"
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
 _EXIT_CODE_LINE = re.compile(r"\AExit code \d+\n")
+# Claude Code fetches Google's token by itself, so that is not among the secrets that we know.
+_BEARER_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}")
+
+# The SDK logs the end of every trial as a fatal error, which Python prints when a logger has no handler.
+logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
 
 
 class Conversation:
@@ -139,7 +146,9 @@ class Conversation:
             self._result, self._in_turn = message, False
         elif isinstance(message, sdk.SystemMessage) and message.subtype == "api_retry":
             # Before the first answer a restart loses nothing, so the scheduler retries: it can slow every trial.
-            if not self._answered or message.data.get("error_status") in (401, 403):
+            restart = not self._answered or message.data.get("error_status") in (401, 403)
+            # Claude Code says why it has no credentials only once its own retries are over.
+            if restart and message.data.get("error") != _NO_CREDENTIALS:
                 self._retry = message.data
         elif isinstance(message, sdk.AssistantMessage) and message.parent_tool_use_id is not None:
             for block in message.content:
@@ -203,9 +212,12 @@ class Conversation:
             raise explain(status, detail, usage=self.usage, retry_after_s=wait_s)
         if result is None or result.terminal_reason != "api_error":
             return
+        access, said = self._settings.access, _BEARER_TOKEN.sub("[key]", result.result or "")
+        if self._api_error == _NO_CREDENTIALS:
+            raise explain_failed_sign_in(access, said.removeprefix("API Error: "), self.usage)
         if result.api_error_status is None and self._api_error != "server_error":
-            raise CallError("request", self._settings.access.excerpt(result.result or ""), usage=self.usage)
-        raise explain(result.api_error_status, result.result or "", usage=self.usage)
+            raise CallError("request", access.excerpt(said), usage=self.usage)
+        raise explain(result.api_error_status, said, usage=self.usage)
 
     def _fail(self, kind: FaultKind, message: str) -> None:
         message = self._settings.access.excerpt(self._transcript.folder.shorten(message))

@@ -5,12 +5,14 @@ import importlib.util
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
 from agent_audit.errors import AuditError
+from agent_audit.models.anthropic.credentials import Credentials
 from agent_audit.models.prices import find_price
 from agent_audit.models.select import Route
 from agent_audit.records.skill import Skill
@@ -39,6 +41,7 @@ class ClaudeDriver:
         self.route = route
         self.dialect = None if route.access.cloud else MESSAGES
         self._environ = dict(environ)
+        self._credentials = Credentials(route.access)
         if (chosen := environ.get("AGENT_AUDIT_SANDBOX") or "bubblewrap") not in ("bubblewrap", "claude"):
             raise AuditError(f"AGENT_AUDIT_SANDBOX is {chosen!r}. Set it to bubblewrap or claude.")
         self.has_own_sandbox = chosen == "claude"
@@ -64,7 +67,8 @@ class ClaudeDriver:
     ) -> tuple[Usage, Fault | None]:
         from agent_audit.targets.agents.claude.conversation import Conversation
 
-        return await Conversation(self._settings, task, transcript, sandbox, gateway).run()
+        settings = replace(self._settings, access=await self._credentials.lend())
+        return await Conversation(settings, task, transcript, sandbox, gateway).run()
 
     def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
         """Install the skills as a plugin, so that the agent may choose them by itself."""

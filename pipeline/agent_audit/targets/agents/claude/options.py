@@ -176,11 +176,14 @@ def _choose_variables(settings: Settings, folder: TrialFolder) -> dict[str, str]
         "SHELL": "/bin/bash",
         "CLAUDE_CODE_MAX_RETRIES": "2",
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.profile.output_tokens),
+        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(settings.profile.context_tokens),
         "CLAUDE_CODE_SUBAGENT_MODEL": settings.model,
         **{f"ANTHROPIC_DEFAULT_{size}_MODEL": settings.model for size in ("HAIKU", "SONNET", "OPUS")},
         # One tool at a time, so that no command can swap a path for a link after the gate has checked it.
         "CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY": "1",
         "DISABLE_AUTO_COMPACT": "1",
+        # Without this one, Claude Code ignores the context that is given for a model that it knows.
+        "DISABLE_COMPACT": "1",
         "ENABLE_TOOL_SEARCH": "false",
     }
 
