@@ -33,9 +33,21 @@ def commands(page):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path_factory, monkeypatch):
+    """It is slow to build, so later tests get a copy. Saved runs name their paths, so the place is the same."""
+    folder, saved = (tmp_path_factory.getbasetemp() / name for name in ("manual", "manual-saved"))
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    if saved.exists():
+        shutil.copytree(saved, folder, dirs_exist_ok=True)
+    else:
+        build_project()
+        shutil.copytree(folder, saved)
+
+
+def build_project():
     """What the pages speak of: a repository with an audited skill, a folder of skills and some agents."""
-    monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "skills", "skills")
     for name in ("my-skill", "my-skills/library-desk", "skills/my-skill"):
         shutil.copytree(ROOT / "skills/examples/library-desk", name)
