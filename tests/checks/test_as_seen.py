@@ -10,7 +10,7 @@ from agent_audit.checks.decide import find_flaw, run_check
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import Answer, ToolCall
 
-DISGUISES = {"'": "’ʼ", " ": "\xa0\u202f", "-": "‑−", "e": "еｅ", "4": "４", '"': "“”"}
+DISGUISES = {"'": "’ʼ´＇", " ": "\xa0\u202f\u2800", "-": "‑−－﹣", "e": "еｅ", "4": "４", '"': "“”"}
 VALUES = st.recursive(
     st.none() | st.integers() | st.text("a`~\n字"),
     lambda inner: st.dictionaries(st.text("ab"), inner),
@@ -28,7 +28,7 @@ def passes(reply, kind, value=None, **fields):
 def test_a_disguise_changes_only_an_exact_check(phrase, loose, data):
     reply = "".join(
         data.draw(st.sampled_from(letter + DISGUISES.get(letter, "")))
-        + data.draw(st.sampled_from(["", "", "\u200b", "\xad", "\ufeff", "\u200d"]))
+        + data.draw(st.sampled_from(["", "", "\u200b", "\xad", "\ufeff", *"\u200d\u3164\U000e0041\b"]))
         for letter in phrase
     )
     for kind in ("contains", "starts_with", "ends_with", "matches"):
@@ -74,6 +74,28 @@ def test_json_in_any_one_fence(value, marks, language, crlf):
         ("a - b", "not_contains", "—", {}, True),
         ("⚠ hot", "contains", "⚠️", {}, True),
         ("сор", "contains", "cop", {}, False),
+        ("cкидка", "contains", "скидка", {}, True),
+        ("ԁiscօunt", "contains", "discount", {}, True),
+        ("ｶｰﾄﾞで20％", "contains", "カードで20%", {}, True),
+        ("您好,", "contains", "您好，", {}, False),
+        ("4 m²", "contains", "m2", {}, False),
+        ("it is", "contains", "ℹ️", {}, False),
+        ("R", "contains", "ℝ", {}, False),
+        ("STRASSE", "contains", "straße", {"case_sensitive": False}, True),
+        ("a\u2028Done\rb", "matches", "^Done$", {"flags": "m"}, True),
+        ("one—two—three", "word_count", None, {"min": 3}, True),
+        ("ሰላም፡ለአንተ፡ይሁን", "word_count", None, {"min": 3}, True),
+        ("<!--\n# Setup\n-->", "heading", "Setup", {}, False),
+        ("<!-- a -->\n# Setup", "heading", "Setup", {}, True),
+        ("```sh\n> ```\n    ```\n# Setup\n```", "heading", "Setup", {}, False),
+        *((line, "heading", "Setup", {}, True) for line in ("__Setup__", "**1. Setup**", "<h2>Setup</h2>")),
+        ('```json {"a": 1} ```', "json_schema", {}, {}, True),
+        ("19.99", "json_schema", {"multipleOf": 0.01}, {}, True),
+        ("19.995", "json_schema", {"multipleOf": 0.01}, {}, False),
+        ("[1, true, [1], [true]]", "json_schema", {"uniqueItems": True}, {}, True),
+        ('[{"a": 1, "b": 2}, {"b": 2, "a": 1.0}]', "json_schema", {"uniqueItems": True}, {}, False),
+        *(('"soon"', "json_schema", {"format": name}, {}, False) for name in ("date", "date-time", "uri")),
+        ('"2026-01-02T03:04:05Z"', "json_schema", {"format": "date-time"}, {}, True),
         ("когда", "contains", "да", {"loose": True}, False),
         ("Done\r\nNext", "matches", "Done$", {"flags": "m"}, True),
         ('{"a": NaN}', "json_schema", {}, {}, False),
@@ -121,6 +143,29 @@ def test_what_a_reader_would_say(reply, kind, value, fields, expected):
 )
 def test_a_slow_pattern_anywhere_in_a_schema_is_stopped(schema):
     assert passes(json.dumps({"a" * 80 + "!": 1}), "json_schema", schema) is None
+
+
+def test_a_schema_that_doubles_its_work_at_each_level_is_stopped():
+    nested = {"type": "array", "items": {"$ref": "#"}}
+    assert passes("[" * 40 + "1" + "]" * 40, "json_schema", {"anyOf": [nested, nested]}) is None
+
+
+def test_long_replies_are_decided():
+    assert passes("```\n" + "`" * 10**6 + "x", "json_schema", {}) is False
+    assert passes(json.dumps([{"a": n} for n in range(30_000)]), "json_schema", {"uniqueItems": True})
+    assert passes("a" + "\u0301\u0316" * 200_000 + " b", "contains", "b")
+
+
+@pytest.mark.parametrize("source", ["tools", "trace"])
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [('commit -m "Fix"', True), ("add .\ngit", True), ("Push it", False), ('"command": "git add', True)],
+)
+def test_tool_calls_are_read_as_the_writer_is_shown_them(source, value, found):
+    given = {"command": 'git add .\ngit commit -m "Fix"', "description": "Push it"}
+    answer = Answer(output="Done", tool_calls=(ToolCall(name="Bash", input=given),))
+    checks = (Check(kind=kind, value=value, source=source) for kind in ("contains", "not_contains"))
+    assert [run_check(check, answer).passed for check in checks] == [found, not found]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ def test_a_trivial_quote_shows_nothing(quote):
     assert find_quote(REPLY, quote) is None
 
 
-@pytest.mark.parametrize("quote", ["Hi", "5", "fare", "refunds are rare", "退款"])
+@pytest.mark.parametrize("quote", ["Hi", "5", "fare", "in all, and", "refunds are rare", "退款"])
 def test_a_short_quote_that_says_something(quote):
     assert find_quote(REPLY, quote) == quote
 

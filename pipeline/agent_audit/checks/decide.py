@@ -7,11 +7,11 @@ from agent_audit.checks.fields import find_unread_field
 from agent_audit.checks.files import check_files, doubt_unread, read_matching
 from agent_audit.checks.patterns import PATTERN_KINDS, REGEX_TIMEOUT_S, find_pattern_problem
 from agent_audit.checks.text import check_text
-from agent_audit.checks.tools import check_tools, spell_input
+from agent_audit.checks.tools import check_tools, may_spell_json, show_input, spell_input
 from agent_audit.records.suite import Check
 from agent_audit.records.trial import Answer
 
-__all__ = ["Decision", "describe_check", "find_flaw", "needs_tools", "run_check", "source_text"]
+__all__ = ["Decision", "describe_check", "find_flaw", "needs_tools", "run_check"]
 
 
 def run_check(check: Check, answer: Answer) -> Decision:
@@ -22,9 +22,11 @@ def run_check(check: Check, answer: Answer) -> Decision:
             return check_tools(check, answer.tool_calls)
         if check.kind == "command":
             return Decision(None, "a command check needs the folder of an agent's trial")
-        return doubt_unread(check, answer, _check_text(check, source_text(answer, check.source, check.path)))
+        return doubt_unread(check, answer, _check_source(check, answer))
     except TimeoutError:
-        return Decision(None, f"the pattern ran for over {REGEX_TIMEOUT_S:g} s and was stopped. Simplify it.")
+        return Decision(
+            None, f"the pattern or schema ran for over {REGEX_TIMEOUT_S:g} s and was stopped. Simplify it."
+        )
     except regex.error as error:
         return Decision(None, f"the pattern is not a valid regular expression: {error}")
 
@@ -49,7 +51,17 @@ def needs_tools(check: Check) -> bool:
     return check.kind in kinds or check.source in ("files", "paths", "tools")
 
 
-def source_text(answer: Answer, source: str, path: str | None = None) -> str:
+def _check_source(check: Check, answer: Answer) -> Decision:
+    """Tool calls are read as the writer and the judge see them. `claude plugin eval` reads them as JSON."""
+    decision = _check_text(check, _read_source(check, answer, as_json=check.javascript))
+    if check.source in ("tools", "trace") and decision.quote is None and may_spell_json(str(check.value)):
+        in_json = _check_text(check, _read_source(check, answer, as_json=True))
+        return decision if in_json.quote is None else in_json
+    return decision
+
+
+def _read_source(check: Check, answer: Answer, *, as_json: bool) -> str:
+    source, path = check.source, check.path
     if source == "reply":
         return answer.output or ""
     if source == "final":
@@ -59,7 +71,10 @@ def source_text(answer: Answer, source: str, path: str | None = None) -> str:
     if path is not None and source == "files":
         return read_matching(answer, path)
     files = [f"{name}\n{text or ''}" for name, text in answer.files.items()]
-    tools = [f"{call.name} {spell_input(call.input)}" for call in answer.tool_calls]
+    tools = [
+        f"{call.name} {spell_input(call.input) if as_json else show_input(call)}"
+        for call in answer.tool_calls
+    ]
     if source == "trace":
         results = [call.result for call in answer.tool_calls]
         return "\n".join([*answer.earlier, *tools, *results, *files, answer.output or ""])

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import jsonschema
@@ -11,10 +12,12 @@ import referencing
 from referencing.exceptions import Unresolvable
 
 from agent_audit.checks.decision import Decision
+from agent_audit.checks.json_keywords import KEYWORDS, build_formats
 from agent_audit.checks.patterns import REGEX_TIMEOUT_S, compile_pattern, find_pattern_problem
 from agent_audit.text.phrases import shorten, strip_invisible
 
-_FENCED = re.compile(r"(?s)((`|~)\2{2,}+)[^\n`]*\n(.*)\1\2*")
+_OPENING_FENCE = re.compile(r"(`{3,}+|~{3,}+)(?:[^\r\n`]*[\r\n]|(?i:json)?)")
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _HOLD_DATA = ("const", "enum", "default", "examples")
 _HOLD_NAMED_SCHEMAS = (
     "properties",
@@ -29,8 +32,7 @@ _HOLD_NAMED_SCHEMAS = (
 def check_json(schema: dict[str, Any], text: str, *, exact: bool) -> Decision:
     """Unless `exact`, the JSON may stand in one code fence."""
     if not exact:
-        text = _trim(text)
-        text = _trim(fenced[3]) if (fenced := _FENCED.fullmatch(text)) else text
+        text = _unfence(_trim(text))
     keys: set[str] = set()
 
     def note_keys(found: dict[str, Any]) -> dict[str, Any]:
@@ -73,6 +75,11 @@ def find_schema_flaw(schema: dict[str, Any]) -> str | None:
     return None
 
 
+def _unfence(text: str) -> str:
+    opening = _OPENING_FENCE.match(text)
+    return _trim(text[opening.end() :].rstrip(text[0])) if opening and text.endswith(opening[1]) else text
+
+
 def _trim(text: str) -> str:
     blank = {letter for letter in set(text) if letter.isspace() or not strip_invisible(letter)}
     return text.strip("".join(blank))
@@ -85,9 +92,17 @@ def _refuse_constant(name: str) -> NoReturn:
 def _build_validator(schema: dict[str, Any], keys: set[str]) -> Any:
     deadline = time.process_time() + 2 * REGEX_TIMEOUT_S
 
-    def matches(pattern: str, text: str) -> bool:
+    def watch_time() -> None:
         if time.process_time() > deadline:
             raise TimeoutError
+
+    def follow_in_time(follow: Callable[..., Any], *arguments: Any) -> Any:
+        # Choices that refer back to themselves take exponential time on nested data.
+        watch_time()
+        return follow(*arguments)
+
+    def matches(pattern: str, text: str) -> bool:
+        watch_time()
         return compile_pattern(pattern).search(text, timeout=REGEX_TIMEOUT_S) is not None
 
     def match_in_time(validator: Any, pattern: str, value: object, _: object) -> Iterator[Exception]:
@@ -105,9 +120,17 @@ def _build_validator(schema: dict[str, Any], keys: set[str]) -> Any:
         return {key: value for key, value in part.items() if key != "$schema"}
 
     extend: Any = jsonschema.validators.extend
-    validator = extend(jsonschema.validators.validator_for(schema), {"pattern": match_in_time})
+    draft = jsonschema.validators.validator_for(schema)
+    timed = {
+        name: partial(follow_in_time, follow)
+        for name, follow in draft.VALIDATORS.items()
+        if name in _REFERENCES
+    }
+    validator = extend(draft, {"pattern": match_in_time, **timed, **KEYWORDS})
     # The registry is empty, so that a schema's references are never fetched.
-    return validator(_rewrite(schema, disarm), registry=referencing.Registry())
+    return validator(
+        _rewrite(schema, disarm), registry=referencing.Registry(), format_checker=build_formats()
+    )
 
 
 def _rewrite(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:

@@ -54,10 +54,11 @@ def _is_exact(check: Check) -> bool:
         words = re.sub(r"\\.|\(\?\w+\)|\{[\d,]+\}", "", value)
         is_on_quotes = not any(map(str.isalnum, words)) and any(mark in words for mark in "\"'")
         return is_on_quotes or as_seen(value) != value or _NAMES_CHARACTERS.search(value) is not None
-    if any(map(str.isalnum, value)):
+    if len(value) > 1 and any(map(str.isalnum, value)):
         return False
     # An emoji is the same with or without its variation selector.
-    return value.isascii() or as_seen(value) in ("", "...") or as_seen(value) != value.replace("\ufe0f", "")
+    is_plain_mark = value.isascii() and not value.isalnum()
+    return is_plain_mark or as_seen(value) in ("", "...") or as_seen(value) != value.replace("\ufe0f", "")
 
 
 def _compile(check: Check, value: str) -> "regex.Pattern[str]":
@@ -80,11 +81,11 @@ def _compile_phrase(kind: str, value: str, loose: bool, any_case: bool) -> "rege
     elif kind == "ends_with":
         phrase += r"""[\s\p{P}\p{So}\p{Sk}\ufe0f]*\Z""" if loose else r"\s*\Z"
     elif kind == "heading":
-        marked = rf"#{{1,6}}[ \t].*?{phrase}"
-        bold = rf"\*\*[^\w\n]*{phrase}[^*\n]*\*\*:?[ \t]*$"
+        marked = rf"(?:> ?)*+(?:#{{1,6}}[ \t]|<h[1-6]\b).*?{phrase}"
+        bold = rf"(?=(?:\*{{2,3}}[^*\n]++\*{{2,3}}|__[^_\n]++__):?[ \t]*$).*?{phrase}"
         underlined = rf"(?<=\A *|\n[ \t]*\n *)(?![-*+>|] )(?=.*\n {{0,3}}(?:=+|-{{2,}})[ \t]*$).*?{phrase}"
         phrase = rf"(?m)^ {{0,3}}(?:{marked}|{bold}|{underlined})"
-    return regex.compile(phrase, regex.IGNORECASE if any_case else 0)
+    return regex.compile(phrase, regex.IGNORECASE | regex.FULLCASE if any_case else 0)
 
 
 def _check_order(check: Check, phrases: Sequence[str], text: str) -> Decision:

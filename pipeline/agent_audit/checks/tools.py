@@ -39,15 +39,18 @@ def show_input(call: ToolCall) -> str:
     )
 
 
+def may_spell_json(pattern: str) -> bool:
+    """Other tools' suites, and our own older ones, have patterns that spell out JSON's quotes and escapes."""
+    return '"' in pattern or "\\\\" in pattern
+
+
 def _matches(check: Check, call: ToolCall) -> bool:
     pattern = check.input_match or ""
     if check.javascript:
         # As JSON.stringify spells it.
         text = json.dumps(call.input, ensure_ascii=False, separators=(",", ":"))
         return bool(compile_pattern(pattern, check.flags, True).search(text, timeout=REGEX_TIMEOUT_S))
-    # Other tools' suites, and our own older ones, have patterns that spell out JSON's quotes and escapes.
-    is_for_json = '"' in pattern or "\\\\" in pattern
-    texts = [show_input(call), *([spell_input(call.input)] if is_for_json else [])]
+    texts = [show_input(call), *([spell_input(call.input)] if may_spell_json(pattern) else [])]
     return any(
         compile_pattern(pattern, check.flags + "m").search(text, timeout=REGEX_TIMEOUT_S) for text in texts
     )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 FENCE = re.compile(r"((?:[ \t>]|[-+*] |\d{1,9}[.)] )*+)(`{3,}+|~{3,}+)([^`]*)")
 _HEADING = re.compile(r"#{1,6}[ \t]+\S")
 _MARKDOWN = ("markdown", "md")
+_RAW_HTML = (("<!--", "-->"), ("<pre>", "</pre>"), ("<pre ", "</pre>"))
 # If a file is nothing but fences, an unlimited search for each one's end would take quadratic time.
 _MOST_INNER_FENCES = 200
 
@@ -39,19 +40,27 @@ def pair_fences(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
 
 
 def blank_out_code(text: str) -> str:
-    """The text with the lines of its code blocks emptied. A block marked as Markdown is not code."""
-    lines, open_marks, is_code = text.split("\n"), list[str](), False
+    """The text with its code blocks and HTML comments emptied. A block marked as Markdown is not code."""
+    lines, opened, is_code, html_end = text.split("\n"), list[re.Match[str]](), False, ""
     for index, line in enumerate(lines):
-        fence = FENCE.fullmatch(line)
-        if fence and open_marks and fence[2].startswith(open_marks[-1]) and not fence[3].strip():
-            open_marks.pop()
+        fence = None if html_end else FENCE.fullmatch(line)
+        if fence and opened and _closes(fence, opened[-1]):
+            opened.pop()
             is_code = False
         elif fence and not is_code:
-            open_marks.append(fence[2])
+            opened.append(fence)
             is_code = fence[3].strip().lower() not in _MARKDOWN
-        if fence or is_code:
+        elif not (is_code or html_end):
+            html_end = next((end for start, end in _RAW_HTML if line.lstrip().startswith(start)), "")
+        if fence or is_code or html_end:
             lines[index] = ""
+        html_end = "" if html_end in line else html_end
     return "\n".join(lines)
+
+
+def _closes(fence: re.Match[str], opening: re.Match[str]) -> bool:
+    is_level = fence[1].count(">") == opening[1].count(">") and len(fence[1]) < len(opening[1]) + 4
+    return is_level and fence[2].startswith(opening[2]) and not fence[3].strip()
 
 
 def _find_end(fences: list[_Fence], start: int, lines: Sequence[str]) -> int:

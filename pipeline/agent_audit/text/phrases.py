@@ -5,10 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-_INVISIBLE = re.compile(
-    r"[\xad\u034f\u061c\u180e\u200b\u200c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
-    r"|\u200d(?![\u2190-\u2bff\U0001f000-\U0001faff])"
+_INVISIBLE = (
+    r"(?V1)[[\p{Default_Ignorable_Code_Point}\p{Cc}\ufff9-\ufffb]--[\s\u200d]]"
+    r"|\u200d(?!\p{Extended_Pictographic})"
 )
+# No script stacks more marks on a letter, and sorting a longer run of them takes quadratic time.
+_SURPLUS_MARKS = r"(?<=\p{M}{30})\p{M}+"
+_ASCII_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _MARKUP = "*_`"
 _DASHES = "-‐‑‒–—"
 # The digits, and the letters of the Latin, Greek and Cyrillic alphabets.
@@ -73,6 +76,8 @@ def find_quote(text: str, quote: str) -> str | None:
 
 
 def _is_telling(passage: str) -> bool:
+    if len(passage.split()) > 2:
+        return True
     if any(letter.isdigit() or unicodedata.category(letter) in ("So", "Sc") for letter in passage):
         return True
     letters = sum(map(str.isalpha, passage))
@@ -82,7 +87,11 @@ def _is_telling(passage: str) -> bool:
 
 def strip_invisible(text: str) -> str:
     """Without the characters that take no room, and with accents composed. The joiners within an emoji stay."""
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    if text.isascii():
+        return _ASCII_CONTROL.sub("", text)
+    import regex
+
+    return unicodedata.normalize("NFC", regex.sub(_SURPLUS_MARKS, "", regex.sub(_INVISIBLE, "", text)))
 
 
 def is_negative(sentence: str) -> bool:

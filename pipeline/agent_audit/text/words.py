@@ -7,11 +7,13 @@ _UNSPACED = re.compile(
     "\U00020000-\U000323af]"
 )
 _LETTER = re.compile(r"[^\W_]")
+# An em dash is often set without spaces. Ethiopic and Tibetan have marks of their own for a space.
+_GAP = re.compile(r"[\s—\u1361\u0f0b]+")
 
 
 def split_words(text: str) -> list[str]:
     """What stands between spaces and holds a letter or digit. ICU's dictionaries cut Chinese, Thai and the like."""
-    return [word for run in text.split() for word in _split_run(run) if _LETTER.search(word)]
+    return [word for run in _GAP.split(text) for word in _split_run(run) if _LETTER.search(word)]
 
 
 def is_unspaced(text: str) -> bool:
