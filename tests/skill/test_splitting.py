@@ -57,6 +57,12 @@ def test_statements_are_in_order_and_lose_no_prose(pieces):
         ("<tone>\nBe kind. Be brief.\n\n- Wave\n</tone>", ["Be kind.", "Be brief.", "Wave"]),
         ("Put it in <answer></answer>", ["Put it in <answer></answer>"]),
         ("<b>Never</b> greet <name>", ["<b>Never</b> greet <name>"]),
+        ("## Never shout\n\nGuests mind.\n## Other rules\n- Wave", ["Never shout", "Guests mind.", "Wave"]),
+        ("## 禁止退款\n\n没有例外。", ["禁止退款", "没有例外。"]),
+        ("Do | Don't\n--- | ---\nWave | Shout\nBow | Spit", ["Do | Don't", "Wave | Shout", "Bow | Spit"]),
+        ("✅ Wave\n❌ Shout", ["✅ Wave", "❌ Shout"]),
+        ("1、先问好\n2、不退款\n・挨拶", ["1、先问好", "2、不退款", "・挨拶"]),
+        ("Am 3. Mai ist zu. Es kostet 3. Sag es.", ["Am 3. Mai ist zu.", "Es kostet 3.", "Sag es."]),
         ("## Never shout\n## Always wave", ["Never shout", "Always wave"]),
         ("## 绝对不要答应退款\n很贵。", ["绝对不要答应退款", "很贵。"]),
         (

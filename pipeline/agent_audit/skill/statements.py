@@ -71,7 +71,9 @@ def _may_be_rule(blocks: Sequence[Block], index: int) -> bool:
         return True
     is_title = index == 0 and heading.level == 1 and sum(block.level == 1 for block in blocks) == 1
     # With a capital on its last word it is more likely a name, as in "The Experiment Loop".
-    return len(words) >= (4 if words[-1].istitle() else 3) and not is_title
+    # Two words above a list or code only label it. Above prose they may be the rule that it explains.
+    least = 4 if words[-1].istitle() else 2 if following.kind == "paragraph" else 3
+    return len(words) >= least and not is_title
 
 
 def _between_tags(tags: Sequence[tuple[int, int]], start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """The one Markdown reader: a text's blocks, each with its place and what stands above it."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 INLINE_SHELL = re.compile(r"(?m)(?<!\S)!`[^`\n]+`|^[ \t]*```!")
 # A line's indentation, with any quote markers, list marker and check box. It matches every line.
 _MARKER = re.compile(r"\s*(?:>\s*)*(?:(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?)?")
+_OTHER_MARKER = re.compile(r"[・•①-⑳]|（?[\d一二三四五六七八九十]{1,3}[、．）]")
+_TABLE_RULE = re.compile(r"\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)++\|?\s*")
 _INDENTED_HASH = re.compile(r"(?m)^((?: {4}|\t)[ \t]*+)#")
 
 Kind = Literal["heading", "paragraph", "item", "row", "indented", "fence"]
@@ -125,15 +128,24 @@ def read_as_prose(text: str, fence: Block) -> Iterator[Block]:
 
 def _split_paragraph(lines: Sequence[str], first: int, stop: int) -> Iterator[tuple[Kind, int, int]]:
     """Cut at table rows and items, which CommonMark runs together if a table or list is loosely written."""
-    kinds = {index: _classify(lines[index]) for index in range(first, stop)}
+    is_table = any(map(_TABLE_RULE.fullmatch, lines[first:stop]))
+    kinds = {index: _classify(lines[index], is_table) for index in range(first, stop)}
     cuts = [at for at, kind in kinds.items() if at == first or kind != "paragraph" or kinds[at - 1] == "row"]
     return ((kinds[top], top, bottom) for top, bottom in pairwise([*cuts, stop]))
 
 
-def _classify(line: str) -> Kind:
+def _classify(line: str, is_table: bool) -> Kind:
+    words = line.lstrip()
     if line[: _measure_marker(line)].strip():
         return "item"
-    return "row" if line.lstrip().startswith("|") else "paragraph"
+    if words.startswith("|") or (is_table and "|" in words):
+        return "row"
+    return "item" if _is_bulleted(words) else "paragraph"
+
+
+def _is_bulleted(words: str) -> bool:
+    """With a marker that Markdown does not know: a symbol, or a number as Chinese and Japanese write it."""
+    return bool(_OTHER_MARKER.match(words)) or "So" in map(unicodedata.category, words[:1])
 
 
 def _measure_marker(line: str) -> int:

@@ -20,6 +20,7 @@ _NEXT_LETTER = re.compile(r"\s+[*_¡¿]*(.)")
 _QUOTED = re.compile(r'`[^`]*`|"[^"\n]*"|“[^“”\n]*”|„[^„“\n]*“|«[^«»\n]*»|「[^「」\n]*」|『[^『』\n]*』')
 _CLOSERS = re.compile(r"[*_~]*(?=\s|$)")
 _LAST_WORD = re.compile(r"(?<![\w'’/.-])((?:[^\W\d_]+\.)*[^\W\d_]+)\.$")
+_ORDINAL = re.compile(r"\b(\d\d?\.) [A-Z]\w+")
 # On unspaced text sentencex takes quadratic time, so it is given this much at once.
 _WINDOW = 2000
 
@@ -61,8 +62,15 @@ def _settle(text: str, end: int, languages: tuple[str, ...]) -> int | None:
         # With no space after it, an ASCII mark is part of a file's name, an address or code.
         is_joined = text[end - 1].isascii() and text[end].isascii()
         return None if is_joined else end + 2 * (text.startswith("**", end) and _is_bold(text, end))
+    if (day := _ORDINAL.search(text, max(0, end - 3), end + 12)) and day.end(1) == end and _is_date(day[0]):
+        return None
     word = _LAST_WORD.search(text, max(0, end - 30), end)
     return None if word and _is_abbreviation(word[1], languages) else closers.end()
+
+
+def _is_date(words: str) -> bool:
+    """German writes a day with a full stop, and its month with a capital."""
+    return len(sentencex.segment("de", f"Xx {words} xx.")) == 1
 
 
 def _is_bold(text: str, position: int) -> bool:
