@@ -19,6 +19,10 @@ MARKS = [
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
     ("[THINK]", "[/THINK]"),
+    ("<mm:think>", "</mm:think>"),
+    ("<scratchpad >", "</scratchpad >"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
     ("", "</think>"),
 ]
@@ -58,8 +62,9 @@ def test_reasoning_that_never_ends_leaves_no_reply(marks, thoughts):
 
 
 @given(st.lists(st.sampled_from([*PIECES, *(mark for pair in MARKS for mark in pair)])).map("".join))
-def test_what_is_left_is_always_the_end_of_the_text(text):
-    assert text.endswith(strip_reasoning(text))
+def test_nothing_is_ever_added_or_reordered(text):
+    remaining = iter(text)
+    assert all(letter in remaining for letter in strip_reasoning(text))
 
 
 @pytest.mark.parametrize(
@@ -78,6 +83,33 @@ def test_a_reply_about_the_marks_is_untouched(reply):
 def test_marks_that_the_skill_orders_are_part_of_the_reply():
     reply = "<thinking>Plan</thinking> Done"
     assert strip_reasoning(f"<think>hm</think>{reply}", "Plan in <thinking> tags.") == reply
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>hm</think>\n<answer>\nHi\nBye\n</answer>",
+        "<|START_THINKING|>hm<|END_THINKING|><|START_RESPONSE|>Hi\nBye<|END_RESPONSE|>",
+        "analysisWe greet.assistantfinalHi\nBye",
+        "Hi\nBye<|im_end|>",
+        "<think>hm</think>Hi\n<think>and then\n```\n</think>\nBye",
+    ],
+)
+def test_what_a_chat_template_adds_is_not_the_reply(text):
+    assert strip_reasoning(text) == "Hi\nBye"
+
+
+@pytest.mark.parametrize(
+    ("reply", "asked"),
+    [
+        ("<answer>4</answer>", "Put it in <answer> tags."),
+        ("<reflection>Easy</reflection> 4", "Open with a Reflection element."),
+        ("Like so:\n```\n<think>a</think>\n```", ""),
+        ("Yes.\n<think> opens a block.", ""),
+    ],
+)
+def test_the_replys_own_tags_outlast_the_reasoning(reply, asked):
+    assert strip_reasoning(f"<think>hm</think>{reply}", asked) == reply
 
 
 class Vote(Record):

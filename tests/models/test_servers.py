@@ -46,6 +46,12 @@ def claude(skill, server, *flags):
         (choice([{"type": "reasoning", "text": "ok"}, {"type": "text", "text": "No."}]), 1),
         (choice("o", finish_reason="model_length"), 3),
         (choice("o", finish_reason="tool_calls"), 3),
+        (choice("o", finish_reason="stop", native_finish_reason="MAX_TOKENS"), 3),
+        (choice("o", finish_details={"type": "max_tokens"}), 3),
+        (choice("ok", finish_reason="stop", stop_reason=128009), 0),
+        (choice([{"text": "ok", "thought": True}, {"text": "No."}]), 1),
+        (raw({"choices": [{"message": {"content": "Let me see", "tool_calls": [{"id": "1"}]}}]}), 3),
+        (text("o", stop="", output_tokens=32_000), 3),
         (choice("o", finish_reason="stop", error={"code": 400, "message": "lost"}), 3),
     ],
 )
@@ -86,6 +92,18 @@ def test_a_skill_beyond_the_given_context_is_not_sent(tmp_path):
         ),
         *((bad, None) for bad in (None, [], "many", {"total_tokens": 9})),
         ({"prompt_tokens": 0, "completion_tokens": 0}, None),
+        ({"prompt_tokens": 0, "completion_tokens": 5}, None),
+        *(
+            (
+                {
+                    "prompt_tokens": 10,
+                    "completion_tokens": 5,
+                    "completion_tokens_details": {"reasoning_tokens": n},
+                },
+                usd,
+            )
+            for n, usd in ((4, 15), (90, 105))
+        ),
     ],
 )
 def test_reasoning_is_billed_and_a_senseless_bill_is_unknown(usage, cost_usd):
@@ -105,6 +123,8 @@ def test_a_senseless_bill_from_claude_is_unknown(tmp_path, tokens):
     [
         (429, {"message": "No more this month", "details": {"error_code": "enforced_spend_limit_reached"}}),
         (429, {"message": "No more this month", "code": "insufficient_quota"}),
+        (429, {"message": "No more this month", "type": "exceeded_current_quota_error"}),
+        (429, {"message": "No more this month: you have run out of credits"}),
         (400, {"message": "No more this month: you have reached your specified API usage limits"}),
     ],
 )
@@ -112,6 +132,31 @@ def test_a_spent_quota_stops_all_calls_and_gives_the_reason(tmp_path, run, statu
     with Server(raw({"error": detail}, status)) as server:
         result = run(skill_of(tmp_path, 3), server)
     assert (result.code, len(server.requests), "No more this month" in result.out) == (3, 1, True)
+
+
+def test_a_wait_of_a_day_stops_all_calls(tmp_path):
+    with Server(error(429, "Slow down", {"retry-after": "86400"})) as server:
+        result = audit(skill_of(tmp_path, 3), server, *ONCE)
+    assert (result.code, len(server.requests), "86,400 s" in result.out) == (3, 1, True)
+
+
+def test_a_reply_that_is_billed_no_output_has_an_unknown_cost(tmp_path):
+    with Server(text("ok", output_tokens=0)) as server:
+        assert audit(skill_of(tmp_path), server, *ONCE, "--price", 1, 1).summary["cost_usd"] is None
+
+
+def test_a_schema_that_the_server_refuses_is_put_in_the_prompt(tmp_path):
+    def respond(body):
+        if "response_format" in body:
+            return error(400, "The provided keyword 'maxItems' is not permitted")
+        return text(
+            json.dumps(verdicts(prompt_of(body))) if "<assistant>" in prompt_of(body) else "Hello there"
+        )
+
+    skill = write_skill(tmp_path, "Be exact.", evals=[{"id": 1, "prompt": "Hi", "assertions": ["Greets"]}])
+    with Server(respond) as server:
+        assert audit(skill, server, *ONCE).code == 0
+    assert '"maxItems"' in server.bodies[-1]["messages"][0]["content"]
 
 
 def test_flagged_input_costs_one_case_only(tmp_path):

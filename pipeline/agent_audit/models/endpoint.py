@@ -28,10 +28,14 @@ _KINDS: dict[int, FaultKind] = {
 }
 _OVERLOADED = (429, 502, 503, 504, 529)
 # Vendors send a spent quota as a 400, a 403 or a 429, so only its code or its words tell it from a rate limit.
-_QUOTA_CODE = re.compile(r"insufficient_quota|spend_limit|billing_hard_limit|budget_exceeded|PerDay")
+_QUOTA_CODE = re.compile(
+    r"insufficient_quota|exceeded_current_quota|spend_limit|billing_(?:hard_limit|not_active)|budget_exceeded"
+    r"|Arrearage|PerDay|per-day"
+)
 _QUOTA_WORDS = re.compile(
-    r"(?i)spend(?:ing)? (?:limit|cap)|usage limit|credit balance|(?:exceeded your|insufficient) (?:current )?"
-    r"(?:quota|credits|balance)|key limit exceeded"
+    r"(?i)spend(?:ing)? (?:limit|cap)|usage limit|credit balance|key limit exceeded|budget has been exceeded"
+    r"|(?:exceeded your|insufficient|out of) (?:current )?(?:quota|credits|balance|funds)"
+    r"|(?:daily|weekly|monthly) (?:quota|limit)|余额不足"
 )
 _FLAGGED = re.compile(r"(?i)flagged|moderation|content[_ ](?:filter|policy|management)")
 _REMEDIES_BY_WORDS = (

@@ -34,6 +34,7 @@ _CAP_TOO_HIGH = re.compile(r"(?i)max_(?:completion_|new_)?tokens|context (?:leng
 _FINISHED = ("", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed")
 _CUT = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _REFUSED = ("content_filter", "refusal", "safety", "recitation", "sensitive")
+_CALLS = ("tool_calls", "function_call")
 
 
 def find_model(
@@ -55,13 +56,17 @@ def find_model(
 def measure_usage(price: Price | None, reported: object) -> Usage:
     if not isinstance(reported, dict):
         return unknown_usage(price)
-    details = reported.get("prompt_tokens_details")
+    sent, received = (
+        details if isinstance(details := reported.get(f"{side}_tokens_details"), dict) else reported
+        for side in ("prompt", "completion")
+    )
     return count_usage(
         price,
         sent=reported.get("prompt_tokens"),
         received=reported.get("completion_tokens"),
         total=reported.get("total_tokens"),
-        cached=details.get("cached_tokens") if isinstance(details, dict) else None,
+        cached=sent.get("cached_tokens"),
+        reasoning=received.get("reasoning_tokens"),
     )
 
 
@@ -103,7 +108,7 @@ class OpenAIModel:
             if response.status == 200:
                 # A cap is kept only once it has worked, since the prompt may have been what was too long.
                 self._highest_cap = cap or self._highest_cap
-                reply = self._read(response)
+                reply = self._read(response, request.max_tokens)
                 require_whole_prompt(request, reply.usage)
                 return reply
             message, least = response.message, self.profile.least_output_tokens
@@ -140,7 +145,7 @@ class OpenAIModel:
         shape = {"name": name, "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
-    def _read(self, response: Response) -> Reply:
+    def _read(self, response: Response, cap: int) -> Reply:
         access = self._server.access
         try:
             payload = json.loads(response.data)
@@ -150,15 +155,17 @@ class OpenAIModel:
             choice = payload["choices"][0]
             content = choice["message"].get("content") or ""
             text = content if isinstance(content, str) else "".join(map(_read_part, content))
-            ending = str(choice.get("finish_reason") or "").lower()
+            ending = _read_ending(choice)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             message = (
                 f"{access.url} did not answer with a chat completion: {access.excerpt(response.message)}"
             )
             raise CallError("server", message) from error
+        if text and not usage.output_tokens:
+            usage = unknown_usage(self.profile.price)
         if choice["message"].get("refusal") or ending in _REFUSED:
             raise CallError("refusal", "the provider refused the request", usage=usage)
-        if ending in ("tool_calls", "function_call"):
+        if ending in _CALLS or any(map(choice["message"].get, _CALLS)):
             raise CallError(
                 "unreadable", "the model called a tool, and the chat runner has none", usage=usage
             )
@@ -167,7 +174,8 @@ class OpenAIModel:
             raise CallError(
                 "server", f"the reply did not finish: {access.url} ended it with {reason!r}", usage=usage
             )
-        return Reply(access.clean(text), usage, truncated=ending in _CUT)
+        is_cut = ending in _CUT or (not ending and usage.output_tokens >= cap)
+        return Reply(access.clean(text), usage, truncated=is_cut)
 
     def _explain_failure(self, failure: object, usage: Usage) -> CallError:
         """A router that has begun to answer can report its provider's failure only in the body."""
@@ -178,9 +186,20 @@ class OpenAIModel:
         )
 
 
+def _read_ending(choice: dict[str, Any]) -> str:
+    """A router may say "stop", or nothing, and give its provider's own reason in another field."""
+    details = choice.get("finish_details")
+    others = (choice.get("native_finish_reason"), choice.get("stop_reason"))
+    for other in (*others, details.get("type") if isinstance(details, dict) else None):
+        if str(other).lower() in (*_CUT, *_REFUSED, "error"):
+            return str(other).lower()
+    return str(choice.get("finish_reason") or "").lower()
+
+
 def _read_part(part: dict[str, Any]) -> str:
     """Reasoning may come as a part of its own."""
-    return part.get("text", "") if part.get("type", "text") in ("text", "output_text") else ""
+    is_reply = part.get("type", "text") in ("text", "output_text") and not part.get("thought")
+    return part.get("text", "") if is_reply else ""
 
 
 def _encode(message: Message) -> dict[str, Any]:

@@ -1,31 +1,49 @@
-"""Take a model's reasoning off the front of its reply, where some servers leave it."""
+"""Take a model's reasoning out of its reply, where some servers leave it."""
 
 import re
 from typing import NamedTuple
 
 
 class _Marks(NamedTuple):
-    """With `implied`, a chat template may write the opening mark into the prompt, so the reply lacks it."""
+    """A prompt that has the bare `word` may be ordering the marks."""
 
     opening: re.Pattern[str]
     closing: re.Pattern[str]
-    implied: bool
+    word: str = ""
 
 
-def _marks(opening: str, closing: str, *, implied: bool = False) -> _Marks:
-    return _Marks(re.compile(re.escape(opening), re.I), re.compile(re.escape(closing), re.I), implied)
+def _marks(opening: str, closing: str) -> _Marks:
+    return _Marks(re.compile(re.escape(opening), re.I), re.compile(re.escape(closing), re.I))
+
+
+def _element(name: str) -> _Marks:
+    """However a model family dresses the tag: `<think>`, `<seed:think>`, `<|think|>` or `<|START_THINKING|>`."""
+    maker = r"(?!end_)(?:[a-z]{1,12}[:_]){0,2}"
+    return _Marks(
+        re.compile(rf"<\|?{maker}{name}\|?(?:\s[^<>]{{0,100}})?>", re.I),
+        re.compile(rf"<\|?(?:/{maker}|end_(?:of_)?){name}\|?\s?>", re.I),
+    )
 
 
 _MARKS = (
-    *(_marks(f"<{tag}>", f"</{tag}>", implied=True) for tag in ("think", "thinking", "seed:think")),
-    *(_marks(f"<{tag}>", f"</{tag}>") for tag in ("thought", "reasoning")),
-    _marks("[THINK]", "[/THINK]", implied=True),
-    _marks("◁think▷", "◁/think▷", implied=True),
-    _marks("<|channel|>analysis<|message|>", "<|channel|>final<|message|>", implied=True),
-    _marks("<|channel>thought", "<channel|>", implied=True),
+    *map(_element, ("think", "thinking", "thoughts?", "reasoning")),
+    *(_element(name)._replace(word=name) for name in ("reflection", "scratchpad")),
+    _marks("[THINK]", "[/THINK]"),
+    _marks("◁think▷", "◁/think▷"),
+    _marks("<|inner_prefix|>", "<|inner_suffix|>"),
+    _marks("<|channel>thought", "<channel|>"),
+    _Marks(
+        re.compile(r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"),
+        # The second is what is left of the first when a server drops special tokens.
+        re.compile(r"<\|channel\|>final<\|message\|>|assistantfinal"),
+    ),
 )
-_SPACE = re.compile(r"[\s\ufeff]*")
+# What some model families put around the reply that follows their reasoning.
+_ENVELOPES = tuple(map(_element, ("answer", "response", "solution")))
+_LAST_TOKEN = re.compile(r"<\|\w{1,30}\|>\s*\Z")
+_SPACE = re.compile(r"[\s\ufeff\u200b]*")
 _FENCE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
+_FENCE_OR_MARK = re.compile(rf"{_FENCE.pattern}|^(?P<mark>[<\[◁])")
 _QUOTES = "`\"'"
 
 
@@ -34,19 +52,51 @@ def strip_reasoning(text: str, *asked: str) -> str:
 
     Marks that the prompts in `asked` mention are kept, since a skill may order a reply to use them.
     """
-    present = [
-        marks
-        for marks in _MARKS
-        if _mentions(text, marks) and not any(_mentions(prompt, marks) for prompt in asked)
-    ]
-    start = 0
+
+    def list_unasked(kinds: tuple[_Marks, ...]) -> list[_Marks]:
+        found = (marks for marks in kinds if _mentions(text, marks))
+        return [marks for marks in found if not any(_orders(prompt, marks) for prompt in asked)]
+
+    present, start = list_unasked(_MARKS), 0
     while present and (end := _skip_block(text, start, present)) is not None:
         start = _skip_space(text, end)
-    return text[start:]
+    reply = _unwrap(_drop_later_blocks(text[start:], present), list_unasked(_ENVELOPES)) if start else text
+    # A server that misses the model's stop token leaves it as the last word.
+    if reply.count("<|") == 1 and not any("<|" in prompt for prompt in asked):
+        return _LAST_TOKEN.sub("", reply)
+    return reply
+
+
+def _drop_later_blocks(text: str, present: list[_Marks]) -> str:
+    """A model that began with reasoning may go back to it, as an agent does after each tool call."""
+    kept, start, fenced = [], 0, False
+    for found in _FENCE_OR_MARK.finditer(text):
+        if found.start() < start:
+            continue
+        if not found["mark"]:
+            fenced = not fenced
+        elif not fenced and found.start() and (end := _skip_block(text, found.start(), present)):
+            if not any(marks.closing.search(text, found.start(), end) for marks in present):
+                break
+            kept.append(text[start : found.start()])
+            start = _skip_space(text, end)
+    return "".join([*kept, text[start:]])
+
+
+def _unwrap(text: str, envelopes: list[_Marks]) -> str:
+    for marks in envelopes:
+        opening, closing = marks.opening.match(text), marks.closing.search(text)
+        if opening and closing and not text[closing.end() :].strip():
+            return text[opening.end() : closing.start()].strip()
+    return text
 
 
 def _mentions(text: str, marks: _Marks) -> bool:
     return bool(marks.opening.search(text) or marks.closing.search(text))
+
+
+def _orders(prompt: str, marks: _Marks) -> bool:
+    return _mentions(prompt, marks) or bool(marks.word and marks.word in prompt.lower())
 
 
 def _skip_space(text: str, start: int) -> int:
@@ -60,9 +110,10 @@ def _skip_block(text: str, start: int, present: list[_Marks]) -> int | None:
         if opened := marks.opening.match(text, _skip_space(text, start)):
             ends = (one for one in marks.closing.finditer(text, opened.end()) if not _is_quoted(one))
             return next((one.end() for one in ends), len(text))
+    # A chat template may write the opening mark into the prompt, so that the reply lacks it.
     for marks in present if start == 0 else ():
         ends = (one for one in marks.closing.finditer(text) if not _is_quoted(one) and not _is_in_prose(one))
-        end = next(ends, None) if marks.implied else None
+        end = next(ends, None)
         if end and not _is_opened(marks, end) and not _is_fenced(end):
             return end.end()
     return None

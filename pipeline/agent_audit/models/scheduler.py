@@ -210,7 +210,9 @@ class Scheduler:
         if wait_s > LONGEST_WAIT_S:
             message = f"{error} It asks for a wait of {wait_s:,.0f} s. Add --resume after that."
             error = CallError(kind, message, usage=error.usage)
-        if (attempt >= ATTEMPTS and not patient) or wait_s > LONGEST_WAIT_S:
+            health.fatal = error.fault
+            raise error
+        if attempt >= ATTEMPTS and not patient:
             # Another server error does not count towards giving up, since it may be caused by this one prompt.
             health.failed_in_a_row += overloaded or kind != "server"
             if health.failed_in_a_row >= _GIVE_UP_AFTER_CALLS:

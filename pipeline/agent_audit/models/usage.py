@@ -28,13 +28,19 @@ def unknown_usage(price: Price | None) -> Usage:
 
 
 def count_usage(
-    price: Price | None, *, sent: object, received: object, total: object, cached: object
+    price: Price | None,
+    *,
+    sent: object,
+    received: object,
+    total: object,
+    cached: object,
+    reasoning: object = None,
 ) -> Usage:
-    """Some servers count the model's reasoning only in the total, though it is billed as output."""
-    inputs, outputs = read_count(sent), read_count(received)
+    """Reasoning is billed as output, though some servers count it only in the total, or apart."""
+    inputs, outputs = _count_whole(sent, cached), _count_whole(received, reasoning)
     if inputs is not None and (rest := (read_count(total) or 0) - inputs) > (outputs or 0):
         outputs = rest
-    if inputs is None or outputs is None or inputs == outputs == 0:
+    if not inputs or outputs is None:
         return unknown_usage(price)
     return Usage(
         input_tokens=inputs,
@@ -42,6 +48,12 @@ def count_usage(
         cached_tokens=read_count(cached) or 0,
         cost_usd=cost_usd(price, input_tokens=inputs, output_tokens=outputs),
     )
+
+
+def _count_whole(whole: object, part: object) -> int | None:
+    """A part that is larger than its whole was counted apart from it."""
+    count, inside = read_count(whole), read_count(part) or 0
+    return count + inside if count is not None and inside > count else count
 
 
 def require_whole_prompt(request: Request, usage: Usage) -> None:
