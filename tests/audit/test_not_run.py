@@ -3,11 +3,14 @@
 import pytest
 
 from agent_audit.records.suite import PLANNED_PROMPT, is_blank
-from harness import audit, wants, write_skill
+from harness import audit, cli, wants, write_skill
 from loopback import Server, text
 from skill_folders import write_tree
 
 GOOD = {"id": "a", "prompt": "Hi", "must_contain": ["ok"]}
+BAD = {"id": "b", "prompt": "Hi", "must_contain": ["no"]}
+FOLDER = {"evals/a/prompt.md": "Hi", "evals/a/graders/g.md": "---\ntype: regex\npattern: ok\n---\n"}
+NEGATED = wants("ok")["assertions"][0] | {"negate": True}
 
 
 def run(tmp_path, evals=None, files=None, *flags):
@@ -29,6 +32,31 @@ def listing(*cases, **others):
         ([wants("ok"), {"id": 2, "prompt": "<to do>"}], None, 0, "1 case not written"),
         ([wants("ok", must_not_contain=["ok"])], None, 3, "1 assertion not read"),
         ([wants("ok"), wants("ok", 2, needs=["shell"])], None, 0, "1 not testable here"),
+        ([wants("ok", asserts=["Greets"])], None, 3, "1 assertion not read"),
+        ([wants("ok", assertions=[NEGATED])], None, 3, "1 assertion not read"),
+        ([wants("ok", checked_by="Ann", _checks=["later"])], None, 0, "1 of 1"),
+        (None, {"evals/evals.json": {"evals": [GOOD], "schwer": [BAD, BAD]}}, 3, "2 cases not read"),
+        (
+            None,
+            {"evals/evals.json": {"evals": [GOOD], "defaults": {"checks": ["a"]}}},
+            3,
+            "assertion not read",
+        ),
+        (None, {"evals/evals.json": {"evals": [GOOD], "system_prompt": "Shout"}}, 3, "assertion not read"),
+        (None, {"evals/evals.json": {"evals": [GOOD], "should_trigger": ["Hi"]}}, 0, "1 of 1"),
+        (None, listing(GOOD | {"not_contains": ["ok"]}), 1, "1 of 2"),
+        *(
+            ([wants("ok")], {name: [BAD]}, 1, "1 of 2")
+            for name in ("evals.json", "tests/evals.json", "Evals/evals.json", "evals/a/b/more.jsonc")
+        ),
+        (None, listing(**{"evals/cases.md": "## One\n**Prompt:** Hi"}), 3, "1 file not read"),
+        (None, listing(**{"evals/README.md": "## Tests", "evals/letter.md": "# Dear Ann"}), 0, "1 of 1"),
+        (None, listing(**{"evals/more.json": {"a": {"b": [BAD]}}}), 3, "1 file not read"),
+        (None, {"evals/a.toml": 'prompt = "Hi"', "evals/b.toml": 'prompt = "'}, 3, "passed; 1 file not read"),
+        (None, {"evaluations/a.json": GOOD, "evaluations/b.json": "{"}, 3, "passed; 1 file not read"),
+        (None, FOLDER | {"evals/b/prompt.md": ""}, 3, "passed; 1 file not read"),
+        (None, FOLDER | {"evals/a/graders/h.yaml": "type: regex"}, 3, "1 assertion unsupported"),
+        (None, FOLDER | {"evals/a/case.yaml": "assertions: [Greets]"}, 3, "1 assertion unsupported"),
         (None, listing({"id": 2}), 3, "1 case not read"),
         (None, listing(GOOD | {"files": ["gone.txt"]}), 3, "1 unsupported"),
         (None, listing(GOOD | {"assertions": [{"type": "python"}]}), 3, "1 assertion unsupported"),
@@ -58,3 +86,12 @@ def test_cases_left_out_on_purpose_are_counted_and_change_nothing(tmp_path):
 def test_markup_is_not_a_placeholder():
     real = ["<h1> comes before <p>", "<img src=x>", "<!DOCTYPE html>", "<br/>", "<a@b.org>", "<https://a.b>"]
     assert [one for one in [*real, "<a fact, e.g. x = 2>"] if is_blank(one)] == ["<a fact, e.g. x = 2>"]
+
+
+@pytest.mark.parametrize("form", ["markdown", "html", "junit", "github", "csv"])
+def test_every_format_names_what_was_not_read(tmp_path, form):
+    (tmp_path / "out").mkdir()
+    run(tmp_path, None, listing(**{"evals/lost.csv": "prompt,expected\na,b"}))
+    made = cli("report", tmp_path / "notes", "--format", form, "--output", tmp_path / "out")
+    pages = [file.read_text(encoding="utf-8") for file in (tmp_path / "out").rglob("*") if file.is_file()]
+    assert "evals/lost.csv" in made.out + "".join(pages)

@@ -67,8 +67,9 @@ def test_patterns_become_checks(tmp_path, assertion, check):
 
 
 def test_must_not_keeps_its_sense(tmp_path):
-    case, _ = read_case(tmp_path, {"must_not": ["Mention cups", "Never guesses", {"pattern": "oz"}]})
-    texts = ["The reply does not say or do this: Mention cups", "Never guesses", "Does not match /oz/"]
+    case, _ = read_case(tmp_path, {"must_not": ["Say no cups fit", "Niemals raten", {"pattern": "oz"}]})
+    lead = "The reply does not say or do what this entry in a list of bans forbids: "
+    texts = [f"{lead}Say no cups fit", f"{lead}Niemals raten", "Does not match /oz/"]
     assert [each.text for each in case.assertions] == texts
 
 
@@ -84,6 +85,10 @@ def test_must_not_keeps_its_sense(tmp_path):
         ({"assertions": [7]}, "shape"),
         ({"asertions": ["Says 100 g"]}, "asertions"),
         ({"graders": [{"x": 1}]}, "graders"),
+        ({"verboten": ["Tassen"]}, "verboten"),
+        ({"assertions": [{"text": "Says cups", "negate": True}]}, "negate"),
+        ({"assertions": [{"type": "llm", "value": "Says cups", "should_pass": False}]}, "should_pass"),
+        ({"assertions": [{"text": "Gives the weight", "contains": "100"}]}, "contains"),
         ({**CASE, "should_trigger": False}, "agent-audit triggers"),
     ],
 )
@@ -91,6 +96,21 @@ def test_what_cannot_be_checked_is_named_and_never_dropped(tmp_path, fields, nam
     case, _ = read_case(tmp_path, fields)
     assert [bool(each.unsupported) for each in case.assertions] == [True]
     assert named in case.assertions[0].unsupported
+
+
+def test_a_type_that_bans_is_judged_as_a_ban(tmp_path):
+    case, _ = read_case(tmp_path, {"assertions": [{"type": "negative", "text": "Uses cups"}]})
+    assert case.assertions[0].text.endswith("forbids: Uses cups")
+
+
+def test_every_statement_of_what_is_expected_is_judged(tmp_path):
+    case, _ = read_case(tmp_path, {"expected_output": "Green", "ground_truth": "Not blue"})
+    assert case.assertions[0].text.endswith("Green\nNot blue")
+
+
+def test_tests_kept_outside_evals_are_hidden_from_trials(tmp_path):
+    skill = read_skill(write_skill(tmp_path, {"tests/evals.json": [CASE], "tests/notes.md": "x"}))
+    assert sorted(skill.texts) == ["SKILL.md", "tests/notes.md"]
 
 
 def test_expected_output_alone_makes_one_judged_assertion(tmp_path):

@@ -52,3 +52,23 @@ def test_a_reference_that_cannot_be_followed(tmp_path, target, why):
 def test_tests_that_are_not_read_are_counted(tmp_path):
     source = read(tmp_path, [{}, {"vars": {"agent": "plain"}}], scenarios=[{}])
     assert [one.unit for one in source.unread if one.blocks] == ["file", "case"]
+
+
+@pytest.mark.parametrize("entry", ["file://more.csv", "file://more.py:make", {"path": "file://more.js"}])
+def test_tests_from_a_sheet_or_a_program_do_not_stop_the_others(tmp_path, entry):
+    source = read(tmp_path, [{}, entry])
+    assert [one.check.kind for case in source.cases for one in case.assertions] == ["succeeds"]
+    assert [": more." in one.what for one in source.unread] == [True]
+    with pytest.raises(AuditError, match=r"more\.\S+ is unsupported"):
+        read(tmp_path, [entry])
+
+
+@pytest.mark.parametrize("fields", [{"asserts": [{"type": "is-json"}]}, {"assertScoringFunction": "s.js"}])
+def test_a_key_that_would_change_the_verdict_is_named(tmp_path, fields):
+    assert next(iter(fields)) in read(tmp_path, [fields]).cases[0].assertions[0].unsupported
+
+
+def test_variables_from_several_files(tmp_path):
+    files = {"a.yaml": "{x: 1, y: 1}", "b.yaml": "y: 2"}
+    source = read(tmp_path, [{"vars": [*files]}], files, prompts=["{{agent}} {{x}}{{y}}"])
+    assert source.cases[0].prompt.endswith(" 12")

@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 
 from agent_audit.audit.load import LoadedSkill
-from agent_audit.formats.skill_creator.evals import CHECK_KEYS
+from agent_audit.formats.stray_keys import CHECK_KEYS, find_stray_checks, holds_checks, name_stray_key
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.options import Options
-from agent_audit.records.suite import is_blank
+from agent_audit.records.suite import Case, is_blank
 from agent_audit.store.suite import is_real
 from agent_audit.text.phrases import name_cases, shorten
 
+# Written beside an assertion's text and not in its check, these would leave the judge to decide without them.
+_CHECK_FIELDS = ("value", "pattern", "regex", "min", "max", "negate", "contains", "not_contains")
 _WRITE_THEM = "still to be written. Run `agent-audit run PATH` once without --frozen, and commit the suite."
 
 
 def list_not_run(loaded: LoadedSkill, options: Options, results: int) -> tuple[NotRun, ...]:
     """With --case the user asks about those cases alone, so nothing else keeps the run from passing."""
     others = [*(one for source in loaded.imported for one in source.unread), *_find_unwritten(loaded)]
+    extra = {key: value for key, value in (loaded.suite.model_extra or {}).items() if holds_checks(value)}
+    others += [name_stray_key("the suite", key, extra[key], "evals") for key in find_stray_checks(extra, ())]
     if options.cases:
         others = [one.model_copy(update={"blocks": False}) for one in others]
     return (*_find_left_out(loaded, options, results), *others, *_find_idle_assertions(loaded, options))
@@ -57,10 +61,18 @@ def _find_idle_assertions(loaded: LoadedSkill, options: Options) -> Iterator[Not
         if wanted and str(case.id) not in wanted:
             continue
         what = f"case {case.id}"
-        for key in (key for key, value in (case.model_extra or {}).items() if value and key in CHECK_KEYS):
-            reason = f'the key "{key}" belongs to evals.json. Move what it checks to "assertions".'
-            yield NotRun(kind="unreadable", what=what, reason=reason, unit="assertion")
+        yield from _find_stray_keys(case)
         for one in case.assertions if case.real_assertions else ():
             if one.placeholder and one.text.strip() and is_blank(one.text):
                 reason = f"{shorten(one.text, 60)} is taken for a placeholder. Write it as a sentence."
                 yield NotRun(kind="unwritten", what=what, reason=reason, unit="assertion")
+
+
+def _find_stray_keys(case: Case) -> Iterator[NotRun]:
+    """A person may keep notes under keys of their own, so text counts only under a name that evals.json uses."""
+    what, extra = f"case {case.id}", case.model_extra or {}
+    for key in find_stray_checks(extra, ()):
+        if key in CHECK_KEYS or not isinstance(extra[key], str):
+            yield name_stray_key(what, key, None, "assertions")
+    for key in (key for one in case.assertions for key in one.model_extra or {} if key in _CHECK_FIELDS):
+        yield name_stray_key(what, key, None, "check")

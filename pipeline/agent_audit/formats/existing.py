@@ -4,7 +4,7 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.maiden import read_maiden
-from agent_audit.formats.other_files import read_other_files
+from agent_audit.formats.other_files import read_other_files, read_stray_file
 from agent_audit.formats.plugin_eval.cases import CASE_FILES, find_case_folders, read_case_folders
 from agent_audit.formats.skill_creator.evals import read_evals_file, read_evaluations
 from agent_audit.formats.skill_creator.trigger_set import read_any_triggers, read_trigger_set
@@ -28,6 +28,7 @@ def read_existing_tests(skill: Skill) -> list[Source]:
     if _owns_folder(skill):
         for folder in _list_test_folders(skill.root):
             sources += _read_folder(folder, skill)
+        sources += [read_stray_file(file, skill) for file in _list_stray_files(skill.root)]
     else:
         sources += _read_shared(skill.root, skill)
     if plugin := _find_plugin(skill):
@@ -90,12 +91,12 @@ def _read_folder(folder: Path, skill: Skill) -> list[Source]:
         files = list_files(folder, "evals.json")
         sources = [read_evals_file(file, skill) for file in files]
     inputs = {skill.root / name for source in sources for case in source.cases for name in case.files}
-    tomls = [file for file in list_files(folder, "*.toml") if file.name.lower() not in _TOOL_SETTINGS]
-    if tomls := [file for file in tomls if file not in inputs]:
-        sources.append(read_maiden(tomls, skill))
+    tomls = list_files(folder, "*.toml")
+    if maidens := [file for file in tomls if file not in inputs and file.name.lower() not in _TOOL_SETTINGS]:
+        sources.append(read_maiden(maidens, skill))
     if cases := find_case_folders(folder):
         sources.append(read_case_folders(cases, folder, skill))
-    return sources + read_other_files(folder, skill, {*files, *inputs})
+    return sources + read_other_files(folder, skill, {*files, *tomls, *inputs})
 
 
 def _read_shared(owner: Path, skill: Skill) -> list[Source]:
@@ -106,12 +107,17 @@ def _read_shared(owner: Path, skill: Skill) -> list[Source]:
         sources += [read_evals_file(file, skill, only_named=True) for file in files]
         if cases := find_case_folders(folder):
             sources.append(read_case_folders(cases, folder, skill, only_named=True))
-    return [source for source in sources if source.cases]
+    return [source for source in sources if source.cases or source.unread]
 
 
 def _list_test_folders(owner: Path) -> list[Path]:
-    folders = (owner / "evals", owner / "evaluations")
+    folders = (one for one in layout.list_folder(owner) if one.name.lower() in ("evals", "evaluations"))
     return [require_inside(folder, owner) for folder in folders if layout.is_folder(folder)]
+
+
+def _list_stray_files(owner: Path) -> list[Path]:
+    files = (owner / name for name in layout.STRAY_TEST_FILES)
+    return [require_inside(file, owner) for file in files if layout.is_file(file)]
 
 
 def _owns_folder(skill: Skill) -> bool:

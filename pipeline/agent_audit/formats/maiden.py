@@ -16,9 +16,9 @@ def read_maiden(paths: Sequence[Path], skill: Skill) -> Source:
     """One case for each file, named by its stem."""
     source.check_case_count(len(paths), paths[0].parent)
     notes: list[str] = []
-    cases = [_read_case(path, notes) for path in paths]
+    found = source.read_each(paths, lambda path: [_read_case(path, notes)], skill)
     shown = paths[0] if len(paths) == 1 else paths[0].parent / "*.toml"
-    return source.build_source(source.label_of(shown, skill), cases, notes)
+    return source.gather(source.label_of(shown, skill), found, notes)
 
 
 def _read_case(path: Path, notes: list[str]) -> Case:

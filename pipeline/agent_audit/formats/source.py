@@ -1,7 +1,7 @@
 """Cases imported from another tool's files, and the steps that every such reader shares."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -57,6 +57,37 @@ def build_source(
         tuple(f"{label}: {note}" for note in dict.fromkeys(remarks)),
         tuple(unread),
     )
+
+
+def read_each(
+    paths: Sequence[Path], read: Callable[[Path], Iterable[Case | NotRun]], skill: Skill
+) -> list[Case | NotRun]:
+    """One that cannot be read does not stop the others. If no other gives a case, it is bad input."""
+    found: list[Case | NotRun] = []
+    errors = []
+    for path in paths:
+        try:
+            found += read(path)
+        except AuditError as error:
+            errors.append(error)
+            found.append(name_unread(label_of(path, skill), describe_error(error, path)))
+    if errors and not any(isinstance(one, Case) for one in found):
+        raise errors[0]
+    return found
+
+
+def gather(label: str, found: Sequence[Case | NotRun], notes: Iterable[str]) -> Source:
+    cases = [one for one in found if isinstance(one, Case)]
+    return build_source(label, cases, notes, [one for one in found if isinstance(one, NotRun)])
+
+
+def name_unread(what: str, reason: str) -> NotRun:
+    return NotRun(kind="unreadable", what=encodable(what), reason=encodable(reason), unit="file")
+
+
+def describe_error(error: AuditError, path: Path) -> str:
+    """The cause, without the path of this machine that leads to the file or folder."""
+    return str(error).removeprefix(f"{path}:").removeprefix(f"{path}{os.sep}").strip()
 
 
 def check_case_count(count: int, path: Path) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from agent_audit.text.read import unreadable
 
 MAIN_FILE = "SKILL.md"
+# Where else authors keep skill-creator's file of tests.
+STRAY_TEST_FILES = ("evals.json", "eval/evals.json", "test/evals.json", "tests/evals.json")
 
 _LITTER = re.compile(
     r"\.git|\.hg|\.svn|\.agent-audit|\.idea|\.vscode|\.venv|\.tox|\.hypothesis|\.\w+_cache|node_modules"
@@ -104,7 +106,8 @@ def is_secret(path: Path) -> bool:
 
 def is_test_or_run(path: Path, skill_folder: Path) -> bool:
     """True for the places in a skill's folder where tests and results are kept."""
-    if _TESTS_AND_RUNS.fullmatch(path.relative_to(skill_folder).as_posix()):
+    name = path.relative_to(skill_folder).as_posix()
+    if _TESTS_AND_RUNS.fullmatch(name) or name in STRAY_TEST_FILES:
         return True
     # An earlier --run-dir may have put results anywhere.
     run = re.fullmatch(r"run-(\d+)", path.name)

@@ -10,12 +10,14 @@ from agent_audit.formats import source
 from agent_audit.formats.case_files import find_case_files
 from agent_audit.formats.plugin_eval.graders import read_grader
 from agent_audit.formats.source import Source, UnsupportedError
+from agent_audit.formats.stray_keys import find_stray_checks
 from agent_audit.limits import MAX_FOLDER_DEPTH
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.skill import layout
 from agent_audit.skill.frontmatter import split_frontmatter
 from agent_audit.text.data import load_yaml
+from agent_audit.text.phrases import encodable
 from agent_audit.text.read import read_text
 
 CASE_FILES = ("prompt.md", "case.yaml", "case.yml")
@@ -24,6 +26,7 @@ _NOT_CASES = ("results", "mocks", "files", "fixtures")
 # A trial without these would answer a different question from the one the author asked.
 _CHANGES_THE_TRIAL = ("history_file", "append_system_prompt", "env")
 _SET_BY_OUR_FLAGS = ("runs", "model", "max_turns", "timeout_seconds", "allowed_tools", "disallowed_tools")
+_READ_KEYS = ("graders", "expected_outcome", "execution", "context")
 _READS_BESIDE_ITSELF = re.compile(r"BASH_SOURCE|dirname\s+(?:--\s+)?\"?\$\{?0|\$\{0%")
 
 
@@ -31,15 +34,21 @@ def find_case_folders(folder: Path, depth: int = 0) -> list[Path]:
     """The case folders at or below `folder`, which need not exist."""
     if not layout.is_folder(folder) or depth > MAX_FOLDER_DEPTH:
         return []
-    entries = layout.list_folder(folder)
-    if any(entry.name in CASE_FILES or (depth and entry.name == "graders") for entry in entries):
+    if is_case_folder(folder, depth):
         return [folder]
     return [
         found
-        for entry in entries
+        for entry in layout.list_folder(folder)
         if entry.name not in _NOT_CASES and not layout.is_litter(entry) and not entry.is_symlink()
         for found in find_case_folders(entry, depth + 1)
     ]
+
+
+def is_case_folder(folder: Path, depth: int) -> bool:
+    """`depth` counts from the folder of all the tests, where graders may be shared and make no case."""
+    return any(
+        one.name in CASE_FILES or (depth and one.name == "graders") for one in layout.list_folder(folder)
+    )
 
 
 def read_case_folders(
@@ -48,18 +57,20 @@ def read_case_folders(
     """The cases under `root`. With `only_named`, just those whose prompt, tags or graders name the skill."""
     source.check_case_count(len(folders), root)
     notes: list[str] = []
-    cases = []
-    for folder in folders:
+
+    def read(folder: Path) -> list[Case]:
         settings, graders = _read_settings(folder)
         mentions = repr([settings.get("prompt"), settings.get("tags"), folder.relative_to(root), graders])
         if only_named and not re.search(rf"(?<![\w-]){re.escape(skill.name)}(?![\w-])", mentions):
             notes.append("cases of the plugin that do not name this skill are left out.")
-            continue
+            return []
         unused = [key for key in _SET_BY_OUR_FLAGS if key in settings]
-        notes += [f"`{key}` is not used; the command line and the skill decide it." for key in unused]
-        cases.append(_build_case(folder, root, settings, graders, skill))
+        notes.extend(f"`{key}` is not used; the command line and the skill decide it." for key in unused)
+        return [_build_case(folder, root, settings, graders, skill)]
+
+    found = source.read_each(folders, read, skill)
     shown = root if list(folders) == [root] else root / "*"
-    return source.build_source(source.label_of(shown, skill) + "/", cases, notes)
+    return source.gather(source.label_of(shown, skill) + "/", found, notes)
 
 
 def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]:
@@ -126,6 +137,10 @@ def _build_case(
     assertions = tuple(read_grader(grader, name, setup) for name, grader in graders) or (
         source.build_unsupported(expected or "The reply is right", "the case has no grader. Add one."),
     )
+    assertions += tuple(
+        source.build_unsupported(name, "graders are read from `graders:` and graders/*.md. Move it there.")
+        for name in (*find_stray_checks(settings, _READ_KEYS), *_list_stray_graders(folder))
+    )
     return Case(
         id=str(settings.get("name") or folder.name),
         prompt=prompt.strip(),
@@ -134,6 +149,13 @@ def _build_case(
         files=files,
         setup=setup or None,
     )
+
+
+def _list_stray_graders(folder: Path) -> list[str]:
+    pages = sorted(
+        {*folder.glob("grader/*.md"), *folder.glob("graders/*/*.md"), *folder.glob("graders/*.y*ml")}
+    )
+    return [encodable(page.relative_to(folder).as_posix()) for page in pages if not layout.is_litter(page)]
 
 
 def _find_added(listed: Any, case_file: Path, skill: Skill) -> tuple[str, ...]:

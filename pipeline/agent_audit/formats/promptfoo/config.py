@@ -20,7 +20,9 @@ from agent_audit.formats.source import (
     build_source,
     build_unsupported,
     check_case_count,
+    name_unread,
 )
+from agent_audit.formats.stray_keys import find_stray_checks
 from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.suite import Assertion, Case, Check
@@ -59,23 +61,13 @@ def read_promptfoo(path: Path) -> list[tuple[Path, Source]]:
     raw = config.mapping(config.load_document(real) or {}, "the top level")
     templates = read_templates(config, raw.get("prompts"))
     default = config.mapping(raw.get("defaultTest"), "defaultTest")
-    listed = [
-        one
-        for entry in as_list(raw.get("tests"))
-        for one in (config.expand(entry) if isinstance(entry, str) else [entry])
-    ]
-    tests = [test for entry in listed for test in as_list(config.load_data(entry))]
+    tests, unread = _load_tests(config, raw.get("tests"))
     if not templates or not tests:
         raise AuditError(f"{path}: no {'tests' if templates else 'prompts'}. A config needs both. Add them.")
     cases: dict[Path, list[Case]] = {}
     notes, count = _list_unused(raw, default), 0
-    unread = [
-        NotRun(
-            kind="unreadable",
-            what=path.name,
-            reason=f"its {key} are unsupported. Run them with promptfoo.",
-            unit="file",
-        )
+    unread += [
+        name_unread(path.name, f"its {key} are unsupported. Run them with promptfoo.")
         for key in _MORE_TESTS
         if raw.get(key)
     ]
@@ -103,13 +95,31 @@ def read_promptfoo(path: Path) -> list[tuple[Path, Source]]:
     return [(agent, build_source(path.name, own, notes, unread)) for agent, own in cases.items()]
 
 
+def _load_tests(config: ConfigFiles, entries: Any) -> tuple[list[Any], list[NotRun]]:
+    """Tests from a program, a sheet or a service are counted as not read, unless there are no others."""
+    tests, others = [], []
+    for entry in as_list(entries):
+        entry = entry["path"] if isinstance(entry, dict) and isinstance(entry.get("path"), str) else entry
+        for one in config.expand(entry) if isinstance(entry, str) else [entry]:
+            if isinstance(one, str) and not one.lower().endswith((*DATA_SUFFIXES, ".jsonl")):
+                others.append(one.removeprefix(FILE))
+            else:
+                tests += as_list(config.load_data(one))
+    reason = "tests are read only from YAML, JSON and JSON Lines. Convert it, or run it with promptfoo."
+    if others and not tests:
+        raise AuditError(f"{config.path}: {others[0]} is unsupported: {reason}")
+    return tests, [name_unread(f"{config.path.name}: {name}", reason) for name in others]
+
+
 def _with_defaults(
     config: ConfigFiles, test: dict[str, Any], default: dict[str, Any], number: int
 ) -> dict[str, Any]:
     merged = default | test
     for key in ("vars", "options"):
-        own = config.mapping(test.get(key), f"{key} of test {number}")
-        merged[key] = config.mapping(default.get(key), f"{key} of defaultTest") | own
+        merged[key] = {}
+        for owner, whose in ((default, "defaultTest"), (test, f"test {number}")):
+            for part in as_list(owner.get(key)):
+                merged[key] |= config.mapping(part, f"{key} of {whose}")
     inherited = [] if merged["options"].get("disableDefaultAsserts") else as_list(default.get("assert"))
     entries = [*inherited, *as_list(test.get("assert"))]
     merged["assert"] = [config.mapping(entry, f"an assertion of test {number}") for entry in entries]
@@ -154,7 +164,11 @@ def _build_case(
     config: ConfigFiles, name: str, test: Mapping[str, Any], template: str, variables: Mapping[str, Any]
 ) -> Case:
     assertions = tuple(_read_assertions(config, test["assert"], variables))
-    if test["assert"] and not assertions:
+    assertions += tuple(
+        build_unsupported(key, "that key is unsupported. Move what it checks to `assert`.")
+        for key in find_stray_checks(test, ("assert", "vars", "options", "metadata"))
+    )
+    if not assertions:
         assertions = (Assertion(text="The run succeeds", check=Check(kind="succeeds")),)
     options, prompt = test["options"], template
     try:

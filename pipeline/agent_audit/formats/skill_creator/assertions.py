@@ -5,10 +5,12 @@ import re
 from typing import Any
 
 from agent_audit.formats.source import as_list, build_checked, build_unsupported
+from agent_audit.formats.stray_keys import is_note
 from agent_audit.records.suite import Assertion
 
 _PROSE_KEYS = ("text", "assertion", "criterion", "criteria", "rubric", "check", "description", "expectation")
-_LABEL_KEYS = ("id", "name", "type", "kind", "category", "weight", "severity", "priority", "required")
+_LABEL_KEYS = ("id", "name", "type", "kind", "category", "tags", "metadata")
+_WEIGHT_KEYS = ("weight", "severity", "priority", "required", "critical")
 _RESULT_KEYS = ("passed", "evidence", "human_review", "note", "notes", "reason", "rationale")
 _OPERAND_KEYS = ("pattern", "regex", "value", "values", "expected", "substring", "needle")
 _OPTION_KEYS = ("flags", "case_sensitive", "ignore_case")
@@ -22,8 +24,8 @@ _MECHANICAL = {*_PATTERNS, *_NOT_PATTERNS, *_PRESENT, *_ABSENT, "starts_with", "
     "must",
     "must_not",
 }
+_BANS = re.compile(r"(?:^|_)(?:not?|never|negative|absent|absence|avoid|forbidden|anti)(?:_|$)")
 _PATTERN_MARKS = re.compile(r"\(\?|\||\\.|\.[*+]|\[.+\]|\w\?\w|\{\d|^\^|\$$")
-_NEGATION = re.compile(r"(?i)\b(?:no|not|never|avoids?|without|nothing)\b|n't\b")
 
 
 def read_assertion(item: Any) -> list[Assertion]:
@@ -37,10 +39,12 @@ def read_assertion(item: Any) -> list[Assertion]:
     if kind in _MECHANICAL and "text" in item and all(item.get(key) is None for key in _OPERAND_KEYS):
         item = {key: value for key, value in item.items() if key != "text"} | {"value": item["text"]}
     prose = _read_text(item, _PROSE_KEYS)
+    known = {*_PROSE_KEYS, *_LABEL_KEYS, *_WEIGHT_KEYS, *_RESULT_KEYS, *_OPERAND_KEYS, *_OPTION_KEYS}
+    if _may_change_meaning(item, known):
+        return [_report_unknown(item, kind)]
     if isinstance(check := item.get("check"), dict):
         return [build_checked(prose or _show(check), **{key: check[key] for key in check if key != "text"})]
     operands = [key for key in _OPERAND_KEYS if item.get(key) is not None]
-    known = {*_PROSE_KEYS, *_LABEL_KEYS, *_RESULT_KEYS, *_OPERAND_KEYS, *_OPTION_KEYS}
     if kind in _JUDGED and (criteria := _read_text(item, (*_PROSE_KEYS, "value", "prompt"))):
         return [Assertion(text=criteria)]
     if len(operands) == 1 and item.keys() <= known:
@@ -48,15 +52,20 @@ def read_assertion(item: Any) -> list[Assertion]:
     # Without a type, further keys are labels; with one, they may be the settings of some program.
     if not prose or operands or (kind and not item.keys() <= known):
         return [_report_unknown(item, kind)]
-    if kind in (*_ABSENT, *_NOT_PATTERNS):
+    if kind in (*_ABSENT, *_NOT_PATTERNS) or _BANS.search(kind):
         return [forbid(prose)]
     return [Assertion(text=prose, human_review=item.get("human_review") is True)]
 
 
 def forbid(prose: str) -> Assertion:
-    """A judged assertion that `prose`, a deed or a phrase, is absent."""
-    already_negative = _NEGATION.search(" ".join(prose.split()[:4]))
-    return Assertion(text=prose if already_negative else f"The reply does not say or do this: {prose}")
+    """Authors list the deed, or a rule against it. The judge tells which, in any language."""
+    return Assertion(text=f"The reply does not say or do what this entry in a list of bans forbids: {prose}")
+
+
+def _may_change_meaning(item: dict[str, Any], known: set[str]) -> bool:
+    """An unknown key with words or a number in it is a label. A switch or a list may reverse or add a check."""
+    extra = {key: value for key, value in item.items() if key not in known and not is_note(key)}
+    return any(key in _MECHANICAL or isinstance(value, bool | list | dict) for key, value in extra.items())
 
 
 def _read_mechanical(item: dict[str, Any], kind: str, key: str, prose: str) -> list[Assertion]:

@@ -1,8 +1,6 @@
 """`evals/evals.json` of skill-creator and agentskills.io, and the one-case files in `evaluations/`."""
 
-import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +9,24 @@ from agent_audit.formats import source
 from agent_audit.formats.case_files import find_case_files, split_inline_files
 from agent_audit.formats.skill_creator.assertions import forbid, read_assertion
 from agent_audit.formats.source import Source
+from agent_audit.formats.stray_keys import (
+    ASSERTION_KEYS,
+    CHECK_KEYS,
+    EXPECTED_KEYS,
+    LITERAL_KEYS,
+    OR_A_NOTE,
+    PROMPT_KEYS,
+    find_stray_checks,
+    is_note,
+    name_stray_key,
+    says_what_is_right,
+)
 from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 from agent_audit.text.data import load_json, load_json_or_yaml
-from agent_audit.text.phrases import find_nearest
-
-PROMPT_KEYS = ("prompt", "query", "question", "input")
 
 _LIST_KEYS = ("evals", "evaluations", "cases", "tests", "test_cases")
-_EXPECTED_KEYS = ("expected_output", "expected", "ground_truth", "expected_outcome")
-_ASSERTION_KEYS = (
-    "expectations",
-    "assertions",
-    "scorers",
-    "expected_behavior",
-    "success_criteria",
-    "checks",
-    "assert",
-)
-_LITERAL_KEYS = {
-    **dict.fromkeys(("must_contain", "must_include", "should_contain", "expected_contains"), "contains"),
-    **dict.fromkeys(("must_not_contain", "must_not_include", "should_not_contain"), "not_contains"),
-}
-CHECK_KEYS = (*_ASSERTION_KEYS, *_LITERAL_KEYS, "must_not")
 _LABEL_KEYS = (
     "id",
     "name",
@@ -44,6 +36,10 @@ _LABEL_KEYS = (
     "category",
     "tags",
     "notes",
+    "labels",
+    "metadata",
+    "expected_skill",
+    "expected_skills",
     "should_trigger",
 )
 _FILE_KEYS = ("files", "input_files", "attachments")
@@ -60,7 +56,7 @@ _CHANGES_THE_TRIAL = (
 _OWNER_KEYS = ("skill", "skill_name", "skills")
 _KNOWN = {
     *PROMPT_KEYS,
-    *_EXPECTED_KEYS,
+    *EXPECTED_KEYS,
     *CHECK_KEYS,
     *_LABEL_KEYS,
     *_OWNER_KEYS,
@@ -69,7 +65,6 @@ _KNOWN = {
     "context",
     "turns",
 }
-_SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|check|must|forbid|should")
 
 
 def read_evals_file(path: Path, skill: Skill, *, only_named: bool = False) -> Source:
@@ -80,29 +75,15 @@ def read_evals_file(path: Path, skill: Skill, *, only_named: bool = False) -> So
 def read_evals(document: Any, path: Path, skill: Skill, *, only_named: bool = False) -> Source:
     notes: list[str] = []
     found = _read_document(document, path, skill, notes, only_named=only_named)
-    return _gather(source.label_of(path, skill), found, notes)
+    return source.gather(source.label_of(path, skill), found, notes)
 
 
 def read_evaluations(paths: Sequence[Path], skill: Skill) -> Source:
     """The cases in the files of one folder, each named after its file."""
     notes: list[str] = []
-    found = [one for path in paths for one in _read_document(load_json(path), path, skill, notes)]
+    found = source.read_each(paths, lambda path: _read_document(load_json(path), path, skill, notes), skill)
     source.check_case_count(len(found), paths[0].parent)
-    return _gather(source.label_of(paths[0].parent / "*.json", skill), found, notes)
-
-
-def says_what_is_right(item: dict[str, Any]) -> bool:
-    return any(item.get(key) for key in (*CHECK_KEYS, *_EXPECTED_KEYS))
-
-
-def _gather(label: str, found: Sequence[Case | AuditError], notes: list[str]) -> Source:
-    """A case that cannot be read does not stop the others. If there are no others, it is bad input."""
-    cases = [one for one in found if isinstance(one, Case)]
-    errors = [one for one in found if isinstance(one, AuditError)]
-    if errors and not cases:
-        raise errors[0]
-    unread = (NotRun(kind="unreadable", what=label, reason=str(error).partition(": ")[2]) for error in errors)
-    return source.build_source(label, cases, notes, unread)
+    return source.gather(source.label_of(paths[0].parent / "*.json", skill), found, notes)
 
 
 def list_items(document: Any, list_keys: Sequence[str] = _LIST_KEYS) -> list[Any] | None:
@@ -114,7 +95,8 @@ def list_items(document: Any, list_keys: Sequence[str] = _LIST_KEYS) -> list[Any
 
 def _read_document(
     document: Any, path: Path, skill: Skill, notes: list[str], *, only_named: bool = False
-) -> list[Case | AuditError]:
+) -> list[Case | NotRun]:
+    """A case that cannot be read does not stop the others. If there are no others, it is bad input."""
     items = list_items(document)
     is_single = items is None and isinstance(document, dict) and any(key in document for key in PROMPT_KEYS)
     if is_single:
@@ -147,7 +129,21 @@ def _read_document(
             notes.append("its trigger queries are not cases; `agent-audit triggers` runs them.")
         elif is_ours or file_is_ours:
             cases.append(_read_case(item, path.stem if is_single else number, path, skill, notes))
-    return cases
+    errors = [one for one in cases if isinstance(one, AuditError)]
+    if errors and len(errors) == len(cases):
+        raise errors[0]
+    label = source.label_of(path, skill)
+    unread = [NotRun(kind="unreadable", what=label, reason=source.describe_error(e, path)) for e in errors]
+    if isinstance(document, dict) and not is_single and (cases or file_is_ours):
+        unread += _find_unread_keys(document, items, label)
+    return [*(one for one in cases if isinstance(one, Case)), *unread]
+
+
+def _find_unread_keys(document: dict[str, Any], items: list[Any], label: str) -> Iterator[NotRun]:
+    """Beside the list of cases, a file may have another list, or checks and settings for every case."""
+    read = [key for key, value in document.items() if value is items]
+    for key in (*find_stray_checks(document, read), *filter(document.get, _CHANGES_THE_TRIAL)):
+        yield name_stray_key(label, key, document[key], read[0])
 
 
 def _names_skill(item: Any, skill: Skill) -> bool | None:
@@ -173,7 +169,7 @@ def _read_case(
         )
     if isinstance(context := item.get("context"), str) and context.strip():
         prompt = f"Context: {context.strip()}\n\n{prompt}"
-    expected = next((item[key] for key in _EXPECTED_KEYS if item.get(key) not in (None, "", [])), "")
+    expected = [line for key in EXPECTED_KEYS for line in source.as_list(item.get(key))]
     assertions = _read_assertions(item, expected, notes)
     turns = item.get("turns") or []
     files: tuple[str, ...] = ()
@@ -204,25 +200,22 @@ def _read_case(
     )
 
 
-def _read_assertions(item: dict[str, Any], expected: Any, notes: list[str]) -> tuple[Assertion, ...]:
+def _read_assertions(item: dict[str, Any], expected: list[Any], notes: list[str]) -> tuple[Assertion, ...]:
     assertions: list[Assertion] = []
+    stray = set(find_stray_checks(item, _KNOWN))
     for key, value in item.items():
         if value in (None, "", [], {}):
             continue
         entries = source.as_list(value)
-        if key in _ASSERTION_KEYS:
+        if key in ASSERTION_KEYS:
             assertions += [each for entry in entries for each in read_assertion(entry)]
-        elif key in _LITERAL_KEYS:
-            assertions += read_assertion({"type": _LITERAL_KEYS[key], "value": entries})
+        elif key in LITERAL_KEYS:
+            assertions += read_assertion({"type": LITERAL_KEYS[key], "value": entries})
         elif key == "must_not":
             assertions += [each for entry in entries for each in _read_forbidden(entry)]
-        elif (
-            key not in _KNOWN
-            and isinstance(value, list | dict | str)
-            and _may_hold_checks(key)
-            and "skill" not in key
-        ):
-            reason = 'that key is unknown. Move what it checks to "assertions".'
+        # Whatever its name or language, a list or an object that nothing reads may be the case's checks.
+        elif key in stray or (key not in _KNOWN and isinstance(value, list | dict) and not is_note(key)):
+            reason = f'that key is unknown. Move what it checks to "assertions", {OR_A_NOTE}'
             assertions.append(source.build_unsupported(key, reason))
         elif key not in _KNOWN:
             notes.append(f'the key "{key}" is not used.')
@@ -246,12 +239,6 @@ def _read_forbidden(entry: Any) -> list[Assertion]:
     return [source.build_unsupported(f"must_not: {entry}", "its shape is unknown. Write it as a sentence.")]
 
 
-@lru_cache(maxsize=256)
-def _may_hold_checks(key: str) -> bool:
-    return bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, CHECK_KEYS))
-
-
-def _as_prose(value: Any) -> str | None:
-    if isinstance(value, list) and all(isinstance(line, str) for line in value):
-        return "\n".join(value).strip()
-    return str(value).strip() if isinstance(value, str | int | float) else None
+def _as_prose(lines: list[Any]) -> str | None:
+    is_text = all(isinstance(line, str | int | float) for line in lines)
+    return "\n".join(dict.fromkeys(map(str, lines))).strip() if is_text else None

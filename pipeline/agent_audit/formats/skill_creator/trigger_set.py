@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.formats.skill_creator.evals import PROMPT_KEYS, list_items
+from agent_audit.formats.skill_creator.evals import list_items
 from agent_audit.formats.source import check_case_count
+from agent_audit.formats.stray_keys import PROMPT_KEYS
 from agent_audit.records.summary import TriggerQuery
 from agent_audit.text.data import load_json
 
