@@ -19,6 +19,14 @@ def test_a_dry_run_predicts_the_calls_and_makes_none(tmp_path):
     assert 0 < planned["cost_usd"] < planned["budget_usd"]
 
 
+@pytest.mark.parametrize(("flags", "tokens"), [((), 1000), (("--max-tokens", 600), 600)])
+def test_the_estimate_allows_for_reasoning_within_the_cap(tmp_path, flags, tokens):
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok")])
+    with Server(text("ok")) as server:
+        planned = audit(skill, server, "--dry-run", "--no-baseline", "--price", 0, 10, *flags).summary
+    assert planned["cost_usd"] == pytest.approx(tokens * 10 / 1e6)
+
+
 def test_a_script_stops_before_spending_when_the_estimate_is_too_high(tmp_path):
     with Server(scripted()) as server:
         result = audit(copy_ticket(tmp_path), server, "--price", 2, 10, "--budget", 0.05)

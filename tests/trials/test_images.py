@@ -1,5 +1,7 @@
 """The search, the resolver and the transport are all injected, so nothing here can open a connection."""
 
+import struct
+
 import httpx2
 import pytest
 from ddgs.exceptions import DDGSException
@@ -139,7 +141,27 @@ async def test_ddgs_is_asked_for_safe_results_and_a_bad_hit_is_skipped(monkeypat
     assert calls == [("login page", {"safesearch": "on", "max_results": 8, "backend": "duckduckgo"})]
 
 
-async def test_a_failed_search_names_the_way_out(monkeypatch):
+@pytest.fixture
+def waits(monkeypatch):
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr("anyio.sleep", sleep)
+    return asked
+
+
+async def test_a_search_that_is_turned_down_is_made_again(waits):
+    def search(query):
+        if len(waits) < 2:
+            raise ImageError("403 Ratelimit")
+        return ["https://a.example/good"]
+
+    assert (await find_image("login page", search=search, fetch=fetch))[0] == "https://a.example/good"
+
+
+async def test_a_failed_search_names_the_way_out(monkeypatch, waits):
     def images(self, query, **options):
         raise DDGSException("No results found.")
 
@@ -169,3 +191,13 @@ def test_an_unusable_file_is_named(tmp_path, size, cause):
         (tmp_path / "shot.png").write_bytes(bytes(size))
     with pytest.raises(AuditError, match=rf"shot\.png: .*{cause}"):
         read_image(tmp_path / "shot.png")
+
+
+@pytest.mark.parametrize("size", [(100, 8001), (8001, 100)])
+def test_an_image_with_too_long_a_side_is_refused(tmp_path, size):
+    path = tmp_path / "shot.png"
+    path.write_bytes(PNG[:16] + struct.pack(">II", 8000, 8000) + PNG[24:])
+    assert read_image(path).media_type == "image/png"
+    path.write_bytes(PNG[:16] + struct.pack(">II", *size) + PNG[24:])
+    with pytest.raises(AuditError, match=r"shot\.png: .*8,001"):
+        read_image(path)

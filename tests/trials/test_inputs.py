@@ -55,7 +55,7 @@ def test_with_no_network_an_image_can_be_given_and_is_kept(tmp_path, searches):
     (tmp_path / "photo.png").write_bytes(PNG)
     with Server(needing("image", image_query="red bike")) as server:
         offline = cli("run", skill, *via(server))
-        assert (offline.code, searches, calls(server, "trial")) == (3, ["red bike"], [])
+        assert (offline.code, searches, calls(server, "trial")) == (3, ["red bike"] * 3, [])
         assert "--image FILE" in offline.out and "network" in offline.out
         assert audit(skill, server, "--image", tmp_path / "photo.png").code == 0
         (tmp_path / "photo.png").unlink()

@@ -4,6 +4,8 @@ import io
 import ipaddress
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +24,7 @@ MAX_IMAGE_PIXELS_A_SIDE = 8000
 MAX_REDIRECTS = 4
 MAX_HITS = 8
 _DOWNLOAD_TIMEOUT_S = 20
+_SEARCH_WAITS_S = (1, 4)
 _SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif", "image/webp": ".webp"}
 _REMEDY = "Give an image of your own with --image FILE."
 _PUBLIC_IPV6 = ipaddress.ip_network("2000::/3")
@@ -98,7 +101,7 @@ async def find_image(
 ) -> tuple[str, Image]:
     """The first hit that can be used, and its address. `search` blocks, so it is run in a thread."""
     try:
-        urls = (await anyio.to_thread.run_sync(search, query, abandon_on_cancel=True))[:MAX_HITS]
+        urls = (await _search_patiently(search, query))[:MAX_HITS]
         if not urls:
             raise ImageError("no results")
     except (ImageError, OSError) as error:
@@ -116,6 +119,16 @@ async def find_image(
     raise ImageError(
         f'None of the {len(urls)} images found for "{query}" could be used. {causes[0]} {_REMEDY}'
     )
+
+
+async def _search_patiently(search: Callable[[str], Sequence[str]], query: str) -> Sequence[str]:
+    """DuckDuckGo often turns a search down, and takes the same one a few seconds later."""
+    attempt = partial(anyio.to_thread.run_sync, search, query, abandon_on_cancel=True)
+    for wait_s in _SEARCH_WAITS_S:
+        with suppress(ImageError):
+            return await attempt()
+        await anyio.sleep(wait_s)
+    return await attempt()
 
 
 async def _choose_address(url: "httpx2.URL", resolve: Resolver) -> str:
