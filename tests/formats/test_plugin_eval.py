@@ -104,3 +104,7 @@ def test_a_case_without_a_grader_cannot_pass(tmp_path):
 def test_a_case_without_a_prompt_is_an_error(tmp_path):
     with pytest.raises(AuditError, match="soup: no prompt"):
         read_case(tmp_path, {"graders/a.md": "---\ntype: llm\n---\nGreets."})
+
+
+def test_an_empty_case_file_sets_nothing(tmp_path):
+    assert read_case(tmp_path, {"prompt.md": "hi", "case.yaml": ""}).prompt == "hi"

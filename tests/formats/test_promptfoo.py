@@ -72,3 +72,8 @@ def test_variables_from_several_files(tmp_path):
     files = {"a.yaml": "{x: 1, y: 1}", "b.yaml": "y: 2"}
     source = read(tmp_path, [{"vars": [*files]}], files, prompts=["{{agent}} {{x}}{{y}}"])
     assert source.cases[0].prompt.endswith(" 12")
+
+
+def test_an_odd_space_after_a_colon_is_not_taken_for_a_files_name(tmp_path):
+    with pytest.raises(AuditError, match=r"vars of test 1 is not a mapping.*plain space"):
+        read(tmp_path, [{"vars": "agent:\xa0file://a.md"}])

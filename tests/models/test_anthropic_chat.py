@@ -66,6 +66,29 @@ async def test_a_schema_is_sent_in_the_form_that_the_api_takes():
     assert json.dumps(schema) == before
 
 
+@pytest.mark.parametrize(("schema", "kept"), [({"type": "object"}, '{"a": 1}'), (None, '{"a": {"a": 1}')])
+async def test_only_the_last_block_of_a_structured_answer_counts(schema, kept):
+    message = {
+        "id": "m",
+        "role": "assistant",
+        "content": [],
+        "usage": {"input_tokens": 9, "output_tokens": 0},
+    }
+    events = [
+        {"type": "message_start", "message": message},
+        *(
+            {"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": words}}
+            for index, words in enumerate(['{"a": ', '{"a": 1}'])
+        ),
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 9}},
+        {"type": "message_stop"},
+    ]
+    with Server(
+        stream("".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events))
+    ) as server:
+        assert (await complete(server, replace(REQUEST, schema=schema))).text == kept
+
+
 async def test_an_image_and_no_system_prompt():
     message = Message("user", "What is it?", (Image("image/png", PNG),))
     with Server(text("A dot.")) as server:

@@ -6,8 +6,9 @@ from email.utils import formatdate
 import anyio
 import pytest
 
+from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
-from agent_audit.models.endpoint import Access, read_wait_s
+from agent_audit.models.endpoint import Access, check_endpoint, read_wait_s
 from agent_audit.models.openai import measure_usage
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.models.unused import Unused
@@ -199,6 +200,11 @@ def test_an_answer_that_missed_its_schema_or_was_cut_is_asked_for_again(tmp_path
         result = claude(skill, server)
     assert (result.code, result.summary["usage"]["output_tokens"]) == (0, 300)
     assert server.bodies[-1]["max_tokens"] == cap
+
+
+def test_azures_older_address_gets_the_one_that_works():
+    with pytest.raises(AuditError, match="/openai/v1"):
+        check_endpoint("https://a.invalid/openai/deployments/b?api-version=2024-10-21")
 
 
 def test_a_date_to_retry_after_is_read_by_the_servers_clock():

@@ -22,8 +22,13 @@ def settle_resume(options: Options, skills: Sequence[LoadedSkill]) -> tuple[Opti
     newest = [find_newest(loaded.paths) for loaded in skills]
     if all(folder is not None and is_complete(folder) for folder in newest):
         return replace(options, resume=False), 0.0
-    spent = [read_spending(folder) for loaded in skills for folder in _list_resumed(loaded.paths, options)]
-    return options, sum(one.held_usd + one.paid_usd for one in spent)
+    return options, sum(read_spent_usd(loaded.paths, options) for loaded in skills)
+
+
+def read_spent_usd(paths: SkillPaths, options: Options) -> float:
+    """What counts against a ceiling before the first call. It is nothing unless a run is resumed."""
+    spent = map(read_spending, _list_resumed(paths, options) if options.resume else ())
+    return sum(one.held_usd + one.paid_usd for one in spent)
 
 
 def open_meter(folder: RunFolder) -> Meter:

@@ -98,10 +98,11 @@ class Scheduler:
         self._serial = Limiter(1)
         self._health: dict[int, _Health] = defaultdict(_Health)
 
-    def within(self, ceiling_usd: float | None) -> "Scheduler":
+    def within(self, ceiling_usd: float | None, spent_usd: float = 0.0) -> "Scheduler":
         """A scheduler that shares this one's limits and budget, and has a ceiling of its own as well."""
         inner = copy(self)
         inner.budget = Budget(ceiling_usd, self.budget)
+        inner.budget.spent_usd = spent_usd
         return inner
 
     def purse(self, meter: Meter) -> Purse:

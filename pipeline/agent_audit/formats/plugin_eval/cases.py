@@ -78,7 +78,7 @@ def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]
     settings: dict[str, Any] = {}
     present = {entry.name for entry in layout.list_folder(folder)}
     for path in (folder / name for name in CASE_FILES[1:] if name in present):
-        document = load_yaml(source.require_inside(path, folder))
+        document = load_yaml(source.require_inside(path, folder)) or {}
         parts = [document]
         if isinstance(document, dict):
             parts += [document.get(key) or {} for key in ("execution", "context")]

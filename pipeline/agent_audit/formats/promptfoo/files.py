@@ -68,9 +68,13 @@ class ConfigFiles:
         return self.load_document(self.locate(value))
 
     def mapping(self, value: Any, what: str) -> dict[str, Any]:
-        value = self.load_data(value)
+        if isinstance(value, str) and not re.search(r":\s", value):
+            value = self.load_data(value)
         if not isinstance(value, dict | None):
-            raise AuditError(f"{self.path}: {what} is not a mapping. Write it as `key: value` lines.")
+            raise AuditError(
+                f"{self.path}: {what} is not a mapping. Write it as `key: value` lines, with a plain space "
+                "after each colon."
+            )
         return value or {}
 
     def load_document(self, path: Path) -> Any:
