@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from agent_audit.generate.selection import sign
+from agent_audit.records.suite import Assertion
 from harness import audit, calls, cli, edit, load_suite, scripted, via, write_skill
 from loopback import Server, error
 
@@ -187,6 +189,21 @@ def test_accepting_a_rewording_keeps_every_assertion(skill, server):
     assert (audit(skill, server).code, cli("accept", skill).code) == (0, 0)
     suite = load_suite(skill)
     assert suite["evals"][0] == CASE and suite["claims"][0]["quote"].startswith("When a guest")
+
+
+def test_accepting_one_statement_of_a_rule_takes_the_failing_tests_to_the_new_words(tmp_path, server):
+    summary, again = "Guests are told where to park.", PARKING["quote"]
+    stated_twice = {"id": "parking", "quote": summary, "also": [again]}
+    generated = sign(Assertion.model_validate(CASE["assertions"][0]))
+    case = CASE | {"assertions": [generated.model_dump(mode="json", exclude_defaults=True)]}
+    skill = write_skill(tmp_path, f"{summary}\n\n{BODY}", claims=[stated_twice], evals=[case])
+    assert audit(skill, server).code == 0
+    edit(skill, "level 3", "level 4")
+    assert (audit(skill, server).code, cli("accept", skill).code) == (1, 0)
+    suite = load_suite(skill)
+    quotes = {claim["id"]: claim["quote"] for claim in suite["claims"]}
+    assert quotes == {"parking": again.replace("3", "4"), "parking-2": summary}
+    assert "level 4" in str(suite["evals"][0]["assertions"])
 
 
 def test_accepting_a_removal_leaves_no_orphan(skill, server):

@@ -1,7 +1,6 @@
 """Bring the suite's claims in line with accepted edits, and move the edits' tests into it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from agent_audit.audit.context import Context
 from agent_audit.commands.accept.assertions import expect, rewrite_case
@@ -9,8 +8,10 @@ from agent_audit.concurrency import map_ordered
 from agent_audit.generate.claims import is_unconditional, name_claim
 from agent_audit.generate.edit_tests import state_claim
 from agent_audit.records.edit import EditResult, EditTest
-from agent_audit.records.result import CaseResult, LocatedClaim
+from agent_audit.records.result import CaseResult, LocatedClaim, Place
+from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
+from agent_audit.results.claims import group_by_claim
 from agent_audit.skill.edits import Edit
 from agent_audit.skill.locate import locate_claims
 from agent_audit.store.suite_edits import AddCases, ReplaceClaim
@@ -22,31 +23,53 @@ async def rewrite_claim(
 ) -> list[str]:
     """Returns a line for each change. The claim goes last, so that an interrupted `accept` can be run again."""
     claim, by_case = located.claim, {result.case.id: result for result in results}
-    successor = _find_successor(context, located, test)
+    skill, same_meaning = context.loaded.skill, bool(test and test.same_meaning)
+    each = [claim.model_copy(update={"quote": words, "also": ()}) for words in (claim.quote, *claim.also)]
+    statements = locate_claims(skill, each)
+    was = next((one.claim for one in statements if one.stale), claim)
+    edited, left = list(located.places[:1]), [one.places[0] for one in statements if not one.stale]
+    is_failing = claim.id in group_by_claim(results, lambda one: one.outcome == "failed")
+    # If only one of a rule's statements took a new meaning, the claim goes with the one that its tests depend on.
+    follows_edit = edited and (same_meaning or not left or is_failing)
+    if follows_edit:
+        successor: Claim | None = _restate(skill, claim, edited + left * same_meaning, test)
+    else:
+        successor = _move(claim, left) if left else None
     told = await map_ordered(
-        lambda case: rewrite_case(context, case, by_case.get(case.id), claim, successor),
+        lambda case: rewrite_case(context, case, by_case.get(case.id), was, successor),
         context.loaded.own_cases,
     )
     context.suite.apply(ReplaceClaim(claim.id, successor))
+    if follows_edit and left and not same_meaning:
+        name = name_claim(claim.id, left[0].words, [one.id for one in context.loaded.suite.claims])
+        rest = _move(claim, left).model_copy(update={"id": name})
+        context.suite.apply(AddCases(len(context.loaded.own_cases), [], [rest]))
     return [line for lines in told for line in lines]
 
 
-def _find_successor(context: Context, located: LocatedClaim, test: EditTest | None) -> Claim | None:
-    """If only one of a rule's statements took a new meaning, the claim stays with the others."""
-    skill, claim, same_meaning = context.loaded.skill, located.claim, bool(test and test.same_meaning)
-    each = [claim.model_copy(update={"quote": words, "also": ()}) for words in (claim.quote, *claim.also)]
-    left = [one.places[0] for one in locate_claims(skill, each) if not one.stale]
-    places = [*located.places[:1], *left] if same_meaning or not left else left
-    if not places:
-        return None
+def _move(claim: Claim, places: Sequence[Place]) -> Claim:
+    first, also = places[0], tuple(place.words for place in places[1:])
+    return claim.model_copy(
+        update={"quote": first.words, "file": first.file, "line": first.line, "also": also}
+    )
+
+
+def _restate(skill: Skill, claim: Claim, places: Sequence[Place], test: EditTest | None) -> Claim:
+    moved = _move(claim, places)
+    if test and test.same_meaning:
+        return moved
+    # What the writer said of the old words does not hold for the new.
     stated = state_claim(skill, places[0], claim.id, test.now_kind if test else None)
-    update: dict[str, Any] = {name: getattr(stated, name) for name in ("quote", "file", "line")}
-    update["also"] = tuple(place.words for place in places[1:])
-    if not same_meaning and places != left:
-        # What the writer said of the old words does not hold for the new.
-        update |= {"forbidden": stated.forbidden, "kind": stated.kind, "when": "", "against": ()}
-        update["always"] = claim.always and is_unconditional(skill, places[0])
-    return claim.model_copy(update=update)
+    always = claim.always and is_unconditional(skill, places[0])
+    return moved.model_copy(
+        update={
+            "forbidden": stated.forbidden,
+            "kind": stated.kind,
+            "when": "",
+            "against": (),
+            "always": always,
+        }
+    )
 
 
 def keep_test(context: Context, edit: Edit, outcome: EditResult, test: EditTest) -> list[str]:
