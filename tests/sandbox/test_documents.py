@@ -8,6 +8,7 @@ import pptx
 import pypdf
 import pytest
 from docx.oxml.parser import parse_xml
+from pypdf.annotations import FreeText
 
 from agent_audit.checks.decide import run_check
 from agent_audit.records.suite import Check
@@ -18,7 +19,7 @@ pytestmark = [needs_sandbox, pytest.mark.anyio]
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
 
-def save_pdf(path, words=None):
+def save_pdf(path, words=None, note=None):
     writer, name = pypdf.PdfWriter(), pypdf.generic.NameObject
     page = writer.add_blank_page(200, 200)
     if words:
@@ -28,6 +29,8 @@ def save_pdf(path, words=None):
         content = pypdf.generic.DecodedStreamObject()
         content.set_data(f"BT /F 12 Tf 10 100 Td ({words}) Tj ET".encode())
         page.replace_contents(content)
+    if note:
+        writer.add_annotation(0, FreeText(text=note, rect=(10, 10, 90, 30)))
     writer.write(path)
 
 
@@ -60,6 +63,7 @@ async def test_each_format_is_read_and_kept(tmp_path):
     slide.notes_slide.notes_text_frame.text = "Pause"
     deck.save(tmp_path / "deck.pptx")
     save_pdf(tmp_path / "bill.pdf", "Amount due")
+    save_pdf(tmp_path / "form.pdf", "Plate:", note="KT19 RVB")
     (tmp_path / "chart.png").write_bytes(PNG)
 
     answer = await collect(tmp_path)
@@ -68,6 +72,7 @@ async def test_each_format_is_read_and_kept(tmp_path):
         "letter.docx": "## Terms\nDays: 30\nFee | 9\nFooter: Draft\n",
         "deck.pptx": "Slide 1\nGrouped\nNotes: Pause\n",
         "bill.pdf": "Page 1\nAmount due\n",
+        "form.pdf": "Page 1\nPlate:\nNote: KT19 RVB\n",
         "chart.png": None,
     }
     assert all(

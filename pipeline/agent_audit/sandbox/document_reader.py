@@ -118,7 +118,12 @@ def read_pdf(path: Path) -> Iterator[str]:
 
     reader, has_text = pypdf.PdfReader(path), False
     for number, page in enumerate(reader.pages, 1):
-        text = page.extract_text().strip()
+        # A form without fields is filled in by notes that are laid over the page.
+        marks = (mark.get_object() for mark in page.annotations or ())
+        notes = [
+            f"Note: {mark['/Contents']}" for mark in marks if isinstance(mark, dict) and mark.get("/Contents")
+        ]
+        text = "\n".join([page.extract_text().strip(), *notes]).strip()
         has_text |= bool(text)
         yield f"Page {number}\n{text}"
     for name, field in (reader.get_fields() or {}).items():
