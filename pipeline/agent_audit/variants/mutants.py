@@ -9,6 +9,8 @@ from agent_audit.records.skill import Skill
 from agent_audit.skill.statements import prose_files, split_statements
 
 _FORBIDS = re.compile(r"(?i)^(\W*)(?:never|do not|don['’]t)\b")
+# Where words were cut, with the one space that would otherwise be doubled or left hanging.
+_GAP = re.compile(r"(?m)(?<!\S)\0 | \0$|\0")
 _EMPTY_ITEM = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)]|#{1,6})?[ \t*_]*\0[ \t*_\0]*(?:\n|\Z)")
 
 
@@ -29,7 +31,7 @@ def mutate_all(skill: Skill, changes: Sequence[tuple[LocatedClaim, str]]) -> tup
                 # The header keeps its lines, so that the body still starts where it did.
                 filler = "\n" * text.count("\n", start, end) if start < header_end else replacement or "\0"
                 text, done = text[:start] + filler + text[end:], start
-        texts[file] = _EMPTY_ITEM.sub("", text).replace("\0", "")
+        texts[file] = _GAP.sub("", _EMPTY_ITEM.sub("", text))
     diff = "\n".join(show_diff(skill.texts[file], text, file, context=1) for file, text in texts.items())
     return skill.with_texts(texts), diff
 
