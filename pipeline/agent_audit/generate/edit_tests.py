@@ -87,7 +87,7 @@ class EditWriter:
                 (one.text, one.check and one.check.model_dump_json(exclude_defaults=True)) for one in old
             ],
         }
-        answer = await self.writer.ask("rewrite", facts, AssertionsAnswer, omit=("rule",))
+        answer = await self.writer.ask("rewrite", facts, AssertionsAnswer, omit=("rule", "unmet"))
         proposed = (
             ground(entry.model_copy(update={"rule": claim.id}), evidence) for entry in answer.assertions
         )
