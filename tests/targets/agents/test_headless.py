@@ -55,6 +55,25 @@ def test_a_runner_that_cannot_work_names_the_remedy(tmp_path, runner, model, wor
 
 
 @needs_sandbox
+def test_opencode_is_not_started_without_ripgrep(tmp_path, monkeypatch):
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok")])
+    install(tmp_path, "opencode", "opencode-ai")
+    (tmp_path / "bwrap").symlink_to(shutil.which("bwrap"))
+    monkeypatch.setattr("agent_audit.sandbox.bubblewrap.SYSTEM_PATH", str(tmp_path))
+    result = cli(
+        "run",
+        skill,
+        "--runner",
+        "opencode",
+        "--model",
+        "anthropic:m",
+        "--dry-run",
+        env=KEYS | {"PATH": str(tmp_path)},
+    )
+    assert (result.code, "apt install ripgrep" in " ".join(result.err.split())) == (2, True)
+
+
+@needs_sandbox
 def test_a_check_on_subagents_is_not_testable_where_there_are_none(tmp_path):
     case = {"prompt": "Go.", "assertions": [{"check": {"kind": "tool_used", "value": "Agent"}}]}
     skill = write_skill(tmp_path, "Delegate.", evals=[case])

@@ -52,7 +52,8 @@ class Driver(Protocol):
     """`profile` is the program's without our sandbox. `skill_variable` tells commands where the skill is.
 
     `dialect` is what the program speaks to the gateway, or None if it must sign in by itself. With
-    `has_own_sandbox`, the user has chosen the program's sandbox over ours.
+    `has_own_sandbox`, the user has chosen the program's sandbox over ours. `helpers` are the system's programs
+    without which it misbehaves in the sandbox, each with the name of its Debian package.
     """
 
     profile: Profile
@@ -61,6 +62,7 @@ class Driver(Protocol):
     skill_variable: str
     needs_sandbox: bool
     has_own_sandbox: bool
+    helpers: Mapping[str, str]
 
     async def start(self) -> None:
         """Do slow preparation. It may be called twice."""

@@ -17,7 +17,7 @@ from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError, Job, Profile, Purse
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, ToolCall
-from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_sandbox
+from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_program, find_sandbox
 from agent_audit.sandbox.end_state import collect_workspace
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
@@ -80,6 +80,12 @@ class AgentRunner:
                 raise AuditError(f"--runner {own.runner} works only in a sandbox, and {error}.") from error
             note = f"The agent had no shell, because {error}. {_OWN_SANDBOX}"
             self.profile = own.model_copy(update={"notes": (*own.notes, note)})
+        for name, package in driver.helpers.items():
+            if find_program(name) is None:
+                raise AuditError(
+                    f"--runner {own.runner} needs `{name}` among the system's programs, which are all that its "
+                    f"sandbox has. Install it, as with `sudo apt install {package}`."
+                )
 
     async def start(self) -> None:
         await self._driver.start()

@@ -35,6 +35,7 @@ _PLUGIN = "local"
 class ClaudeDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
     needs_sandbox = False
+    helpers: Mapping[str, str] = {}
     _settings: "Settings"
 
     def __init__(self, route: Route, environ: Mapping[str, str]) -> None:

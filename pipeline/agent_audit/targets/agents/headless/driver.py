@@ -44,7 +44,7 @@ class HeadlessDriver:
             raise AuditError(f"{kind.title} cannot sign in through {route.access.cloud}. Use --runner agent.")
         self._kind = kind
         self._installation = find_installation(kind.name, kind.package, environ)
-        self.route = route
+        self.route, self.helpers = route, kind.helpers
         self.dialect = self._dialect = kind.choose_dialect(route.vendor, route.access.url)
         program = f"{kind.title} {self._installation.version}"
         profile = describe_agent(route, kind.name, program)

@@ -29,6 +29,8 @@ _SWITCHED_OFF = (
 class OpenCode(Session):
     name, title, package = "opencode", "OpenCode", "opencode-ai"
     skills_folder = "config/opencode/skills"
+    # Without it, no skill loads and no search works, and the run still exits 0.
+    helpers = {"rg": "ripgrep"}
 
     @staticmethod
     def choose_dialect(vendor: str, url: str) -> Dialect:

@@ -37,6 +37,7 @@ class Session(ABC):
     title: ClassVar[str]
     package: ClassVar[str]
     skills_folder: ClassVar[str]
+    helpers: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, setting: Setting, task: AgentTask, transcript: Transcript) -> None:
         self.setting, self.task, self.transcript = setting, task, transcript
