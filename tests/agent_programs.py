@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -66,10 +67,18 @@ class Program:
     def url(self, server: Server) -> str:
         return server.openai_url if self.model.startswith("openai:") else server.url
 
-    async def start(self, server: Server, environ=None, hidden=(), **caps) -> AgentRunner:
+    async def start(
+        self,
+        server: Server,
+        environ: Mapping[str, str] | None = None,
+        hidden: Sequence[Path] = (),
+        **caps: Any,
+    ) -> AgentRunner:
         environ = {**os.environ, **KEYS, **(environ or {})}
         options = Options(model=self.model, base_url=self.url(server), price=(2, 10))
-        driver = choose_driver(self.runner, choose_models(options, environ).route, environ)
+        route = choose_models(options, environ).route
+        assert route is not None
+        driver = choose_driver(self.runner, route, environ)
         await (agent := AgentRunner(driver, environ, hidden, **caps)).start()
         return agent
 
@@ -83,8 +92,11 @@ PROGRAMS = {
 
 
 def needs(runner: str) -> pytest.MarkDecorator:
-    absent = [name for name in ("bwrap", runner) if name != "agent" and not shutil.which(name)]
-    return pytest.mark.skipif(bool(absent), reason=f"{' and '.join(absent)} is not installed")
+    remedies = {"bwrap": "apt install bubblewrap"}
+    remedies |= {} if runner == "agent" else {runner: "make agents"}
+    remedies |= {"rg": "apt install ripgrep"} if runner == "opencode" else {}
+    absent = [f"{name} is not installed: `{how}`" for name, how in remedies.items() if not shutil.which(name)]
+    return pytest.mark.skipif(bool(absent), reason="; ".join(absent))
 
 
 every_program = pytest.mark.parametrize(
@@ -94,7 +106,7 @@ every_program = pytest.mark.parametrize(
 
 def find_root(body: Body) -> Path:
     """The trial's folder, as the model learns it."""
-    return Path(re.search(r"/[^\s\"\\]*/trial-\w+", json.dumps(body))[0])
+    return Path(re.findall(r"/[^\s\"\\]*/trial-\w+", json.dumps(body))[0])
 
 
 def in_turn(*moves: Response | Callable[[Body], Response]) -> Callable[[Body], Response]:
@@ -132,20 +144,22 @@ class _AgentHandler(_Handler):
 
 
 def _responses_events(response: Response) -> list[Body]:
-    said = [{"type": "output_text", "text": response.text, "annotations": []}]
-    items = [{"type": "message", "role": "assistant", "content": said}] * (response.text is not None)
+    said: list[Body] = [{"type": "output_text", "text": response.text, "annotations": []}]
+    items: list[Body] = [{"type": "message", "role": "assistant", "content": said}] * (
+        response.text is not None
+    )
     for spelt, given in response.calls:
         namespace, _, name = spelt.rpartition(".")
-        call = {"call_id": _new_id("call"), "name": name, "status": "completed"}
+        call: Body = {"call_id": _new_id("call"), "name": name, "status": "completed"}
         if "script" in given:
             items.append(call | {"type": "custom_tool_call", "input": given["script"]})
         else:
             call |= {"namespace": namespace} if namespace else {}
             items.append(call | {"type": "function_call", "arguments": json.dumps(given)})
-    whole = {"id": _new_id("resp"), "created_at": 0, "model": "loopback"}
+    whole: Body = {"id": _new_id("resp"), "created_at": 0, "model": "loopback"}
     events: list[Body] = [{"type": "response.created", "response": dict(whole)}]
     for index, item in enumerate(items):
-        placed = {"output_index": index, "item": item | {"id": _new_id("item")}}
+        placed: Body = {"output_index": index, "item": item | {"id": _new_id("item")}}
         events.append({"type": "response.output_item.added", **placed})
         if item["type"] == "message":
             delta = {"item_id": placed["item"]["id"], "delta": response.text}
@@ -160,7 +174,7 @@ def _responses_events(response: Response) -> list[Body]:
 
 
 def _gemini_events(response: Response) -> list[Body]:
-    parts = [{"text": response.text}] * (response.text is not None)
+    parts: list[Body] = [{"text": response.text}] * (response.text is not None)
     parts += [{"functionCall": {"name": name, "args": given}} for name, given in response.calls]
     reason = "MAX_TOKENS" if response.stop == "max_tokens" else "STOP"
     usage = {"promptTokenCount": response.input_tokens, "candidatesTokenCount": response.output_tokens}

@@ -36,7 +36,8 @@ def render_comparison(comparison: Comparison) -> str:
     badge = click.style("CHOICE" if chosen else "NO CHOICE", fg="green" if chosen else "yellow", bold=True)
     ending = [f"{badge} {_name(chosen)}" if chosen else badge, printable(comparison.reason)]
     claims = list(_claim_lines(comparison))
-    return join_blocks(_align(rows), remarks, claims, ending, [printable(comparison.conditions)])
+    programs = [printable(f"{_name(one)}: run by {one.program}") for one in comparison.targets if one.program]
+    return join_blocks(_align(rows, 2), programs, remarks, claims, ending, [printable(comparison.conditions)])
 
 
 def render_saved_comparison(saved: SavedComparison, folder: Path) -> str:
@@ -47,19 +48,27 @@ def render_saved_comparison(saved: SavedComparison, folder: Path) -> str:
     return join_blocks([render_comparison(saved.result)], [*step, place])
 
 
-def _align(rows: Sequence[Sequence[str]]) -> list[str]:
+def _align(rows: Sequence[Sequence[str]], word_columns: int) -> list[str]:
+    """The columns after the first `word_columns` hold numbers, and go to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(_pad, row, widths, range(len(row)))) for row in rows]
+    to_left = [column < word_columns for column in range(len(widths))]
+    return ["  ".join(map(_pad, row, widths, to_left)).rstrip() for row in rows]
 
 
 def _claim_lines(comparison: Comparison) -> Iterator[str]:
-    """The claims that some target fails, and who keeps them."""
+    """A table of the claims that some target fails, and a count of the others."""
     broken = [row for row in comparison.claims if any(cell.status == "fails" for cell in row.cells.values())]
+    ids = [one.target_id for one in comparison.targets]
+    table = [["Rule", *(printable(shorten(name, 40)) for name in ids)]]
     for row in broken[:_MOST_ROWS]:
-        cells = ", ".join(f"{shorten(name, 40)} {cell.status}" for name, cell in row.cells.items())
-        yield printable(f"Rule {shorten(row.name, 40)}: {cells}")
+        statuses = [row.cells[name].status if name in row.cells else _NO_DATA for name in ids]
+        table.append([printable(shorten(f"{row.name}: {row.words}", 60)), *statuses])
+    if broken:
+        yield from _align(table, len(table[0]))
     if rest := broken[_MOST_ROWS:]:
         yield f"{count_of(len(rest), 'more rule')} that some target fails, in the report."
+    if unbroken := len(comparison.claims) - len(broken):
+        yield f"{count_of(unbroken, 'other rule' if broken else 'rule')} that no target fails, in the report."
 
 
 def list_figures(target: TargetResult) -> tuple[str, ...]:
@@ -118,6 +127,6 @@ def _name(target: TargetResult) -> str:
     return printable(shorten(target.target_id, 128)) + (" [mock]" if target.mock else "")
 
 
-def _pad(cell: str, width: int, column: int) -> str:
+def _pad(cell: str, width: int, to_left: bool) -> str:
     space = " " * (width - cell_len(cell))
-    return cell + space if column < 2 else space + cell
+    return cell + space if to_left else space + cell

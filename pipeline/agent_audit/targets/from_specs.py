@@ -20,8 +20,13 @@ from agent_audit.targets.select import choose_backends
 _SERVER_TOKENS = 1024
 
 
-def build_target(spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
-    """Nothing is started or called. `hidden` lists what an agent's trials must not be able to see."""
+def build_target(
+    spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[Path], run: Options
+) -> Target:
+    """Nothing is started or called. `hidden` lists what an agent's trials must not be able to see.
+
+    A `model` target takes --max-tokens from `run`, and --context too if it names a server of its own.
+    """
     try:
         if isinstance(spec, CommandSpec):
             return HeldToBound(CommandTarget(spec, environ), "Raise estimated_cost_usd.")
@@ -29,7 +34,7 @@ def build_target(spec: TargetSpec, environ: Mapping[str, str], hidden: Sequence[
             return HeldToBound(_build_endpoint(spec, environ), "Check that the server obeys max_tokens.")
         if isinstance(spec, FixtureSpec):
             return Fixture(spec.id, spec.behavior)
-        return _build_model(spec, environ, hidden)
+        return _build_model(spec, environ, hidden, run)
     except AuditError as error:
         raise AuditError(f"target {spec.id}: {error}") from error
 
@@ -58,10 +63,17 @@ def _build_endpoint(spec: EndpointSpec, environ: Mapping[str, str]) -> Target:
     return _add_id(spec.id, ChatRunner(model, len(spec.system_prompt.encode()) + _SERVER_TOKENS))
 
 
-def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[Path]) -> Target:
+def _build_model(spec: ModelSpec, environ: Mapping[str, str], hidden: Sequence[Path], run: Options) -> Target:
     sent, received = spec.input_usd_per_million, spec.output_usd_per_million
     price = None if sent is None or received is None else (sent, received)
-    options = Options(model=spec.model, runner=spec.runner, base_url=spec.base_url, price=price)
+    options = Options(
+        model=spec.model,
+        runner=spec.runner,
+        base_url=spec.base_url,
+        price=price,
+        max_tokens=run.max_tokens,
+        context=run.context if spec.base_url else None,
+    )
     return _add_id(spec.id, choose_backends(options, environ, hidden).target)
 
 

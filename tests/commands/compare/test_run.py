@@ -101,7 +101,8 @@ def test_a_skills_suite_runs_on_models_and_commands(tmp_path):
             | {"input_usd_per_million": price, "output_usd_per_million": price}
             for name, price in (("dear", 5), ("cheap", 1))
         ]
-        outcome = run(tmp_path, skill, *models, program("say(output='what?')"))
+        outcome = run(tmp_path, skill, *models, program("say(output='what?')"), flags=("--max-tokens", 777))
     found = by_id(outcome)
+    assert {body["max_tokens"] for body in server.bodies} == {777}
     assert (outcome.code, outcome.summary["choice"], found["cheap"]["cost_usd"]) == (0, "cheap", 0.0011)
     assert (found["bot"]["gate_failures"], found["bot"]["trials"]) == (["critical_failure"], 4)

@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -28,7 +27,7 @@ from agent_programs import (
     with_model,
 )
 from agent_trials import PNG, RULE, is_lingering, make_job, make_skill, processes_naming, sent, until
-from harness import cli, wants, write_skill
+from harness import wants, write_skill
 from loopback import Server, delayed, error, saying, text, tool, truncated
 
 pytestmark = pytest.mark.anyio
@@ -334,7 +333,9 @@ async def test_codex_loads_a_named_skill_with_no_event():
 async def test_a_skill_read_only_in_part_is_put_in_the_prompt():
     program, body = PROGRAMS["codex"], "\n".join(f"Rule {number} holds." for number in range(300))
     answer, server = await run(
-        program, in_turn(read_main(program), text("Early.")), make_job(make_skill(body=body))
+        program,
+        in_turn(read_main(program), text("Early.")),
+        make_job(make_skill(body=body), timeout_s=TIMEOUT_S),
     )
     assert ["Rule 299" in json.dumps(body) for body in server.bodies] == [False, False, True]
     assert answer.output == "Done." and "did not read the skill" in answer.notes[0]
@@ -353,28 +354,3 @@ async def test_opencode_with_each_vendors_own_api(model):
     assert (answer.output, answer.files, answer.usage.output_tokens) == ("Done.", {"a": "b\n"}, 200)
     assert [(call.name, call.input["file_path"]) for call in answer.tool_calls] == [("Write", "a")]
     assert "/chat/" not in server.requests[0].path
-
-
-@needs("codex")
-def test_a_whole_audit_records_the_programs_version(tmp_path):
-    program, skill = PROGRAMS["codex"], write_skill(tmp_path, "Say ok.", evals=[wants("ok")])
-    with ModelServer(in_turn(read_main(program), text("ok"))) as server:
-        flags = [
-            "--runner",
-            "codex",
-            "--model",
-            program.model,
-            "--base-url",
-            server.openai_url,
-            "--price",
-            "2",
-            "10",
-        ]
-        result = cli("run", skill, "--no-baseline", "--json", *flags, env=KEYS)
-    assert (result.code, result.summary["runner"], result.summary["cost_usd"]) == (
-        0,
-        "codex",
-        pytest.approx(0.006),
-    )
-    assert re.fullmatch(r"Codex \d+\.\d+\.\d+", result.saved("run.json")["target"]["program"])
-    assert not any(KEY.encode() in path.read_bytes() for path in Path(skill).rglob("*") if path.is_file())

@@ -7,7 +7,7 @@ and `--resume` work as always. The comparison is saved as the next run.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from agent_audit.records.call import Target
 from agent_audit.records.comparison import SavedComparison
 from agent_audit.records.last_results import RunSettings
 from agent_audit.records.options import Options
-from agent_audit.records.progress import Named
+from agent_audit.records.progress import Named, Progress
 from agent_audit.records.record import digest
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
@@ -39,6 +39,25 @@ class Contender:
     id: str
     target: Target
     timeout_s: float | None = None
+
+
+@dataclass(frozen=True)
+class _AskedOnce:
+    """Every target's audit has the same questions, such as whether to install the suite's packages."""
+
+    whole: Progress
+    answers: dict[str, bool] = field(default_factory=dict)
+
+    def say(self, text: str) -> None:
+        self.whole.say(text)
+
+    def show(self, activity: str, done: int = 0, total: int = 0) -> None:
+        self.whole.show(activity, done, total)
+
+    def confirm(self, question: str) -> bool:
+        if question not in self.answers:
+            self.answers[question] = self.whole.confirm(question)
+        return self.answers[question]
 
 
 def lacks_tests(loaded: LoadedSkill) -> bool:
@@ -74,14 +93,14 @@ class ComparisonSetup:
             loaded = loaded.reread()
             if not loaded.cases:
                 return preparations[0].summary
-        ceiling_usd = task.budget_usd if task else None
+        ceiling_usd, progress = task.budget_usd if task else None, _AskedOnce(services.progress)
 
         async def enter(contender: Contender) -> tuple[str, Run]:
             own = Services(
                 self._options_for(contender),
                 replace(services.backends, target=contender.target),
                 services.scheduler.within(ceiling_usd),
-                Named(contender.id, services.progress),
+                Named(contender.id, progress),
             )
             paths = replace(
                 loaded.paths, runs=loaded.paths.runs / "targets" / _folder_name(contender.id), run=None

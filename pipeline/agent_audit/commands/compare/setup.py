@@ -41,7 +41,7 @@ async def open_comparison(
     if options.targets is not None:
         specs = read_targets(Path(options.targets))
         contenders = [
-            Contender(spec.id, build_target(spec, environ, hidden), spec.timeout_s) for spec in specs
+            Contender(spec.id, build_target(spec, environ, hidden, options), spec.timeout_s) for spec in specs
         ]
     for contender in contenders:
         if (task or options.budget_usd is not None) and contender.target.bound_usd(_ANY_JOB) is None:
