@@ -1,73 +1,183 @@
-"""The agent runner beside `claude plugin eval`: PYTHONPATH=tests python benchmarks/agent_speed.py [JOBS...]
+"""What each agent runner adds to a trial, and a whole audit beside `claude plugin eval`.
 
-Both run the same 12 cases, with and without the skill, three times each, with one judged assertion, through the
-binary that claude-agent-sdk bundles. A loopback Messages server answers every request after 2 s.
+    PYTHONPATH=tests python benchmarks/agent_speed.py overhead [RUNNER...] [--pairs N]
+    PYTHONPATH=tests python benchmarks/agent_speed.py audit [RUNNER...] [--jobs N]
+
+The programs are real, the model is a loopback server, and the script leaves itself no other network.
 """
 
+import argparse
 import json
 import os
-import re
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from agent_audit.targets.agents.claude.options import find_binary
-from loopback import Body, Response, Server, delayed, text, tool
+import anyio
 
-CASES, LATENCY_S, MODEL = 12, 2, "claude-sonnet-5-6"
-SKILL = "---\nname: greeter\ndescription: Greets people. Use for any greeting.\n---\nAlways say hello.\n"
+from agent_audit.models.select import Route, choose_models
+from agent_audit.prompts.render import render
+from agent_audit.records.call import Job
+from agent_audit.records.options import Options
+from agent_audit.records.suite import Case
+from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.sandbox.workspace import write_skill
+from agent_audit.skill.read import read_skill
+from agent_audit.targets.agents.claude.options import Settings, build_options, find_binary
+from agent_audit.targets.agents.driver import AgentTask
+from agent_audit.targets.agents.headless.codex import Codex
+from agent_audit.targets.agents.headless.gemini import GeminiCli
+from agent_audit.targets.agents.headless.installation import find_installation
+from agent_audit.targets.agents.headless.opencode import OpenCode
+from agent_audit.targets.agents.headless.session import Session, Setting
+from agent_audit.targets.agents.transcript import Transcript
+from agent_programs import KEY, KEYS, PROGRAMS, ModelServer, Program, find_root
+from loopback import Body, Response, delayed, text, tool
+
+CASES, REPEATS, LATENCY_S, MODEL = 12, 3, 2, "claude-sonnet-5-6"
+RULE = "Always say hello."
+SKILL = f"---\nname: greeter\ndescription: Greets people. Use for any greeting.\n---\n{RULE}\n"
+SESSIONS: dict[str, type[Session]] = {"codex": Codex, "gemini": GeminiCli, "opencode": OpenCode}
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+Launch = tuple[list[str], dict[str, str], str]
+
+
+def write_greeter(parent: Path) -> Path:
+    (skill := parent / "greeter").mkdir()
+    (skill / "SKILL.md").write_text(SKILL)
+    return skill
+
+
+def work_once(program: Program, body: Body) -> Response:
+    """Read the skill, run a command that writes a file, and reply."""
+    whole = json.dumps(body)
+    if RULE not in whole:
+        return program.read(find_root(body) / "skill" / "SKILL.md")
+    return text("hello") if "made-42" in whole else program.shell("echo made-$((6 * 7)) | tee out")
+
+
+def launch_alone(program: Program, route: Route, folder: TrialFolder, prompt: str) -> Launch:
+    """The command, variables and input that give the program a trial's settings, with nothing of ours around it."""
+    task = AgentTask((), deadline=0, budget_usd=1, max_turns=30)
+    if kind := SESSIONS.get(program.runner):
+        found = find_installation(kind.name, kind.package, os.environ)
+        dialect, told = kind.choose_dialect(route.vendor, route.access.url), render("agent_system", body=None)
+        setting = Setting(found, route.name, dialect, route.profile, route.access.url, KEY, told)
+        session = kind(setting, task, Transcript(folder))
+        variables = session.configure()
+        arguments, given = session.begin_turn(prompt, (), first=True)
+        return [*found.command, *arguments], variables, given
+    settings = Settings(route.name, route.profile, None, route.access, {}, find_binary(), None)
+    variables = build_options(settings, task, folder, None, None).env
+    tools = "Read,Write,Edit,Glob,Grep,Agent,Bash"
+    flags = f"--print --model {route.name} --tools {tools} --allowed-tools {tools} --no-session-persistence"
+    return [str(find_binary()), *flags.split(), "--add-dir", str(folder.skill)], variables, prompt
+
+
+def time_alone(program: Program, route: Route, job: Job) -> float:
+    """Only the program's own run is timed. Its folder and settings are made beforehand."""
+    assert job.skill is not None
+    with TrialFolder() as folder:
+        write_skill(job.skill, folder.skill)
+        order = render("agent_skill", main=folder.skill / "SKILL.md", folder=folder.skill, text=None, how="")
+        command, variables, given = launch_alone(program, route, folder, f"{order}\n\n{job.case.prompt}")
+        environ = {"HOME": str(folder.home), "TMPDIR": str(folder.scratch), **variables, "PATH": SYSTEM_PATH}
+        began = time.perf_counter()
+        ended = subprocess.run(
+            command, cwd=folder.work, env=environ, input=given, capture_output=True, text=True
+        )
+        seconds = time.perf_counter() - began
+        if ended.returncode or not (folder.work / "out").exists():
+            sys.exit(
+                f"{program.runner} alone: exit {ended.returncode}\n{ended.stdout[-500:]}{ended.stderr[-500:]}"
+            )
+    return seconds
+
+
+async def measure_overhead(program: Program, pairs: int, scratch: Path) -> None:
+    """Each pair is one trial and one run of the program alone, in alternating order. The first is not counted."""
+    job = Job(Case(id=1, prompt="Greet a guest."), read_skill(write_greeter(scratch)), 600)
+    job = replace(job, provisions=replace(job.provisions, has_folder=True, run_folder=scratch))
+    with ModelServer(partial(work_once, program)) as server:
+        route = choose_models(Options(model=program.model, base_url=program.url(server)), KEYS).route
+        agent = await program.start(server)
+        assert route is not None
+        ours, alone = [], []
+        for number in range(pairs + 1):
+            if number % 2:
+                alone.append(time_alone(program, route, job))
+            began = time.perf_counter()
+            answer = await agent.run(job)
+            ours.append(time.perf_counter() - began)
+            if not number % 2:
+                alone.append(time_alone(program, route, job))
+            if answer.files.keys() != {"out"} or len(server.requests) != 6 * (number + 1):
+                sys.exit(f"{program.runner} did not make three requests and a file: {answer}")
+        await agent.close()
+    added = [one - other for one, other in zip(ours[1:], alone[1:], strict=True)]
+    low, middle, high = statistics.quantiles(added, method="inclusive")
+    medians = " | ".join(f"{statistics.median(times[1:]):.2f} s" for times in (alone, ours))
+    print(f"| {agent.profile.program} | {medians} | {middle:.2f} s | {low:.2f} to {high:.2f} s |", flush=True)
 
 
 def is_judge_call(body: Body) -> bool:
     return not body.get("tools")
 
 
-def respond(body: Body) -> Response:
+def greet(program: Program, body: Body) -> Response:
     """An agent that has the skill spends one turn loading it, in whichever way its harness offers."""
-    whole = json.dumps(body["messages"])
+    whole = json.dumps(body)
     if is_judge_call(body):
-        verdict = {"verdicts": [{"n": 1, "quote": "hello", "reason": "", "holds": True}]}
+        verdict = {"verdicts": [{"n": 1, "about": "present", "quote": "hello", "reason": "", "holds": True}]}
         return text(json.dumps(verdict) if "format" in body.get("output_config", {}) else "PASS")
-    if "tool_result" not in whole and (path := re.search(r"/[^\s\"\\]*/skill/SKILL\.md", whole)):
-        return tool("Read", file_path=path[0])
-    if "tool_result" not in whole and "Greets people" in json.dumps(body):
+    if RULE not in whole and "/skill/SKILL.md" in whole:
+        return program.read(find_root(body) / "skill" / "SKILL.md")
+    if RULE not in whole and "Greets people" in whole:
         return tool("Skill", skill="greeter")
     return text(f"hello {time.monotonic_ns()}")
 
 
-def write_cases(skill: Path, *, ours: bool) -> None:
-    prompts = [f"Greet guest {number}." for number in range(CASES)]
-    if ours:
-        (skill / "refs").mkdir()
-        suite = {"evals": [{"prompt": prompt, "assertions": ["It greets."]} for prompt in prompts]}
-        (skill / "refs" / "schemas.json").write_text(json.dumps(suite))
-        return
-    for number, prompt in enumerate(prompts):
+def write_cases(skill: Path) -> None:
+    (skill / "refs").mkdir()
+    evals = [{"prompt": f"Greet guest {number}.", "assertions": ["It greets."]} for number in range(CASES)]
+    (skill / "refs" / "schemas.json").write_text(json.dumps({"evals": evals}))
+
+
+def write_plugin_cases(skill: Path) -> None:
+    for number in range(CASES):
         case = {
             "schema_version": "1.1",
             "name": f"case-{number}",
-            "execution": {"prompt": prompt, "allowed_tools": ["Read", "Skill"]},
+            "runs": REPEATS,
+            "execution": {"prompt": f"Greet guest {number}.", "allowed_tools": ["Read", "Skill"]},
             "graders": [{"type": "llm", "name": "greets", "criteria": "It greets."}],
         }
         (folder := skill / "evals" / f"case-{number}").mkdir(parents=True)
         (folder / "case.yaml").write_text(json.dumps(case))
 
 
-def measure(name: str, command: list[str], *, ours: bool) -> None:
+def time_audit(name: str, program: Program, command: Sequence[str], write: Callable[[Path], None]) -> float:
     with (
         tempfile.TemporaryDirectory() as home,
-        Server(lambda body: delayed(respond(body), LATENCY_S)) as server,
+        ModelServer(lambda body: delayed(greet(program, body), LATENCY_S)) as server,
     ):
-        (skill := Path(home, "greeter")).mkdir()
-        (skill / "SKILL.md").write_text(SKILL)
-        write_cases(skill, ours=ours)
+        write(skill := write_greeter(Path(home)))
         environ = {
+            **KEYS,
             "PATH": os.environ["PATH"],
+            "PYTHONPATH": os.pathsep.join(sys.path),
             "HOME": home,
-            "ANTHROPIC_API_KEY": "loopback",
             "ANTHROPIC_BASE_URL": server.url,
+            "GOOGLE_GEMINI_BASE_URL": server.url,
+            "OPENAI_BASE_URL": server.openai_url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
@@ -77,15 +187,64 @@ def measure(name: str, command: list[str], *, ours: bool) -> None:
         )
         seconds = time.perf_counter() - began
     if ended.returncode:
-        raise SystemExit(f"{name}: exit {ended.returncode}\n{ended.stdout[-1000:]}{ended.stderr[-1000:]}")
+        sys.exit(f"{name}: exit {ended.returncode}\n{ended.stdout[-1000:]}{ended.stderr[-1000:]}")
     judged = sum(map(is_judge_call, server.bodies))
-    print(f"| {name} | {seconds:.0f} s | {len(server.bodies) - judged} | {judged} |", flush=True)
+    print(f"| {name} | {seconds:.1f} s | {len(server.bodies) - judged} | {judged} |", flush=True)
+    return seconds
+
+
+def compare_audits(runners: Sequence[str], jobs: int) -> None:
+    print("| Harness | Time | Agent requests | Judge calls |\n|---|---|---|---|")
+    seconds = {}
+    for runner in runners:
+        # A trial of the other two takes seconds of processor time, so more at once would only use more memory.
+        program, concurrency = PROGRAMS[runner], 32 if runner in ("agent", "codex") else 8
+        flags = (
+            f"run . --runner {runner} --model {program.model} --judge anthropic:{MODEL} --price 2 10 "
+            f"--repeat {REPEATS} --concurrency {concurrency} --budget 100"
+        )
+        name = f"agent-audit `--runner {runner} --concurrency {concurrency}`"
+        seconds[runner] = time_audit(
+            name, program, [sys.executable, "-m", "agent_audit", *flags.split()], write_cases
+        )
+    if jobs and "agent" in seconds:
+        flags = f"plugin eval . -j {jobs} --model {MODEL} --judge-model {MODEL} --no-publish --trust-plugin"
+        name, command = f"`claude plugin eval -j {jobs}`", [str(find_binary()), *flags.split()]
+        theirs = time_audit(name, PROGRAMS["agent"], command, write_plugin_cases)
+        print(f"\nWith the same binary, agent-audit is {theirs / seconds['agent']:.1f} times as fast.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["overhead", "audit"])
+    parser.add_argument("runners", nargs="*", help=f"any of {', '.join(PROGRAMS)}; by default all")
+    parser.add_argument("--pairs", type=int, default=9, help="at least 2")
+    parser.add_argument("--jobs", type=int, default=8, help="of `claude plugin eval`; 0 leaves it out")
+    given = parser.parse_args()
+    runners = given.runners or list(PROGRAMS)
+    if absent := [name for name in ("bwrap", *runners) if name != "agent" and not shutil.which(name)]:
+        parser.error(f"not on PATH: {', '.join(absent)}. See docs/agent-runner.md.")
+    if "BENCHMARK_IS_OFFLINE" not in os.environ:
+        offline = [
+            "bwrap",
+            "--unshare-net",
+            "--die-with-parent",
+            "--dev-bind",
+            "/",
+            "/",
+            "--setenv",
+            "BENCHMARK_IS_OFFLINE",
+            "1",
+        ]
+        os.execvp("bwrap", [*offline, sys.executable, *sys.argv])
+    if given.part == "audit":
+        return compare_audits(runners, given.jobs)
+    print("| Program | Alone | As a trial | Added | Middle half of the pairs |\n|---|---|---|---|---|")
+    for runner in runners:
+        with tempfile.TemporaryDirectory() as scratch:
+            anyio.run(measure_overhead, PROGRAMS[runner], given.pairs, Path(scratch))
+    return None
 
 
 if __name__ == "__main__":
-    print("| Harness | Time | Agent requests | Judge calls |\n|---|---|---|---|")
-    flags = f"run . --model anthropic:{MODEL} --repeat 3 --concurrency 32 --budget 100"
-    measure("agent-audit, concurrency 32", [sys.executable, "-m", "agent_audit", *flags.split()], ours=True)
-    for jobs in sys.argv[1:] or ["8", "1"]:
-        flags = f"plugin eval . -j {jobs} --model {MODEL} --judge-model {MODEL} --no-publish --trust-plugin"
-        measure(f"claude plugin eval -j {jobs}", [str(find_binary()), *flags.split()], ours=False)
+    main()
