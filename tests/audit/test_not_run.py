@@ -95,3 +95,8 @@ def test_every_format_names_what_was_not_read(tmp_path, form):
     made = cli("report", tmp_path / "notes", "--format", form, "--output", tmp_path / "out")
     pages = [file.read_text(encoding="utf-8") for file in (tmp_path / "out").rglob("*") if file.is_file()]
     assert "evals/lost.csv" in made.out + "".join(pages)
+
+
+def test_a_run_that_graded_nothing_says_so_on_github(tmp_path):
+    run(tmp_path, [wants("ok")], None, "--no-grade")
+    assert "none was graded" in cli("report", tmp_path / "notes", "--format", "github").out

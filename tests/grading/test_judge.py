@@ -32,6 +32,8 @@ def says(**verdict):
         ("Gives the wait in days, not weeks", says(about="present"), "errored"),
         ("Gives the wait without delay", says(quote="call us today"), "errored"),
         ("Gives the wait", says(quote="do"), "errored"),
+        ("Gives the wait", says(quote="take"), "errored"),
+        ("Counts in working days", says(quote="working"), "passed"),
         ("Gives the wait", says(quote="."), "errored"),
         ("Offers no discount", says(about="Absent"), "passed"),
         ("Gives a phone number", says(holds=False), "failed"),

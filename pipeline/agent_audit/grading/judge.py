@@ -17,7 +17,7 @@ from agent_audit.records.trial import Trial
 from agent_audit.skill.excerpt import estimate_tokens
 from agent_audit.store.cache import Cache
 from agent_audit.store.reviews import Labelled, Reviews
-from agent_audit.text.phrases import find_quote, shorten
+from agent_audit.text.phrases import find_quote, has_phrase, shorten
 
 NO_BREACH = "the judge found nothing against it"
 _SHARE_OF_CONTEXT = 0.7
@@ -176,6 +176,12 @@ class Judge:
             )
         if not any(self.needs_quote(statement, one.about) for one in verdicts):
             return Decision(True, reason or NO_BREACH, quote if reason else None)
-        if quote is None:
+        if quote is None or _is_stray_word(quote, statement, work):
             return Decision(None, "the judge passed it without a quote that is in the output")
         return Decision(True, shown, quote)
+
+
+def _is_stray_word(quote: str, statement: str, work: str) -> bool:
+    """In any language, one plain word out of a longer line proves only an assertion that names it."""
+    is_plain = quote.isalpha() and quote.islower() and not has_phrase(statement, quote)
+    return is_plain and quote not in (line.strip("*_`.! ") for line in work.splitlines())

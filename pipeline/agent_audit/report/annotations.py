@@ -70,6 +70,8 @@ def _annotate(run: Run) -> Iterator[_Annotation]:
         yield pin(
             "warning", "The audit is incomplete", commands.complete(summary.stopped or summary.headline)
         )
+    elif "ungraded" in summary.labels:
+        yield pin("notice", "Nothing was graded", summary.headline)
     for item in list_items(summary, commands):
         message = "\n".join(filter(None, [*item.details, item.advice, *describe_labels(summary)]))
         yield pin(item.level, f"{item.word}: {item.title}", message, item.file, item.line)
