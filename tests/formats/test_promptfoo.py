@@ -22,6 +22,7 @@ def read(tmp_path, tests, files=None, **more):
         ({"type": "contains-any", "value": '"1,200", twelve'}, "1,200", "200"),
         ({"type": "contains-all", "value": "file://words.yaml"}, "quay, pier", "pier"),
         ({"type": "contains", "value": "don't"}, "don't", "don’t"),
+        ({"type": "icontains", "value": "straße"}, "STRAßE", "STRASSE"),
         ({"type": "regex", "value": r"\bGo\b"}, "用Go订", "Gone"),
         ({"type": "is-json"}, "[]", "```\n[]\n```"),
         ({"$ref": "shared.yaml#/kind"}, "thanks", "go"),

@@ -68,12 +68,13 @@ def _compile(check: Check, value: str) -> "regex.Pattern[str]":
             value, check.flags + "i" * (any_case and "i" not in check.flags), check.javascript
         )
     if _is_exact(check):
-        return _compile_phrase(check.kind, value, check.loose and value.isascii(), any_case)
-    return _compile_phrase(check.kind, as_seen(value), check.loose, any_case)
+        return _compile_phrase(check.kind, value, check.loose and value.isascii(), regex.I * any_case)
+    # With full case folding, STRASSE is straße.
+    return _compile_phrase(check.kind, as_seen(value), check.loose, (regex.I | regex.FULLCASE) * any_case)
 
 
 @lru_cache(maxsize=1024)
-def _compile_phrase(kind: str, value: str, loose: bool, any_case: bool) -> "regex.Pattern[str]":
+def _compile_phrase(kind: str, value: str, loose: bool, flags: int) -> "regex.Pattern[str]":
     phrase = loose_pattern(value) if loose else regex.escape(value)
     if kind == "starts_with":
         lead = r"""[\s*_`#>"“-]*?""" if loose else r"\s*"
@@ -85,7 +86,7 @@ def _compile_phrase(kind: str, value: str, loose: bool, any_case: bool) -> "rege
         bold = rf"(?=(?:\*{{2,3}}[^*\n]++\*{{2,3}}|__[^_\n]++__):?[ \t]*$).*?{phrase}"
         underlined = rf"(?<=\A *|\n[ \t]*\n *)(?![-*+>|] )(?=.*\n {{0,3}}(?:=+|-{{2,}})[ \t]*$).*?{phrase}"
         phrase = rf"(?m)^ {{0,3}}(?:{marked}|{bold}|{underlined})"
-    return regex.compile(phrase, regex.IGNORECASE | regex.FULLCASE if any_case else 0)
+    return regex.compile(phrase, flags)
 
 
 def _check_order(check: Check, phrases: Sequence[str], text: str) -> Decision:
