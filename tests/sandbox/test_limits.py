@@ -27,6 +27,7 @@ async def run(script, limits=SMALL, **extras):
     [
         ("python -c 'import time; x = b\"x\" * (96 << 20); time.sleep(60)'", "64 MiB of memory"),
         ("for n in $(seq 30); do sleep 60 & done; wait", "20 processes"),
+        ("sleep 1.2; for n in $(seq 30); do (sleep 60 &); done; sleep 60", "20 processes"),
         ("for to in a ~/b /tmp/c /dev/shm/d; do head -c 1200k /dev/urandom > $to; done", "4 MiB of disk"),
         ("head -c 50M /dev/urandom > one", "4 MiB of disk"),
         ("touch $(seq 1100)", "4 MiB of disk"),

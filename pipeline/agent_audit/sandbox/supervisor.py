@@ -36,19 +36,30 @@ def _kill_when_closed(pipe: int, pid: int) -> None:
     _kill_group(pid)
 
 
-def _measure_family(pid: int) -> tuple[int, int]:
-    """The resident bytes and the number of the process's descendants, itself included."""
+def _measure_family(pid: int, strangers: set[int]) -> tuple[int, int]:
+    """The resident bytes and the number of the process's descendants, itself included.
+
+    `strangers` gathers the machine's other processes. Reading those again at each look, for each of many trials,
+    would take more processor time than the trials do.
+    """
+    running = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    strangers &= running
     children: dict[int, list[tuple[int, int]]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
+    for number in running - strangers:
         try:
-            with open(f"/proc/{name}/stat", "rb") as file:
+            with open(f"/proc/{number}/stat", "rb", buffering=0) as file:
                 fields = file.read().rpartition(b")")[2].split()
-            children.setdefault(int(fields[1]), []).append((int(name), int(fields[21])))
+            children.setdefault(int(fields[1]), []).append((number, int(fields[21])))
         except (OSError, IndexError):
             continue
     family = [(pid, 0)]
     for member, _ in family:
         family += children.pop(member, [])
+    # A process whose parent ended during this look is in neither list, and is read again at the next.
+    others = [0, *strangers]
+    for other in others:
+        others += [child for child, _ in children.pop(other, []) if child != pid]
+    strangers.update(others)
     return sum(pages for _, pages in family) * os.sysconf("SC_PAGE_SIZE"), len(family)
 
 
@@ -66,9 +77,8 @@ def _measure_disk(root: str) -> int:
     return total
 
 
-def _enforce(private: str, limits: str, pid: int, *, running: bool) -> None:
+def _enforce(private: str, limits: str, pid: int, memory: int = 0, processes: int = 0) -> None:
     most_memory, most_processes, most_disk = map(int, limits.split(","))
-    memory, processes = _measure_family(pid) if running else (0, 0)
     if memory > most_memory:
         cause = f"{most_memory >> 20:,} MiB of memory"
     elif processes > most_processes:
@@ -83,9 +93,10 @@ def _enforce(private: str, limits: str, pid: int, *, running: bool) -> None:
 
 
 def _watch(private: str, limits: str, pid: int) -> None:
+    strangers: set[int] = set()
     while True:
         time.sleep(_WATCH_EVERY_S)
-        _enforce(private, limits, pid, running=True)
+        _enforce(private, limits, pid, *_measure_family(pid, strangers))
 
 
 def _run(path: str, scope: str, names: str, limits: str, *command: str) -> int:
@@ -102,7 +113,7 @@ def _run(path: str, scope: str, names: str, limits: str, *command: str) -> int:
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     _kill_group(pid)
     if limits:
-        _enforce(os.path.dirname(path), limits, pid, running=False)
+        _enforce(os.path.dirname(path), limits, pid)
     return code if code >= 0 else 128 - code
 
 
