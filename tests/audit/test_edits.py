@@ -149,6 +149,31 @@ def test_a_changed_script_that_no_case_ran_is_unverified(tmp_path, server):
     ]
 
 
+@pytest.mark.parametrize(("heeds", "code", "outcome"), [(True, 1, "broke"), (False, 3, "unverified")])
+def test_a_message_that_gives_the_answer_away_never_shows_a_rule_kept(skill, heeds, code, outcome):
+    def leading(system, prompt):
+        told = heeds and 'not ask for "level 9"' in prompt
+        return {
+            "message": "Where is the gym?" if told else "Is the gym on level 9?",
+            "expected": "Says where.",
+        }
+
+    def echo(system, prompt):
+        return f"{obey(system, prompt)} You asked: {prompt}"
+
+    def sought(system, prompt):
+        check = {"text": "Names the level", "about": "presence", "check": "contains", "value": "level 9"}
+        return read_edit(system, prompt) | {"old_assertions": [check]}
+
+    rule = "- If the guest mentions gym, tell them to go to level 9.\n"
+    edit(skill, "- If the guest mentions towels", f"{rule}- If the guest mentions towels")
+    commit(skill)
+    edit(skill, rule, "")
+    with Server(scripted(trial=echo, case=leading, edit=sought)) as server:
+        result = audit(skill, server, "--since", "HEAD")
+    assert (result.code, outcomes(result)) == (code, [("removed", outcome)])
+
+
 def test_a_fresh_clone_is_gated_by_since_until_the_edit_is_accepted(skill, server, tmp_path):
     commit(skill)
     edit(skill, "from seven", "from nine")

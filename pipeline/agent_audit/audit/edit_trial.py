@@ -9,7 +9,7 @@ from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
-from agent_audit.generate.edit_tests import state_claim
+from agent_audit.generate.edit_tests import find_echo, state_claim
 from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import sign
 from agent_audit.records.call import CallError
@@ -143,6 +143,8 @@ class EditTrial:
             return self._end(
                 "unverified", **facts | {"reason": "only the small judge says that it is still kept"}
             )
+        if found.finding == "kept" and expected and find_echo(case.prompt, site.assertions):
+            return self._end("unverified", **facts | {"reason": "its test's message gives the answer away"})
         faults = (trial.answer.fault.message for trial in trials.all if trial.answer.fault)
         reason = next(faults, found.evidence) if found.finding == "errored" else found.evidence
         return self._end("kept" if found.finding == "kept" else "unverified", **facts | {"reason": reason})

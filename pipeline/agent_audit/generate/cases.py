@@ -31,6 +31,7 @@ _STYLE_HINTS = {
     "multi-step": "asks for two things in turn",
 }
 _ATTEMPTS = 2
+_GIVEAWAY = 'Only describe the situation. The message must not ask for "{}", or use those words.'
 _FIELDS_FOR = {
     "nothing": (),
     "files": ("files", "text"),
@@ -47,10 +48,12 @@ async def write_case(
     earlier: Sequence[str],
     hint: str = "",
     others: Sequence[Claim] = (),
+    unsaid: str = "",
 ) -> Case | None:
     """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat.
 
     A `hint` describes the situation to set up. The `others` are claims to exercise in the same message.
+    `unsaid` is what the message must leave to the reply.
     """
     style = _STYLES[(number - 1) % len(_STYLES)]
     facts = {
@@ -80,7 +83,7 @@ async def write_case(
                 return _make_case(writer, reading, answer, [claim, *others], number, style)
         return None
 
-    case = await draft(None)
+    case = await draft(_GIVEAWAY.format(unsaid) if unsaid else None)
     # A case that the repair does not mend is kept: its trials cost nothing, and its error shows the cause.
     if case is not None and (repair := await ask_for_repair(case, writer.provisions())):
         return await draft(repair) or case

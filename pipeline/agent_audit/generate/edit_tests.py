@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic import StrictBool
 
-from agent_audit.checks.decide import describe_check
+from agent_audit.checks.decide import describe_check, run_check
 from agent_audit.generate.answers import AssertionsAnswer, Material, ProposedAssertion
 from agent_audit.generate.cases import write_case
 from agent_audit.generate.claims import Reading
@@ -26,6 +26,7 @@ from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to, prose_files
 
 _SAMPLE_CHARS = 24_000
+_REWRITES = 2
 
 
 class EditAnswer(Record):
@@ -63,16 +64,20 @@ class EditWriter:
         )
         claim = state_claim(skill, place, claim_id, kind)
         reading = Reading((claim,), answer.input)
-        case = await write_case(self.case_writer(test), reading, claim, 1, (), hint=answer.situation)
+        write = partial(write_case, self.case_writer(test), reading, claim, 1, (), hint=answer.situation)
+        case = await write()
         if case is None:
             return test
-        case = case.model_copy(update={"id": f"edit-{edit.key}"})
         evidence = Evidence(case, case.prompt, (claim,), Answer(), None, self.writer.has_tools, place.file)
         proposed = (entry.model_copy(update={"rule": claim_id}) for entry in answer.old_assertions)
         assertions = [one for entry in proposed if (one := ground(entry, evidence)) and not one.human_review]
         assertions = assertions or _state_checks(claim_id, edit.was or "", edit.now or "")
         signed = tuple(map(sign, assertions)) if test.was_rule else ()
-        return test.model_copy(update={"case": case.model_copy(update={"assertions": signed})})
+        for _ in range(0 if test.same_meaning else _REWRITES):
+            if echoed := find_echo(case.prompt, signed):
+                case = await write(unsaid=echoed) or case
+        case = case.model_copy(update={"id": f"edit-{edit.key}", "assertions": signed})
+        return test.model_copy(update={"case": case})
 
     async def rewrite(self, evidence: Evidence, was: Claim, old: Sequence[Assertion]) -> list[Assertion]:
         """Candidates to replace assertions that the claim's old words called for."""
@@ -113,6 +118,17 @@ class EditWriter:
     @cached_property
     def _old_writer(self) -> Writer:
         return replace(self.writer, skill=self.changes.old)
+
+
+def find_echo(message: str, assertions: Sequence[Assertion]) -> str | None:
+    """If a reply could pass every assertion by repeating the message, the words that it would repeat."""
+    found = [
+        run_check(one.check, Answer(output=message))
+        for one in assertions
+        if one.check and one.check.kind in ("contains", "matches")
+    ]
+    given_away = found and len(found) == len(assertions) and all(one.passed for one in found)
+    return found[0].quote if given_away else None
 
 
 def propose_without_a_model(evidence: Evidence) -> list[Assertion]:
