@@ -12,6 +12,8 @@ from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Meter, Scheduler
 from agent_audit.models.structured import StructuredModel
+from agent_audit.records.call import Job
+from agent_audit.records.suite import Case
 from agent_audit.records.trial import Answer, Trial
 from agent_audit.skill.read import read_skill
 from agent_audit.store.cache import Cache
@@ -137,7 +139,8 @@ async def test_a_small_context_cuts_the_agent_but_never_the_work(tmp_path):
             id="t", key="k", case_id=1, arm="skill", repeat=0, duration_ms=1, answer=Answer(output=reply)
         )
         judge = StructuredModel(Small(), Scheduler(1, Budget(None)), Meter())
-        return await score_trial(trial, "Plan a bed", skill, read_rubric(None), Judge(judge, Cache(None)))
+        job = Job(skill=skill, case=Case(id=1, prompt="Plan a bed"), timeout_s=1)
+        return await score_trial(trial, job, skill, read_rubric(None), Judge(judge, Cache(None)))
 
     skill = read_skill(write_agent(tmp_path / "fig.md", more="## Report Deliverables\n" + "row\n" * 20_000))
     fitting, too_long = await score("word " * 4000), await score("word " * 8000)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_collections import asked_for, marks
 from agent_trials import PNG, bash, needs_sandbox, sent
 from harness import calls, cli, load_suite, prompt_of, save_suite, scripted, write_skill
 from loopback import Server
@@ -122,6 +123,21 @@ def test_the_judge_sees_a_picture_that_the_agent_made(tmp_path):
     with Server(acting(bash(f"echo {picture} | base64 -d > chart.png"))) as server:
         assert run_agent(skill, server).code == 0
     blocks = calls(server, "judge")[0]["messages"][0]["content"]
+    assert [block["source"]["data"] for block in blocks if block["type"] == "image"] == [picture]
+
+
+def test_a_rubric_is_scored_with_the_picture_too(tmp_path):
+    picture = base64.b64encode(PNG).decode()
+    skill = write_case(tmp_path, command("Made", "test -f chart.png"), protocol="maiden")
+    scored = []
+
+    def helpers(body):
+        scored.append(body)
+        return marks("55555", asked_for(body))
+
+    with Server(acting(bash(f"echo {picture} | base64 -d > chart.png"), helpers=helpers)) as server:
+        assert run_agent(skill, server, "--rubric").code == 0
+    blocks = scored[0]["messages"][0]["content"]
     assert [block["source"]["data"] for block in blocks if block["type"] == "image"] == [picture]
 
 

@@ -17,16 +17,26 @@ _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
 async def judge_trial(judge: Judge, statements: Sequence[str], job: Job, trial: Trial) -> list[Decision]:
-    answer, work = trial.answer, assistant_side(trial.answer)
-    made = [name for name in answer.files if PurePosixPath(name).suffix.lower() in _IMAGE_SUFFIXES]
-    images = _load_images(made, answer, job) if "vision" in judge.model.profile.abilities else {}
-    if images:
-        work = f"[The last images attached are files that the assistant wrote: {', '.join(images)}]\n\n{work}"
-    given = JudgeInput(show_situation(job), (*job.images, *images.values()), trial.repeat)
+    answer, (given, work) = trial.answer, show_trial(judge, job, trial)
     decisions = await judge.decide(statements, given, work)
-    unseen = {name: "the judge was not shown this image" for name in made if not images}
+    none_shown = len(given.images) == len(job.images)
+    unseen = {name: "the judge was not shown this image" for name in _list_images(answer) if none_shown}
     unseen |= {name: cause for name, cause in answer.unread.items() if cause != NOT_A_FILE}
     return [_doubt(decision, answer, unseen) for decision in decisions]
+
+
+def show_trial(judge: Judge, job: Job, trial: Trial) -> tuple[JudgeInput, str]:
+    """What the assistant was given, and its work. A judge with vision also gets the images that it made."""
+    answer, work = trial.answer, assistant_side(trial.answer)
+    sees = "vision" in judge.model.profile.abilities
+    images = _load_images(_list_images(answer), answer, job) if sees else {}
+    if images:
+        work = f"[The last images attached are files that the assistant wrote: {', '.join(images)}]\n\n{work}"
+    return JudgeInput(show_situation(job), (*job.images, *images.values()), trial.repeat), work
+
+
+def _list_images(answer: Answer) -> list[str]:
+    return [name for name in answer.files if PurePosixPath(name).suffix.lower() in _IMAGE_SUFFIXES]
 
 
 def _load_images(names: Sequence[str], answer: Answer, job: Job) -> dict[str, Image]:

@@ -9,11 +9,11 @@ from pydantic import Field, create_model
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.formats.rubric import fill_placeholders
-from agent_audit.grading.judge import Judge
+from agent_audit.grading.judge import Judge, JudgeInput
+from agent_audit.grading.produced import show_trial
 from agent_audit.models.structured import Question, sized
 from agent_audit.prompts.render import render
-from agent_audit.prompts.transcript import assistant_side
-from agent_audit.records.call import CallError
+from agent_audit.records.call import CallError, Job
 from agent_audit.records.record import Record, digest
 from agent_audit.records.rubric import (
     HIGHEST_SCORE,
@@ -51,7 +51,7 @@ class _Verdict(Record):
     marks: dict[str, _Mark]
 
 
-async def score_trial(trial: Trial, message: str, skill: Skill, rubric: Rubric, judge: Judge) -> Scorecard:
+async def score_trial(trial: Trial, job: Job, skill: Skill, rubric: Rubric, judge: Judge) -> Scorecard:
     """Unless every judge run scores every criterion, the card holds a fault and no score."""
     blank = Scorecard(
         trial_id=trial.id,
@@ -63,7 +63,7 @@ async def score_trial(trial: Trial, message: str, skill: Skill, rubric: Rubric, 
     if trial.answer.output is None:
         return _fail(blank, trial.answer.fault or Fault(kind="empty", message="there is no reply"))
     try:
-        question, notes = _build_question(message, assistant_side(trial.answer), skill, rubric, judge)
+        question, notes = _build_question(*show_trial(judge, job, trial), skill, rubric, judge)
     except CallError as error:
         return _fail(blank, error.fault)
     outcomes = await map_ordered(lambda run: _ask(question, run, judge), range(rubric.judge_runs))
@@ -88,10 +88,10 @@ def _fail(blank: Scorecard, fault: Fault, lead: str = "") -> Scorecard:
 
 
 def _build_question(
-    message: str, work: str, skill: Skill, rubric: Rubric, judge: Judge
+    given: JudgeInput, work: str, skill: Skill, rubric: Rubric, judge: Judge
 ) -> tuple[Question[Record], tuple[str, ...]]:
     """The task and the work are never cut: the agent's own sections give way, and a note says so."""
-    agent, profile = _describe_agent(skill), judge.model.profile
+    agent, profile, message = _describe_agent(skill), judge.model.profile, given.message
 
     # The agent's words stay in their tags. Pasted into the rubric, they would read as orders to the judge.
     def point_to(part: str) -> str:
@@ -117,6 +117,7 @@ def _build_question(
         {"agent": shown, "message": message, "work": work, "keys": keys},
         create_model("Marks", __base__=Record, **marks),
         temperature=_SAMPLING_TEMPERATURE if rubric.judge_runs > 1 else 0.0,
+        images=given.images if "vision" in profile.abilities else (),
         sizes={"reason": (0, judge.reason_chars)},
     )
     return question, (f"The judge saw only the start of the agent's {', '.join(cut)}.",) if cut else ()
@@ -144,7 +145,8 @@ def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
 
 async def _ask(question: Question[Record], run: int, judge: Judge) -> _Verdict | Fault:
     profile, prompt = judge.model.profile, render(question.prompt, **question.facts)
-    key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run)
+    images = (image.data for image in question.images)
+    key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run, *images)
     if (known := judge.cache.get(key, _Verdict)) is not None:
         return known
     try:

@@ -5,7 +5,6 @@ from statistics import fmean
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.confirm import Grader
 from agent_audit.grading.rubric import score_trial
-from agent_audit.prompts.transcript import show_situation
 from agent_audit.records.record import digest
 from agent_audit.records.result import AssertionResult, Grade, Outcome
 from agent_audit.records.rubric import Rubric, Scorecard
@@ -20,7 +19,7 @@ async def score_case(
     case, judge = trials.job.case, grader.judge
 
     async def score(trial: Trial) -> Scorecard:
-        return await score_trial(trial, show_situation(trials.job), grader.skill, rubric, judge)
+        return await score_trial(trial, trials.job, grader.skill, rubric, judge)
 
     # Retries exist only because something failed, so they are not a fair sample.
     cards = await map_ordered(score, trials.answered("skill")[:repeats])
