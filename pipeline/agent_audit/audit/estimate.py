@@ -19,8 +19,6 @@ _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
 _CLAIMS_TOKENS = 1000
-# Most hosted models reason before each answer, and that is billed as output. This is a guess.
-_REASONING_TOKENS = 500
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
 _TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 3, "all": 4}
@@ -91,7 +89,7 @@ class Estimate:
 
 
 def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:
-    thought = 0 if profile.small else min(_REASONING_TOKENS, max(profile.output_tokens - received, 0))
+    thought = min(profile.reasoning_tokens, max(profile.output_tokens - received, 0))
     return cost_usd(profile.price, input_tokens=sent, output_tokens=received + thought)
 
 

@@ -18,7 +18,7 @@ def apply_sizes(profile: Profile, max_tokens: int | None, context: int | None) -
         )
     share = context // _SHARE_OF_CONTEXT
     usual = min(profile.output_tokens, share)
-    if max_tokens is not None or profile.small:
+    if max_tokens is not None or not profile.reasoning_tokens:
         most, least = max_tokens or usual, None
     else:
         most, least = min(_ROOMY_OUTPUT_TOKENS, share), usual

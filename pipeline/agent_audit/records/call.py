@@ -26,6 +26,7 @@ class Profile(Record):
 
     `overhead_tokens` is what a runner adds to each trial, and `grace_s` how long it may take to stop itself.
     `baseline_tokens` cuts short a baseline that would be too slow in full. With `flat_price`, a trial costs its bound.
+    `reasoning_tokens` is a guess at how long it reasons before an answer, which is billed as output.
     With `least_output_tokens`, a call's cap may be lowered that far to suit the server or the budget.
     A `metered` target charges each of its requests to the job's budget itself. `program` is the agent program
     and its version, and `absent_tools` are those of Claude Code's tools that it has nothing like.
@@ -38,6 +39,7 @@ class Profile(Record):
     price: Price | None = None
     context_tokens: int = 128_000
     output_tokens: int = 8192
+    reasoning_tokens: int = 500
     timeout_s: float = 300
     small: bool = False
     mock: bool = False

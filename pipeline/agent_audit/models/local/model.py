@@ -51,6 +51,7 @@ class LocalModel:
             price=FREE,
             context_tokens=8192,
             output_tokens=1200,
+            reasoning_tokens=0,
             timeout_s=900,
             small=True,
             serial=True,
