@@ -218,7 +218,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["overhead", "audit"])
     parser.add_argument("runners", nargs="*", help=f"any of {', '.join(PROGRAMS)}; by default all")
-    parser.add_argument("--pairs", type=int, default=9, help="at least 2")
+    parser.add_argument("--pairs", type=int, default=15, help="at least 2")
     parser.add_argument("--jobs", type=int, default=8, help="of `claude plugin eval`; 0 leaves it out")
     given = parser.parse_args()
     runners = given.runners or list(PROGRAMS)

@@ -15,7 +15,7 @@ from agent_audit.commands.compare.setup import open_comparison
 from agent_audit.records.options import Options
 from agent_programs import KEY, KEYS, PROGRAMS, ModelServer, find_root, needs
 from comparisons import save_targets
-from harness import cli, wants, write_skill
+from harness import cli, edit, scripted, wants, write_skill
 from loopback import delayed, text
 from sandboxed import command, make_index
 
@@ -95,6 +95,40 @@ def test_all_four_are_compared_rule_by_rule_with_packages_a_command_check_and_a_
         grades = [grade for one in run["cases"][0]["assertions"] for grade in one["grades"]]
         assert [grade["passed"] for grade in grades if grade["arm"] == "baseline"] == [False] * 3
     assert not any(KEY.encode() in path.read_bytes() for path in skill.rglob("*") if path.is_file())
+
+
+@needs("codex")
+def test_a_mutant_and_an_edit_are_caught_under_another_program(tmp_path):
+    program, helpers = PROGRAMS["codex"], scripted()
+    signs = wants("Quillfeather", claim="signs")
+    skill = write_skill(
+        tmp_path, f"Be brief.\n\n{SIGN}", evals=[signs], claims=[{"id": "signs", "quote": SIGN}]
+    )
+
+    def respond(body):
+        shown = json.dumps(body)
+        if "messages" in body:
+            return helpers(body)
+        if "skill/SKILL.md" in shown and "Be brief." not in shown:
+            return program.read(find_root(body) / "skill" / "SKILL.md")
+        return text("Quillfeather" if SIGN in shown else "Hello.")
+
+    with ModelServer(respond) as server:
+        flags = (
+            "--runner",
+            "codex",
+            "--model",
+            program.model,
+            "--base-url",
+            server.openai_url,
+            "--frozen",
+            "--json",
+        )
+        first = cli("run", skill, *flags, "--mutants", "delete")
+        edit(skill, "Quillfeather", "Inkwell")
+        second = cli("run", skill, *flags)
+    assert (first.code, first.summary["claims"][0]["status"]) == (0, "guarded")
+    assert (second.code, [one["outcome"] for one in second.summary["edits"]]) == (1, ["broke"])
 
 
 @needs("codex")

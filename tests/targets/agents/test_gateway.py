@@ -1,6 +1,7 @@
 """The gateway on its own, with an HTTP client in place of an agent program."""
 
 import json
+import threading
 from contextlib import asynccontextmanager
 
 import anyio
@@ -34,7 +35,7 @@ async def connect(server, account, requests=100):
         with TrialFolder() as folder:
             gateway = Gateway(upstream, account, folder, {})
             gateway.allow(requests)
-            async with httpx2.AsyncClient(verify=False, trust_env=False, timeout=60) as client:
+            async with httpx2.AsyncClient(verify=False, trust_env=False, timeout=None) as client:
 
                 async def post(path="/v1/messages", **headers):
                     return await client.post(
@@ -48,7 +49,7 @@ async def connect(server, account, requests=100):
 
 
 async def test_concurrent_trials_never_pass_the_budget():
-    budget, accounts = Budget(0.2), []
+    budget, accounts, all_open = Budget(0.2), [], threading.Event()
 
     async def trial():
         accounts.append(account := Account(10, budget))
@@ -57,13 +58,19 @@ async def test_concurrent_trials_never_pass_the_budget():
                 for _ in range(30):
                     group.start_soon(post)
 
-    # Each reply costs all but a little of what was reserved for it.
-    with Server(delayed(text("x", input_tokens=2000, output_tokens=1000), 0.02)) as server:
+    def respond(body):
+        # No request is answered before eight are open. Each costs nearly all that was reserved for it.
+        if len(server.requests) >= 8:
+            all_open.set()
+        all_open.wait(120)
+        return text("x", input_tokens=2000, output_tokens=1000)
+
+    with Server(respond) as server:
         async with anyio.create_task_group() as trials:
             for _ in range(8):
                 trials.start_soon(trial)
     billed_usd = 0.012 * len(server.requests)
-    assert (len(server.requests), server.peak > 1) == (16, True)
+    assert (len(server.requests), server.peak) == (16, 8)
     assert (
         budget.spent_usd == pytest.approx(billed_usd) == sum(account.usage.cost_usd for account in accounts)
     )
