@@ -42,7 +42,7 @@ from agent_programs import KEY, KEYS, PROGRAMS, ModelServer, Program, find_root
 from loopback import Body, Response, delayed, text, tool
 
 CASES, REPEATS, LATENCY_S, MODEL = 12, 3, 2, "claude-sonnet-5-6"
-RULE = "Always say hello."
+RULE, GREETING = "Always say hello.", "Hello, and welcome."
 SKILL = f"---\nname: greeter\ndescription: Greets people. Use for any greeting.\n---\n{RULE}\n"
 SESSIONS: dict[str, type[Session]] = {"codex": Codex, "gemini": GeminiCli, "opencode": OpenCode}
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -136,13 +136,13 @@ def greet(program: Program, body: Body) -> Response:
     """An agent that has the skill spends one turn loading it, in whichever way its harness offers."""
     whole = json.dumps(body)
     if is_judge_call(body):
-        verdict = {"verdicts": [{"n": 1, "about": "present", "quote": "hello", "reason": "", "holds": True}]}
+        verdict = {"verdicts": [{"n": 1, "about": "present", "quote": GREETING, "reason": "", "holds": True}]}
         return text(json.dumps(verdict) if "format" in body.get("output_config", {}) else "PASS")
     if RULE not in whole and "/skill/SKILL.md" in whole:
         return program.read(find_root(body) / "skill" / "SKILL.md")
     if RULE not in whole and "Greets people" in whole:
         return tool("Skill", skill="greeter")
-    return text(f"hello {time.monotonic_ns()}")
+    return text(f"{GREETING} {time.monotonic_ns()}")
 
 
 def write_cases(skill: Path) -> None:
