@@ -77,6 +77,17 @@ def test_each_target_has_its_own_budget(tmp_path):
     assert theirs == {name: one["gate_failures"] for name, one in found.items()}
 
 
+def test_a_targets_budget_holds_across_a_resume(tmp_path):
+    dear = program("say(output='hello', cost_usd=0.1)", "dear", estimated_cost_usd=0.1)
+    source = task(repetitions=3, budget_usd=0.25)
+    run(tmp_path, source, dear)
+    # As a kill before the end leaves it.
+    for summary in tmp_path.rglob("summary.json"):
+        summary.unlink()
+    found = by_id(run(tmp_path, source, dear, flags=["--resume"]))["dear"]
+    assert (found["completed"], found["refused"], found["cost_usd"]) == (2, 1, 0.2)
+
+
 def test_a_task_reaches_an_endpoint_as_it_is_and_the_key_is_saved_nowhere(tmp_path, scratch_home):
     key = "sk-door-0123456789"
     with Server(text(f"hello {key}")) as server:

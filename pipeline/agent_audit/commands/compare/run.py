@@ -15,6 +15,7 @@ from typing import Any
 from agent_audit.audit.estimate import Estimate, estimate_audits, hold_to_budget
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.plan import foresee_audit
+from agent_audit.audit.resume import read_spent_usd
 from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services
 from agent_audit.commands.compare.save import list_entries, save_comparison
@@ -96,14 +97,14 @@ class ComparisonSetup:
         ceiling_usd, progress = task.budget_usd if task else None, _AskedOnce(services.progress)
 
         async def enter(contender: Contender) -> tuple[str, Run]:
+            paths = replace(
+                loaded.paths, runs=loaded.paths.runs / "targets" / _folder_name(contender.id), run=None
+            )
             own = Services(
                 self._options_for(contender),
                 replace(services.backends, target=contender.target),
-                services.scheduler.within(ceiling_usd),
+                services.scheduler.within(ceiling_usd, read_spent_usd(paths, services.options)),
                 Named(contender.id, progress),
-            )
-            paths = replace(
-                loaded.paths, runs=loaded.paths.runs / "targets" / _folder_name(contender.id), run=None
             )
             return contender.id, await audit_skill(own, replace(loaded, paths=paths))
 
