@@ -54,6 +54,7 @@ class TrialRunner:
             job.allowed_tools,
             job.repeat,
             *job.provisions.packages,
+            *filter(None, [profile.program]),
         )
 
     def _recall(self, key: str, arm: str) -> Trial | None:
