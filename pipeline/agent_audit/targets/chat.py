@@ -10,6 +10,7 @@ from agent_audit.records.call import CallError, Job, Message, Model, Reply, Requ
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, Usage
 from agent_audit.skill.excerpt import choose_excerpt
+from agent_audit.text.phrases import is_blank
 
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
@@ -93,4 +94,4 @@ def _find_fault(reply: Reply, limit: int) -> Fault | None:
             kind="truncated",
             message=f"the reply was cut at the limit of {limit:,} tokens. Raise --max-tokens.",
         )
-    return None if reply.text.strip() else Fault(kind="empty", message="the reply was empty")
+    return Fault(kind="empty", message="the reply was empty") if is_blank(reply.text) else None

@@ -94,6 +94,11 @@ def strip_invisible(text: str) -> str:
     return unicodedata.normalize("NFC", regex.sub(_SURPLUS_MARKS, "", regex.sub(_INVISIBLE, "", text)))
 
 
+def is_blank(text: str) -> bool:
+    """True if a reader would see nothing."""
+    return not strip_invisible(text).strip()
+
+
 def is_negative(sentence: str) -> bool:
     """True when the sentence, its condition aside, may be about something being absent."""
     return _NEGATION.search(without_quotations(split_condition(sentence)[1])) is not None
