@@ -85,7 +85,7 @@ def breaks_refunds(system, prompt):
         (error(401, f"bad key {KEY}"), "Check the API key", 1),
         (error(404), "Check the model's name", 1),
         (error(307, headers={"location": "/v1/chat/completions"}), "Redirects are refused", 1),
-        (error(429, headers={"retry-after": "600"}), "HTTP 429", 2),
+        (error(429, headers={"retry-after": "600"}), "HTTP 429", 1),
         (truncated("ok but"), "cut at the limit", 2),
         (text(" \n"), "empty", 2),
         (delayed(text("ok"), 60), "Raise --timeout", 2),
@@ -151,8 +151,12 @@ def test_killed_at_fifty_points_a_run_resumes_to_the_same_summary(tmp_path):
             for path in skill.rglob("*.json"):
                 json.loads(path.read_text(encoding="utf-8"))
             saved = len(saved_trials(skill))
+            # A request of the killed run may still be on its way, so only those with this key are counted.
             server.requests.clear()
-            resumed = audit(skill, server, "--resume").summary
+            resumed = audit(skill, server, "--resume", env={"OPENAI_API_KEY": KEY}).summary
+            server.requests[:] = [
+                one for one in server.requests if KEY in one.headers.get("authorization", "")
+            ]
             assert results(resumed) == results(expected), point
             assert (len(calls(server, "trial")), resumed["run_dir"][-5:]) == (trials - saved, "run-1"), point
 

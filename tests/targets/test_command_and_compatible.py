@@ -15,6 +15,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import read_targets
 from agent_audit.records.call import CallError, Job
 from agent_audit.records.comparison import ending_of
+from agent_audit.records.options import Options
 from agent_audit.records.suite import Assertion, Case, Check
 from agent_audit.records.trial import Answer, Fault
 from agent_audit.targets.from_specs import build_target
@@ -27,7 +28,7 @@ JOB = Job(Case(id=7, prompt="héllo $(date)", protocol="afb"), None, 20, repeat=
 
 
 def build(folder, given):
-    return build_target(read_targets(save_targets(folder, given))[0], ENVIRON, ())
+    return build_target(read_targets(save_targets(folder, given))[0], ENVIRON, (), Options())
 
 
 def ask(target, job=JOB):

@@ -85,7 +85,7 @@ def test_a_found_image_is_downloaded_once_and_its_address_goes_in_the_prompt(tmp
     skill = copy_ticket(tmp_path)
     with Server(needing("image", image_query="red bike")) as server:
         assert [audit(skill, server).code, audit(skill, server).code] == [0, 0]
-    assert (shown_images(server), len(downloads)) == ([True] * 15, 3)
+    assert (shown_images(server), len(downloads)) == ([True] * 15, 1)
     assert all(case["prompt"].endswith(url) for case in load_suite(skill)["evals"])
 
 

@@ -281,7 +281,10 @@ async def test_the_baseline_has_the_same_tools_and_no_way_into_the_trial_beside_
     shown = {arm: json.dumps([b for b in server.bodies if trial_root(b) == roots[arm]]) for arm in roots}
     assert RULE in shown["skill"] and RULE in answers["skill"].tool_calls[-2].result
     assert RULE not in shown["baseline"]
-    assert answers["baseline"].tool_calls[-1].result == "<trial>"
+    # If the project's environment is in the temporary folder, the way to it is listed too.
+    assert set(answers["baseline"].tool_calls[-1].result.splitlines()) - {*Path(sys.prefix).parts} == {
+        "<trial>"
+    }
     assert tools["skill"] == tools["baseline"]
     assert server.bodies[0]["system"][1:] == server.bodies[1]["system"][1:]
 
