@@ -216,3 +216,14 @@ def test_a_merge_that_lacks_a_shard_does_not_read_as_a_pass(work):
     cli("run", "garden", "--rubric", "--mock", "--shard", "1/2")
     assert cli("merge", ".").code == 3
     assert "Missing shards: 2" in cli("report", "runs/collection-2", "--format", "junit").out
+
+
+def test_after_a_rule_is_found_redundant(work):
+    rule = {"id": "ok", "quote": "Say `ok`."}
+    skill = write_skill(
+        Path(), "Be brief.\n\nSay `ok`.", claims=[rule], evals=[wants("ok") | {"claim": "ok"}]
+    )
+    answers = scripted(trial=lambda system, prompt: "no" if "Do otherwise" in system else "ok")
+    with Server(answers) as server:
+        commands = list_advised(cli("run", skill, *via(server), "--mode", "comprehensive"))
+        assert "trim" in run_each(commands, work)

@@ -8,7 +8,7 @@ from agent_audit.records.record import Record
 
 NOT_A_TRIGGER_TEST = (
     "it is about whether the skill gets loaded, and `run` hands the skill over directly. "
-    "Test that with `agent-audit triggers PATH`."
+    "With an agent runner, `agent-audit triggers PATH` tests that."
 )
 
 
