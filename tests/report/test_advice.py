@@ -11,6 +11,7 @@ import pytest
 from agent_audit.cli.grouped import RUN_EXAMPLES, RUN_GROUPS
 from agent_audit.cli.run import command as run_command
 from agent_collections import build_shelf, respond
+from agent_trials import MODEL
 from comparisons import save_targets
 from harness import (
     cli,
@@ -227,3 +228,14 @@ def test_after_a_rule_is_found_redundant(work):
     with Server(answers) as server:
         commands = list_advised(cli("run", skill, *via(server), "--mode", "comprehensive"))
         assert "trim" in run_each(commands, work)
+
+
+def test_after_a_grader_that_is_about_triggers(work):
+    skill = write_skill(Path(), "Say `ok`.")
+    (case := skill / "evals" / "loads").mkdir(parents=True)
+    (case / "case.yaml").write_text("prompt: Hello\ngraders:\n- {name: used, type: tool_used, tool: Skill}\n")
+    (skill / "evals" / "triggers.json").write_text('[{"query": "Hello", "should_trigger": false}]')
+    with Server(text("ok")) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ANTHROPIC_API_KEY", "dummy")
+        outcome = cli("run", skill, "--model", f"anthropic:{MODEL}", "--base-url", server.url)
+        assert "triggers" in run_each(list_advised(outcome), work)

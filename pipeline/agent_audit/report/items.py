@@ -85,7 +85,8 @@ def list_other_items(summary: Summary, commands: Commands) -> list[Item]:
             ACTION_WORDS[action.kind],
             _LEVELS.get(action.kind, "notice"),
             action.title,
-            action.details,
+            # Other kinds' details quote the skill or a reply, which must stay as it is.
+            tuple(map(commands.complete, action.details)) if action.kind == "untestable" else action.details,
             action.advice and commands.complete(action.advice),
             action.file,
             action.line,
