@@ -10,7 +10,7 @@ from agent_audit.records.call import CallError, Job, Message, Model, Reply, Requ
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, Usage
 from agent_audit.skill.excerpt import choose_excerpt
-from agent_audit.text.phrases import is_blank
+from agent_audit.text.phrases import shows_nothing
 
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
@@ -94,4 +94,4 @@ def _find_fault(reply: Reply, limit: int) -> Fault | None:
             kind="truncated",
             message=f"the reply was cut at the limit of {limit:,} tokens. Raise --max-tokens.",
         )
-    return Fault(kind="empty", message="the reply was empty") if is_blank(reply.text) else None
+    return Fault(kind="empty", message="the reply was empty") if shows_nothing(reply.text) else None

@@ -21,7 +21,7 @@ from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.redaction import Redactor
-from agent_audit.text.phrases import encodable, is_blank, shorten_start
+from agent_audit.text.phrases import encodable, shorten_start, shows_nothing
 
 _ALWAYS_PASSED = ("PATH", "TMPDIR", "LANG", "LC_ALL")
 _ERROR_CHARS = 400
@@ -153,7 +153,7 @@ class CommandTarget(NoSetup):
                 "the reply held the value of a variable in env_names, and hiding it would change a grade"
             )
             return Answer(partial=shown, usage=usage, fault=Fault(kind="unreadable", message=message))
-        if is_blank(shown) and not job.case.rules.strict:
+        if shows_nothing(shown) and not job.case.rules.strict:
             return Answer(usage=usage, fault=Fault(kind="empty", message="the reply was empty"))
         return Answer(output=shown, usage=usage)
 

@@ -94,7 +94,7 @@ def strip_invisible(text: str) -> str:
     return unicodedata.normalize("NFC", regex.sub(_SURPLUS_MARKS, "", regex.sub(_INVISIBLE, "", text)))
 
 
-def is_blank(text: str) -> bool:
+def shows_nothing(text: str) -> bool:
     """True if a reader would see nothing."""
     return not strip_invisible(text).strip()
 

@@ -17,7 +17,7 @@ from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
 from agent_audit.targets.agents.claude.options import Settings, build_options
 from agent_audit.targets.agents.driver import ENDINGS, AgentTask
 from agent_audit.targets.agents.transcript import Transcript
-from agent_audit.text.phrases import is_blank
+from agent_audit.text.phrases import shows_nothing
 
 if TYPE_CHECKING:
     from agent_audit.targets.agents.gateway.server import Gateway
@@ -198,7 +198,7 @@ class Conversation:
             cause = result.errors or result.result or result.terminal_reason
             full = result.terminal_reason in ("prompt_too_long", "blocking_limit")
             self._fail("limit" if full else "setup", f"Claude Code gave up: {cause}")
-        elif is_blank(self._transcript.replies[-1]):
+        elif shows_nothing(self._transcript.replies[-1]):
             self._fault = ENDINGS["empty"]
 
     def _raise_api_failure(self) -> None:

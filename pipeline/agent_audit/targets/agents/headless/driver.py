@@ -25,7 +25,7 @@ from agent_audit.targets.agents.gateway.dialects import CHAT, Dialect
 from agent_audit.targets.agents.headless.installation import find_installation
 from agent_audit.targets.agents.headless.session import Session, Setting
 from agent_audit.targets.agents.transcript import Transcript
-from agent_audit.text.phrases import is_blank
+from agent_audit.text.phrases import shows_nothing
 
 if TYPE_CHECKING:
     from agent_audit.targets.agents.gateway.server import Gateway
@@ -109,7 +109,7 @@ class HeadlessDriver:
             raise gateway.failure
         if gateway.ending in ENDINGS:
             return ENDINGS[gateway.ending]
-        if gateway.ending == "done" and is_blank(transcript.replies[-1]) and not transcript.calls:
+        if gateway.ending == "done" and shows_nothing(transcript.replies[-1]) and not transcript.calls:
             return ENDINGS["empty"]
         if cause := session.error or complaint:
             return fail("setup", f"{session.title} stopped: {cause}")
@@ -125,7 +125,7 @@ class HeadlessDriver:
             ]
             transcript.replies[-1] = strip_reasoning(transcript.replies[-1], *asked)
             transcript.final = strip_reasoning(transcript.final, *asked)
-        return ENDINGS["empty"] if is_blank(transcript.replies[-1]) else None
+        return ENDINGS["empty"] if shows_nothing(transcript.replies[-1]) else None
 
 
 async def _run_turn(session: Session, command: Sequence[str], prompt: str) -> str | None:
