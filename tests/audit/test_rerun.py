@@ -222,6 +222,16 @@ def test_what_was_only_ever_flaky_regresses_if_its_rule_was_edited(tmp_path, new
     assert (result.code, result.summary["regressions"]) == (1, regressions)
 
 
+@pytest.mark.parametrize(("failures", "code"), [(11, 0), (12, 1)])
+def test_what_was_only_ever_flaky_must_fail_twelve_times(tmp_path, failures, code):
+    skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok")])
+    replies = iter(["no", "ok", *["no"] * failures, "ok"])
+    with Server(lambda body: text(next(replies))) as server:
+        assert audit(skill, server, "--no-baseline").summary["flaky"] == [1]
+        result = audit(skill, server, "--no-baseline")
+    assert (result.code, result.summary["calls"]["trial"]) == (code, 12)
+
+
 def test_a_damaged_verdict_in_the_cache_is_asked_for_again(audited):
     skill, server = audited
     with closing(sqlite3.connect(skill / "run" / ".cache.sqlite", isolation_level=None)) as cache:

@@ -21,6 +21,8 @@ from agent_audit.trials.case_trials import Arm, CaseTrials
 
 # Retries that may end in an error before a failure is given up as unconfirmed.
 _SPARE_RETRIES = 2
+# An assertion that passes one trial in three fails four in a row in 20% of runs, and twelve in under 1%.
+_FLAKY_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Grader:
         self, case: Case, trials: CaseTrials, arms: Sequence[Arm], repeats: int
     ) -> list[AssertionResult]:
         """The outcomes are those of the first arm."""
-        assertions, needed = case.real_assertions, case.rules.confirmations
+        assertions = case.real_assertions
         grades: list[list[Grade]] = [[] for _ in assertions]
         open_ones = [
             i for i, one in enumerate(assertions) if not (one.human_review or self._why_untestable(case, one))
@@ -63,13 +65,19 @@ class Grader:
         spent = {trial.id for trial in trials.of(BASELINE) if repeats > 1 and trial.id in case.selected_on}
         await grade([one for arm in arms for one in trials.of(arm.label) if one.id not in spent], open_ones)
         doubted = [index for index in open_ones if self._may_fail(case, assertions[index])]
-        for _ in range(needed + _SPARE_RETRIES):
-            doubted = [index for index in doubted if is_unconfirmed(grades[index], case.selected_on, needed)]
+        needed = {index: self._count_confirmations(case, assertions[index]) for index in doubted}
+        for _ in range(max(needed.values(), default=0) + _SPARE_RETRIES):
+            doubted = [i for i in doubted if is_unconfirmed(grades[i], case.selected_on, needed[i])]
             if not doubted:
                 break
             self.progress.show(f"Confirming a failure in case {case.id}")
             await grade(await trials.add(arms[0]), doubted)
         return [self._settle(case, one, given) for one, given in zip(assertions, grades, strict=True)]
+
+    def _count_confirmations(self, case: Case, assertion: Assertion) -> int:
+        """More for an assertion that has only ever passed now and then."""
+        before = self.history.last.results.get(case.key_of(assertion))
+        return case.rules.confirmations * (_FLAKY_FACTOR if before and before.flaky else 1)
 
     def _why_untestable(self, case: Case, assertion: Assertion) -> str | None:
         if file := self.unseen.get(case.claim_of(assertion) or ""):
