@@ -8,7 +8,7 @@ import pytest
 
 from agent_audit.generate.selection import sign
 from agent_audit.records.suite import Assertion
-from harness import audit, calls, cli, edit, load_suite, scripted, via, write_skill
+from harness import audit, calls, cli, edit, load_suite, scripted, verdicts, via, write_skill
 from loopback import Server, error
 
 BODY = """\
@@ -172,6 +172,46 @@ def test_a_message_that_gives_the_answer_away_never_shows_a_rule_kept(skill, hee
     with Server(scripted(trial=echo, case=leading, edit=sought)) as server:
         result = audit(skill, server, "--since", "HEAD")
     assert (result.code, outcomes(result)) == (code, [("removed", outcome)])
+
+
+def test_a_message_that_misses_the_rule_is_followed_by_a_second_which_is_kept(skill):
+    messages = iter(["Nice weather today?", "There is a fire!"])
+
+    def missing(system, prompt):
+        return {"message": next(messages), "expected": "Gives the number."}
+
+    def doubting(system, prompt):
+        return verdicts(prompt, lambda assertion, work: False)
+
+    edit(skill, "0100", "0199")
+    script = scripted(trial=obey, case=missing, edit=read_edit, judge=doubting)
+    with Server(script) as server:
+        results = [audit(skill, server).summary["edits"][0] for _ in range(2)]
+    assert [(one["outcome"], one["prompt"]) for one in results] == [("broke", "There is a fire!")] * 2
+
+
+def test_the_replies_that_are_shown_are_a_pass_before_and_a_failure_after(skill):
+    slips = iter([True])
+
+    def slipping(system, prompt):
+        return (
+            "Stay calm."
+            if "0100" in system and "fire" in prompt and next(slips, False)
+            else obey(system, prompt)
+        )
+
+    edit(skill, "0100", "0199")
+    with Server(scripted(trial=slipping, case=write_case, edit=read_edit)) as server:
+        (found,) = audit(skill, server, "--concurrency", "1").summary["edits"]
+    assert (found["outcome"], "0100" in found["before"], "0199" in found["after"]) == ("broke", True, True)
+
+
+def test_a_regression_that_the_old_version_cannot_confirm_says_what_it_rests_on(skill):
+    edit(skill, "level 3", "level 4")
+    (skill / "run" / ".cache.sqlite").unlink()
+    with Server(scripted(trial=lambda system, prompt: "No idea.")) as server:
+        (found,) = audit(skill, server).summary["edits"]
+    assert found["outcome"] == "broke" and found["reason"].startswith("it passed in an earlier run")
 
 
 def test_a_fresh_clone_is_gated_by_since_until_the_edit_is_accepted(skill, server, tmp_path):

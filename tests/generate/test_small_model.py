@@ -1,54 +1,13 @@
 """What changes when the model is too small to be trusted."""
 
 import json
-from dataclasses import replace
 
-import anyio
 import pytest
 
-from agent_audit.audit.load import load_skill
-from agent_audit.audit.run import audit_skill
-from agent_audit.audit.services import Services
-from agent_audit.models.budget import Budget
-from agent_audit.models.mock import MockModel
-from agent_audit.models.scheduler import Scheduler
-from agent_audit.records.call import FREE, Profile, Reply
-from agent_audit.records.options import Options
-from agent_audit.records.progress import Silent
+from agent_audit.records.call import Reply
 from agent_audit.records.trial import Usage
-from agent_audit.targets.chat import ChatRunner
-from agent_audit.targets.select import Backends
-from harness import copy_ticket, edit, load_suite, wants, write_skill
-
-
-class Small(MockModel):
-    """The mock, as a small model whose judge sees a breach in whatever `doubts` picks out."""
-
-    profile = Profile(model="small", price=FREE, small=True, serial=True, baseline_tokens=128)
-
-    def __init__(self, doubts=lambda work: False, reply=None, quote=None):
-        self.doubts, self.reply, self.quote, self.requests = doubts, reply, quote, []
-
-    async def complete(self, request):
-        self.requests.append(request)
-        reply = await super().complete(request)
-        if request.purpose == "judge":
-            work, asked = request.facts["work"], request.facts["assertions"]
-            assert all(text.startswith("The reply does ") and "Never" not in text for text in asked)
-            verdicts = [
-                {"n": n, "quote": self.quote or work[:30], "holds": self.doubts(work)}
-                for n in range(1, len(asked) + 1)
-            ]
-            return replace(reply, text=json.dumps({"verdicts": verdicts}))
-        if request.purpose == "vet":
-            return Reply(json.dumps({"rule_applies": True, "assertion_fair": True}), Usage())
-        return Reply(self.reply, Usage()) if self.reply and request.purpose == "trial" else reply
-
-    def audit(self, skill):
-        services = Services(
-            Options(), Backends(ChatRunner(self), self, self), Scheduler(8, Budget(None)), Silent()
-        )
-        return anyio.run(audit_skill, services, load_skill(skill, Options())).summary
+from harness import copy_ticket, edit, load_suite, write_skill
+from small_model import Small
 
 
 def test_code_finds_the_claims_and_assertions_and_the_baseline_is_cut_short(tmp_path):
@@ -120,20 +79,3 @@ def test_it_gets_two_situations_a_message_and_one_that_it_leaves_out_is_not_test
     assert {claim.id for claim in summary.claims if claim.holds is False} == {
         claims[1].id for claims in asked
     }
-
-
-def test_code_writes_the_test_of_a_rule_that_was_dropped(tmp_path):
-    rule = "- If a pot is cracked, ask for a photo.\n"
-    skill = write_skill(tmp_path, rule + "- Be brief at all times.", evals=[wants("mock")])
-
-    class Obeying(Small):
-        async def complete(self, request):
-            if request.purpose == "trial":
-                return Reply("mock" + " Send a photo." * (rule in request.system), Usage())
-            return await super().complete(request)
-
-    Obeying().audit(skill)
-    edit(skill, rule, "")
-    summary = Obeying().audit(skill)
-    assert [(one.outcome, one.assertion) for one in summary.edits] == [("broke", 'Mentions "photo"')]
-    assert summary.calls.keys() == {"case", "trial"}

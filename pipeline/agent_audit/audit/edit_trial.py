@@ -9,13 +9,13 @@ from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
-from agent_audit.generate.edit_tests import find_echo, state_claim
+from agent_audit.generate.edit_tests import EditWriter, find_echo, state_claim
 from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import sign
 from agent_audit.records.call import CallError
 from agent_audit.records.edit import EditOutcome, EditResult, EditTest
 from agent_audit.records.result import SKILL, CaseResult
-from agent_audit.records.suite import Case
+from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.layout import is_document
@@ -30,7 +30,10 @@ _SHOWN_CHARS = 4000
 
 def describe_difference(trials: CaseTrials, difference: Difference) -> dict[str, Any]:
     """The fields of an `EditResult` that show what was tried."""
-    return _show_replies(trials) | {"assertion": difference.assertion.text, "reason": difference.evidence}
+    telling = {"before": difference.before, "after": difference.after}
+    replies = {name: reply[:_SHOWN_CHARS] for name, reply in telling.items() if reply is not None}
+    facts = {"assertion": difference.assertion.text, "reason": difference.evidence}
+    return _show_replies(trials) | replies | facts
 
 
 def _show_replies(trials: CaseTrials) -> dict[str, Any]:
@@ -53,8 +56,7 @@ class EditTrial:
         if settled := self._settle_without_a_test(stored):
             return settled, None
         try:
-            writer = self.context.services.choose_edit_writer(self.context.writer, self.changes)
-            test = known or await writer.write_test(self.edit, self.listed.id)
+            test = known or await self._writer.write_test(self.edit, self.listed.id)
             if not test.was_rule and not test.is_rule:
                 return self._end("no-rule", "it orders nothing"), test
             trial = replace(self, listed=self.listed.model_copy(update={"same_meaning": test.same_meaning}))
@@ -63,6 +65,10 @@ class EditTrial:
             return await trial._try(test, test.case)
         except (CallError, AuditError) as error:
             return self._end("unverified", f"it could not be tested: {error}"), None
+
+    @property
+    def _writer(self) -> EditWriter:
+        return self.context.services.choose_edit_writer(self.context.writer, self.changes)
 
     def _settle_without_a_test(self, stored: Sequence[CaseResult]) -> EditResult | None:
         edit, path = self.edit, PurePosixPath(self.edit.file)
@@ -115,7 +121,9 @@ class EditTrial:
         if reason := why_not_testable(self.context, case):
             return self._end("unverified", reason), test
         trials = self.context.open_trials(case)
-        old_side = await self._try_old_words(test, trials) if test.was_rule else None
+        old_side = None
+        if test.was_rule:
+            old_side, test, trials = await self._try_two_messages(test, trials)
         if old_side and (old_side.outcome == "broke" or test.same_meaning or not test.is_rule):
             return old_side, test
         new_side, test = await self._try_new_words(test, trials)
@@ -123,7 +131,25 @@ class EditTrial:
         doubtful = old_side and old_side.outcome == "unverified" and new_side.outcome != "fails"
         return old_side if old_side and doubtful else new_side, test
 
-    async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> EditResult:
+    async def _try_two_messages(
+        self, test: EditTest, trials: CaseTrials
+    ) -> tuple[EditResult, EditTest, CaseTrials]:
+        """If the first message decides nothing, a second is tried. Returns the test and trials that decided."""
+        first, found = await self._try_old_words(test, trials)
+        if first.outcome != "unverified" or found.finding in ("errored", "lost"):
+            return first, test, trials
+        case = await self._writer.write_second_case(self.edit, self.listed.id, test)
+        if case is None or why_not_testable(self.context, case):
+            return first, test, trials
+        retest, retrials = test.model_copy(update={"case": case}), self.context.open_trials(case)
+        second, _ = await self._try_old_words(retest, retrials)
+        # A pass on one message does not explain away a drop on another.
+        may_clear = test.same_meaning or found.finding != "unclear"
+        if second.outcome == "broke" or (second.outcome == "kept" and may_clear):
+            return second, retest, retrials
+        return first, test, trials
+
+    async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, Difference]:
         assert self.edit.old is not None
         case, judge, expected = trials.job.case, self.context.grader.judge, not test.same_meaning
         rule = sign(restate(state_claim(self.changes.old, self.edit.old, self.listed.id, test.was_kind)))
@@ -133,21 +159,27 @@ class EditTrial:
             found = await compare_versions(judge, site, self.changes, loss_expected=expected)
             if found.finding != "unfit":
                 break
-        facts = describe_difference(trials, found)
-        if found.finding == "lost":
+        facts, doubt = describe_difference(trials, found), None
+        if found.finding == "lost" and not expected:
             site = replace(site, assertions=(found.assertion,))
-            if expected or self.edit in await find_culprits(judge, site, self.changes, [self.edit]):
-                return self._end("broke", **facts)
-            return self._end("unverified", **facts | {"reason": "another edit makes its test fail"})
-        if found.finding == "kept" and expected and not judge.can_accuse(found.assertion):
-            return self._end(
-                "unverified", **facts | {"reason": "only the small judge says that it is still kept"}
-            )
-        if found.finding == "kept" and expected and find_echo(case.prompt, site.assertions):
-            return self._end("unverified", **facts | {"reason": "its test's message gives the answer away"})
-        faults = (trial.answer.fault.message for trial in trials.all if trial.answer.fault)
-        reason = next(faults, found.evidence) if found.finding == "errored" else found.evidence
-        return self._end("kept" if found.finding == "kept" else "unverified", **facts | {"reason": reason})
+            if self.edit not in await find_culprits(judge, site, self.changes, [self.edit]):
+                doubt = "another edit makes its test fail"
+        elif found.finding == "kept" and expected:
+            doubt = self._doubt_pass(site, found.assertion)
+        elif found.finding == "errored":
+            doubt = next((trial.answer.fault.message for trial in trials.all if trial.answer.fault), None)
+        if doubt:
+            return self._end("unverified", **facts | {"reason": doubt}), found
+        outcomes: dict[str, EditOutcome] = {"lost": "broke", "kept": "kept"}
+        return self._end(outcomes.get(found.finding, "unverified"), **facts), found
+
+    def _doubt_pass(self, site: Site, assertion: Assertion) -> str | None:
+        """Why passing the test does not show that a rule whose meaning has changed is still kept."""
+        if not self.context.grader.judge.can_accuse(assertion):
+            return "only the small judge says that it is still kept"
+        if find_echo(site.case.prompt, site.assertions):
+            return "its test's message gives the answer away"
+        return self._writer.doubt_pass(assertion)
 
     async def _try_new_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, EditTest]:
         assert self.edit.new is not None

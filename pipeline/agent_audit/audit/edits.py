@@ -14,7 +14,7 @@ from agent_audit.results.edits import list_edits
 from agent_audit.skill.edits import Changes, Edit
 from agent_audit.store.edit_tests import load_edit_tests, save_edit_tests
 from agent_audit.variants.compare_arms import Site
-from agent_audit.variants.old_and_new import compare_versions, find_culprits
+from agent_audit.variants.old_and_new import Difference, compare_versions, find_culprits
 
 
 async def try_edits(context: Context, changes: Changes, findings: Findings) -> Findings:
@@ -86,8 +86,13 @@ async def _trace(
     difference = await compare_versions(judge, site, changes, loss_expected=True)
     if difference.finding != "lost" and not (own and any(one.regressed for one in failed)):
         return {}
-    site = replace(site, assertions=(difference.assertion,))
-    culprits = await find_culprits(judge, site, changes, own) if difference.finding == "lost" else own
+    if difference.finding == "lost":
+        site = replace(site, assertions=(difference.assertion,))
+        culprits = await find_culprits(judge, site, changes, own)
+    else:
+        regressed = next(one for one in failed if one.regressed)
+        evidence = f"it passed in an earlier run, and fails now: {regressed.evidence}"
+        culprits, difference = own, Difference("lost", regressed.assertion, evidence)
     facts = describe_difference(trials, difference) | {
         "outcome": "broke",
         "blocking": True,

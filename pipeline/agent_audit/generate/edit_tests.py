@@ -19,7 +19,7 @@ from agent_audit.records.edit import EditTest, Sense
 from agent_audit.records.record import Record
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Assertion, Claim
+from agent_audit.records.suite import Assertion, Case, Claim
 from agent_audit.records.trial import Answer
 from agent_audit.skill.edit_facts import check_old_words
 from agent_audit.skill.edits import Changes, Edit
@@ -27,6 +27,8 @@ from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_
 
 _SAMPLE_CHARS = 24_000
 _REWRITES = 2
+# The number of a case whose message is formal and asks outright.
+_SECOND_STYLE = 5
 
 
 class EditAnswer(Record):
@@ -79,6 +81,24 @@ class EditWriter:
         case = case.model_copy(update={"id": f"edit-{edit.key}", "assertions": signed})
         return test.model_copy(update={"case": case})
 
+    async def write_second_case(self, edit: Edit, claim_id: str, test: EditTest) -> Case | None:
+        """Another message for the assertions on the old words, after the test's own has decided nothing."""
+        assert edit.old is not None and test.case is not None
+        first = test.case
+        claim = state_claim(self.changes.old, edit.old, claim_id, test.was_kind)
+        case = await self.redraft(test, first, claim)
+        if case is None or case.prompt == first.prompt:
+            return None
+        return case.model_copy(update={"id": f"edit-{edit.key}-2", "assertions": first.assertions})
+
+    async def redraft(self, test: EditTest, first: Case, claim: Claim) -> Case | None:
+        reading = Reading((claim,), _name_material(first))
+        return await write_case(self.case_writer(test), reading, claim, _SECOND_STYLE, [first.prompt])
+
+    def doubt_pass(self, assertion: Assertion) -> str | None:
+        """If the assertion can show only that a rule was lost, what to say when it passes."""
+        return None
+
     async def rewrite(self, evidence: Evidence, was: Claim, old: Sequence[Assertion]) -> list[Assertion]:
         """Candidates to replace assertions that the claim's old words called for."""
         (claim,) = evidence.claims
@@ -129,6 +149,12 @@ def find_echo(message: str, assertions: Sequence[Assertion]) -> str | None:
     ]
     given_away = found and len(found) == len(assertions) and all(one.passed for one in found)
     return found[0].quote if given_away else None
+
+
+def _name_material(case: Case) -> Material:
+    return (
+        "repository" if case.repository else "image" if case.image else "files" if case.inputs else "nothing"
+    )
 
 
 def propose_without_a_model(evidence: Evidence) -> list[Assertion]:

@@ -1,7 +1,7 @@
 """Run a version of the skill against its control, until the trials have shown whether it does worse."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
@@ -32,10 +32,14 @@ class Site:
 
 @dataclass(frozen=True)
 class Tally:
-    """Whether each graded trial passed: `whole` on all its assertions, and `each` by assertion."""
+    """Whether each graded trial passed: `whole` on all its assertions, and `each` by assertion.
+
+    `replies` has one reply for each assertion and grade that occurred.
+    """
 
     whole: list[bool]
     each: dict[str, list[bool]]
+    replies: dict[tuple[str, bool], str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{sum(self.whole)} of {len(self.whole)}"
@@ -75,11 +79,13 @@ async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], 
         taken = await site.trials.take(arms[place[1]], len(range(place[0], count, len(sites))), site.spent)
         answered = [trial for trial in taken if trial.answer.output is not None]
         beside = site.beside * any(assertion.judged for assertion in site.assertions)
-        for row in await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside)):
+        rows = await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside))
+        for trial, row in zip(answered, rows, strict=True):
             passes = [grade.passed if grade else None for grade in row[: len(site.assertions)]]
             for assertion, passed in zip(site.assertions, passes, strict=True):
                 if passed is not None:
                     tally.each.setdefault(assertion.fingerprint, []).append(passed)
+                    tally.replies.setdefault((assertion.fingerprint, passed), trial.answer.output or "")
             if False in passes or None not in passes:
                 tally.whole.append(all(passes))
 

@@ -22,11 +22,16 @@ _KEPT_SHARE = 0.75
 
 @dataclass(frozen=True)
 class Difference:
-    """`unfit` means that the old version fails the assertions too. `assertion` is the one that decided."""
+    """`unfit` means that the old version fails the assertions too. `assertion` is the one that decided.
+
+    `before` and `after` are replies that show the finding, if both versions were graded.
+    """
 
     finding: Literal["lost", "kept", "unfit", "unclear", "errored"]
     assertion: Assertion
     evidence: str
+    before: str | None = None
+    after: str | None = None
 
 
 async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_expected: bool) -> Difference:
@@ -46,13 +51,29 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
         graded = [one for one in passing if one.fingerprint in after.each]
         if not graded:
             break
-        found = _weigh(graded, before, after, drop_p)
-        if found.finding != "unclear":
+        found = _weigh(graded, before, after, drop_p, loss_expected)
+        if found.finding != "unclear" or (loss_expected and not _may_decide(graded, before, after)):
             break
     return found
 
 
-def _weigh(assertions: Sequence[Assertion], before: Tally, after: Tally, drop_p: float) -> Difference:
+def _may_decide(assertions: Sequence[Assertion], before: Tally, after: Tally) -> bool:
+    """Whether the trials that are left could still show a loss, or that the rule is kept."""
+    most_old, most_new, drop_p = _LOOKS[-1]
+    for one in assertions:
+        old, new = before.each[one.fingerprint], after.each[one.fingerprint]
+        best_old, best_new = most_old - old.count(False), most_new - new.count(False)
+        if (
+            best_new >= _KEPT_SHARE * most_new
+            or fisher_drop(best_old, most_old, sum(new), most_new) <= drop_p
+        ):
+            return True
+    return False
+
+
+def _weigh(
+    assertions: Sequence[Assertion], before: Tally, after: Tally, drop_p: float, loss_expected: bool
+) -> Difference:
     def chance(assertion: Assertion) -> float:
         old, new = before.each[assertion.fingerprint], after.each[assertion.fingerprint]
         return fisher_drop(sum(old), len(old), sum(new), len(new))
@@ -60,10 +81,14 @@ def _weigh(assertions: Sequence[Assertion], before: Tally, after: Tally, drop_p:
     worst = min(assertions, key=chance)
     old, new = before.each[worst.fingerprint], after.each[worst.fingerprint]
     evidence = f"passed {sum(old)} of {len(old)} trials before, and {sum(new)} of {len(new)} now"
+    passed, failed = (worst.fingerprint, True), (worst.fingerprint, False)
     if new.count(False) >= _LEAST_FAILURES and chance(worst) <= drop_p:
-        return Difference("lost", worst, evidence)
-    kept = sum(new) / len(new) >= min(_KEPT_SHARE, sum(old) / len(old)) and any(new)
-    return Difference("kept" if kept else "unclear", worst, evidence)
+        return Difference("lost", worst, evidence, before.replies[passed], after.replies[failed])
+    # If both versions seldom pass, a rewording is no worse. That does not show a deleted rule to be kept.
+    least = _KEPT_SHARE if loss_expected else min(_KEPT_SHARE, sum(old) / len(old))
+    kept = sum(new) / len(new) >= least and any(new)
+    shown = after.replies[passed if kept else failed]
+    return Difference("kept" if kept else "unclear", worst, evidence, before.replies[passed], shown)
 
 
 async def find_culprits(

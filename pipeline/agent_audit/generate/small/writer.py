@@ -45,6 +45,11 @@ _SIGNS: dict[Material, str] = {
 _ASKS_FIRST = r"\b(?:ask|clarify)\b[^.\n]*\b(?:first|before)\b|\b(?:first|before)\b[^.\n]*\b(?:ask|clarify)\b"
 
 
+def ask_for_brevity(message: str, claims: Sequence[Claim]) -> str:
+    """Unless a rule sets the reply's length, a small model may write on until the output cap."""
+    return message if any(_LENGTH.search(claim.quote) for claim in claims) else f"{message}\n\n{_BRIEFLY}"
+
+
 class SmallWriter(Writer):
     statements_per_call = usual_statements = 40
     situations_per_case = 2
@@ -123,11 +128,9 @@ class SmallWriter(Writer):
         facts = {**facts, "topic": self._name_topic(claims[0])}
         answer = await self.ask("small/case", facts, CaseAnswer, temperature=0.7, omit=omit)
         literals = (one for claim in reading.claims if claim.always for one in find_literals(claim.rule))
-        limited = any(one.checks[0].kind == "word_count" for one in literals)
-        if limited or any(_LENGTH.search(claim.quote) for claim in claims) or not answer.message.strip():
+        if any(one.checks[0].kind == "word_count" for one in literals) or not answer.message.strip():
             return answer
-        # Unless the skill limits its replies itself, a small model may write on until the output cap.
-        return answer.model_copy(update={"message": f"{answer.message.strip()}\n\n{_BRIEFLY}"})
+        return answer.model_copy(update={"message": ask_for_brevity(answer.message.strip(), claims)})
 
     def _name_topic(self, claim: Claim) -> str | None:
         """What a reference file is for, by its first words, for a rule that does not say when it applies."""
