@@ -1,7 +1,7 @@
 """Does a rerun catch a faulty edit, and pass a harmless one?
 
-    python benchmarks/planted.py scripted [SEEDS]    every rule, one edit a rerun, with and without slips
-    python benchmarks/planted.py MODEL FOLDER        five faults share a rerun, as do three rewordings; it resumes
+    python benchmarks/planted.py scripted [SEEDS]          every rule, one edit a rerun, with and without slips
+    python benchmarks/planted.py MODEL FOLDER [SEED...]    five faults share a rerun, as do three rewordings; it resumes
 
 Every skill starts bare, with a default first audit. A fault is caught if the rerun exits 1 and names its words as
 `broke` or `fails`.
@@ -69,23 +69,23 @@ async def measure_scripted(skill: Planted, slips: float, seed: int, most: int | 
     return counts
 
 
-async def measure_shared(services: Services, skill: Planted, work: Path) -> Counter[str]:
+async def measure_shared(services: Services, skill: Planted, work: Path, seed: int) -> Counter[str]:
     """The first audit is accepted, so that the rules which the model never kept do not count as alarms."""
     first, counts = work / "first" / skill.name, Counter[str]()
     if not (first / "refs" / "accepted.json").exists():
         await _audit(services, skill, first)
         reusing = replace(services, options=replace(services.options, reuse=True, baseline=False))
         await accept_edits(reusing, load_skill(first, reusing.options))
-    faults, rewordings = skill.draw(0)
+    faults, rewordings = skill.draw(seed)
     for name, edits in (("faults", faults[:SHARED_FAULTS]), ("rewordings", rewordings[:SHARED_REWORDINGS])):
-        folder, saved = work / name / skill.name, work / f"{skill.name}-{name}.json"
+        folder, saved = work / f"{name}-{seed}" / skill.name, work / f"{skill.name}-{name}-{seed}.json"
         if not saved.exists():
             shutil.copytree(first, folder, dirs_exist_ok=True)
             saved.write_text(
                 (await _audit(services, skill, folder, edits)).model_dump_json(), encoding="utf-8"
             )
         summary = Summary.model_validate_json(saved.read_bytes())
-        print(f"{skill.name}, {name}: exit {summary.exit_code}, {summary.headline}", flush=True)
+        print(f"{skill.name}, seed {seed}, {name}: exit {summary.exit_code}, {summary.headline}", flush=True)
         for edit in edits:
             found = _find(summary, edit)
             print(
@@ -99,7 +99,7 @@ async def measure_shared(services: Services, skill: Planted, work: Path) -> Coun
     return counts
 
 
-async def main(model: str, argument: str) -> None:
+async def main(model: str, argument: str, drawn: Sequence[int]) -> None:
     skills = [Planted.read(path) for path in sorted(SKILLS.glob("*.toml"))]
     if model == "scripted":
         for slips, seeds in ((0.0, 1), (0.1, int(argument or 3))):
@@ -108,9 +108,12 @@ async def main(model: str, argument: str) -> None:
             print(f"Slips {slips:.0%}: {dict(sum(each, Counter[str]())) | most}", flush=True)
         return
     async with open_services(Options(model=model), [], Silent(), os.environ) as services:
-        each = [await measure_shared(services, skill, Path(argument or "runs/planted")) for skill in skills]
+        work = Path(argument or "runs/planted")
+        each = [await measure_shared(services, skill, work, seed) for seed in drawn for skill in skills]
     print(dict(sum(each, Counter[str]())))
 
 
 if __name__ == "__main__":
-    anyio.run(main, "".join(sys.argv[1:2]) or "scripted", "".join(sys.argv[2:3]))
+    anyio.run(
+        main, "".join(sys.argv[1:2]) or "scripted", "".join(sys.argv[2:3]), [*map(int, sys.argv[3:])] or [0]
+    )
