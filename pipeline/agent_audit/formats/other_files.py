@@ -37,8 +37,8 @@ def read_other_files(folder: Path, skill: Skill, known: Collection[Path]) -> lis
 def _list_candidates(folder: Path, depth: int = 0) -> Iterator[Path]:
     if is_case_folder(folder, depth) or depth > MAX_FOLDER_DEPTH:
         return
-    for suffix in _SUFFIXES:
-        yield from (file for file in list_files(folder, f"*{suffix}") if _may_be_tests(file, depth))
+    files = list_files(folder, *(f"*{suffix}" for suffix in _SUFFIXES))
+    yield from (file for file in files if _may_be_tests(file, depth))
     for entry in filter(layout.is_folder, layout.list_folder(folder)):
         if not (entry.is_symlink() or layout.is_litter(entry) or _NOT_TESTS.fullmatch(entry.name)):
             yield from _list_candidates(entry, depth + 1)

@@ -113,11 +113,13 @@ def require_inside(path: Path, folder: Path) -> Path:
     return path
 
 
-def list_files(folder: Path, pattern: str) -> list[Path]:
-    """The files in `folder` whose lower-case names match. None may link outside its parent."""
+def list_files(folder: Path, *patterns: str) -> list[Path]:
+    """The files in `folder` whose lower-case names match, pattern by pattern. None may link outside its parent."""
+    entries = layout.list_folder(folder)
     return [
         require_inside(entry, folder.parent)
-        for entry in layout.list_folder(folder)
+        for pattern in patterns
+        for entry in entries
         if fnmatchcase(entry.name.lower(), pattern)
         and not (layout.is_litter(entry) or layout.is_folder(entry))
     ]
