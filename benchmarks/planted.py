@@ -4,7 +4,7 @@
     python benchmarks/planted.py MODEL FOLDER [SEED...]    five faults share a rerun, as do three rewordings; it resumes
 
 Every skill starts bare, with a default first audit. A fault is caught if the rerun exits 1 and names its words as
-`broke` or `fails`.
+`broke` or `fails`. A harmless edit is an alarm if its rerun does not exit 0, whichever edit or rule was the cause.
 """
 
 import os
@@ -94,8 +94,7 @@ async def measure_shared(services: Services, skill: Planted, work: Path, seed: i
             counts[name] += 1
             counts["caught"] += edit.faulty and _is_caught(summary, edit)
             counts["unverified faults"] += edit.faulty and all(one.outcome == "unverified" for one in found)
-            counts["alarms"] += not edit.faulty and any(one.blocking for one in found)
-        counts["harmless reruns that did not exit 0"] += name == "rewordings" and summary.exit_code != 0
+            counts["alarms"] += not edit.faulty and summary.exit_code != 0
     return counts
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agent_audit.audit.context import Context
+from agent_audit.audit.flaky_failures import mark_accepted
 from agent_audit.audit.plan import CasePlan
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
@@ -103,4 +104,4 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
         trials=trials.all,
         scorecards=cards,
     )
-    return mark_changes(result, grader.history, grader.stale)
+    return await mark_accepted(context, mark_changes(result, grader.history, grader.stale), trials)

@@ -45,6 +45,7 @@ def _show_replies(trials: CaseTrials) -> dict[str, Any]:
 @dataclass(frozen=True)
 class EditTrial:
     context: Context
+    writer: EditWriter
     changes: Changes
     edit: Edit
     listed: EditResult
@@ -56,7 +57,7 @@ class EditTrial:
         if settled := self._settle_without_a_test(stored):
             return settled, None
         try:
-            test = known or await self._writer.write_test(self.edit, self.listed.id)
+            test = known or await self.writer.write_test(self.edit, self.listed.id)
             if not test.was_rule and not test.is_rule:
                 return self._end("no-rule", "it orders nothing"), test
             trial = replace(self, listed=self.listed.model_copy(update={"same_meaning": test.same_meaning}))
@@ -65,10 +66,6 @@ class EditTrial:
             return await trial._try(test, test.case)
         except (CallError, AuditError) as error:
             return self._end("unverified", f"it could not be tested: {error}"), None
-
-    @property
-    def _writer(self) -> EditWriter:
-        return self.context.services.choose_edit_writer(self.context.writer, self.changes)
 
     def _settle_without_a_test(self, stored: Sequence[CaseResult]) -> EditResult | None:
         edit, path = self.edit, PurePosixPath(self.edit.file)
@@ -138,7 +135,7 @@ class EditTrial:
         first, found = await self._try_old_words(test, trials)
         if first.outcome != "unverified" or found.finding in ("errored", "lost"):
             return first, test, trials
-        case = await self._writer.write_second_case(self.edit, self.listed.id, test)
+        case = await self.writer.write_second_case(self.edit, self.listed.id, test)
         if case is None or why_not_testable(self.context, case):
             return first, test, trials
         retest, retrials = test.model_copy(update={"case": case}), self.context.open_trials(case)
@@ -179,7 +176,7 @@ class EditTrial:
             return "only the small judge says that it is still kept"
         if find_echo(site.case.prompt, site.assertions):
             return "its test's message gives the answer away"
-        return self._writer.doubt_pass(assertion)
+        return self.writer.doubt_pass(assertion)
 
     async def _try_new_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, EditTest]:
         assert self.edit.new is not None

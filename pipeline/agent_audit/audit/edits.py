@@ -31,6 +31,7 @@ async def try_edits(context: Context, changes: Changes, findings: Findings) -> F
             }
             broke[edit] = first.model_copy(update=more)
     known = load_edit_tests(context.loaded.paths.runs)
+    writer = context.services.choose_edit_writer(context.writer, changes)
     tests: dict[str, EditTest] = {}
     done = 0
 
@@ -39,7 +40,7 @@ async def try_edits(context: Context, changes: Changes, findings: Findings) -> F
         context.progress.show("Testing edits", done, len(listed))
         result = broke.get(edit)
         if result is None:
-            result, test = await EditTrial(context, changes, edit, listed[edit]).run(
+            result, test = await EditTrial(context, writer, changes, edit, listed[edit]).run(
                 known.get(edit.key), findings.results
             )
             # A test that decided nothing is written anew next time.
@@ -61,10 +62,10 @@ def _list_failures(
     for result in results:
         for one in result.assertions:
             is_ours = one.assertion in result.case.assertions
-            if one.outcome == "failed" and is_ours and not context.grader.history.never_passed(one.key):
-                failures.setdefault((result.case.id, result.case.claim_of(one.assertion)), (result, []))[
-                    1
-                ].append(one)
+            is_known = one.accepted or context.grader.history.never_passed(one.key)
+            if one.outcome == "failed" and is_ours and not is_known:
+                place = (result.case.id, result.case.claim_of(one.assertion))
+                failures.setdefault(place, (result, []))[1].append(one)
     return list(failures.values())
 
 

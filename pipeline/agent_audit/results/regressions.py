@@ -16,10 +16,14 @@ from agent_audit.text.data import load_json
 
 @dataclass(frozen=True)
 class History:
-    """`other_model` names whose results exist but cannot be compared with this target's."""
+    """`other_model` names whose results exist but cannot be compared with this target's.
+
+    `flaky_at_accept` holds the keys that are flaky in the accepted file, whatever they have done since.
+    """
 
     last: LastResults
     other_model: str | None = None
+    flaky_at_accept: Collection[str] = ()
 
     def passed_before(self, key: str) -> bool:
         decided = self.last.results.get(key)
@@ -65,7 +69,8 @@ def read_history(
             else {"results": lapsed}
         )
         last = last.model_copy(update={**news, "accepted": mark})
-    return History(last, f"{other.model} ({other.runner} runner)" if other else None)
+    flaky = {key for key, one in accepted.results.items() if one.flaky} if accepted else ()
+    return History(last, f"{other.model} ({other.runner} runner)" if other else None, flaky)
 
 
 def recall_history(history: History, results: Sequence[CaseResult]) -> History:

@@ -57,6 +57,13 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
     return found
 
 
+async def was_mostly_failing(judge: Judge, site: Site, changes: Changes) -> bool:
+    """Whether the old version fails more than half of the trials that a comparison may give it."""
+    most = _LOOKS[-1][0]
+    (tally,) = await sample_arms(judge, [site], [Arm(BEFORE, changes.old, cached=True)], most)
+    return tally.whole.count(False) > most / 2
+
+
 def _may_decide(assertions: Sequence[Assertion], before: Tally, after: Tally) -> bool:
     """Whether the trials that are left could still show a loss, or that the rule is kept."""
     most_old, most_new, drop_p = _LOOKS[-1]

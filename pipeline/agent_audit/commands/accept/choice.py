@@ -89,9 +89,12 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
         if (test := tests.get(edit.key)) and test.is_rule and test.case:
             yield f"  its test would join the suite: {shorten(test.case.prompt, 120)}"
     for result, one in graded:
-        is_new = one.outcome == "failed" and not one.accepted and one.key not in rewritten
-        if is_new and choice.takes_failure(result, one):
+        if one.accepted or one.key in rewritten or not choice.takes_failure(result, one):
+            continue
+        if one.outcome == "failed":
             yield f"case {result.case.id}: this failure would be accepted: {one.assertion.text}"
+        elif one.outcome == "flaky" and one.dropped is None:
+            yield f"case {result.case.id}: this would be accepted, though it is flaky: {one.assertion.text}"
     if left := [one.id for edit, one in choice.edits.items() if edit not in choice.taken]:
         yield f"Left as they are: {shorten(', '.join(left), 300)}"
     if run is None:

@@ -49,7 +49,7 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
         context, version = _move_on(context, left)
         graded, said = await _run_suite(context)
         results = [_accept_failures(result, choice, refused) for result in graded]
-        last = advance(context.grader.history, results)
+        last = _accept_flaky(advance(context.grader.history, results), results, choice)
         if any(result.verdict in ("passed", "failed", "pending") for result in results):
             last = _save_accepted(context.loaded, version, last, results)
             said += Remarks(changes=(f"Saved in {near(loaded.paths.accepted.parent)}. Commit that folder.",))
@@ -117,6 +117,18 @@ def _accept_failures(result: CaseResult, choice: Choice, refused: Collection[str
         for one in result.assertions
     )
     return result.model_copy(update={"assertions": tuple(marked)})
+
+
+def _accept_flaky(last: LastResults, results: Sequence[CaseResult], choice: Choice) -> LastResults:
+    """An assertion that failed in its last run, and is flaky in this one, is saved as flaky."""
+    flaky = {
+        one.key: replace(before, state="passed", flaky=True, lost=False)
+        for result in results
+        for one in result.assertions
+        if one.outcome == "flaky" and choice.takes_failure(result, one)
+        if (before := last.results.get(one.key)) and before.state in ("failed", "regressed")
+    }
+    return last.model_copy(update={"results": last.results | flaky})
 
 
 def _save_accepted(
