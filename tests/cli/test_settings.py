@@ -48,3 +48,15 @@ def test_a_bad_setting_is_named(skill, content, mentions):
     (skill.parent / "agent-audit.toml").write_text(content)
     result = cli("run", skill, "--mock")
     assert result.code == 2 and "agent-audit.toml" in result.err and mentions in result.err
+
+
+@pytest.mark.parametrize("command", ["run", "accept", "fix", "trim"])
+def test_mock_sets_aside_the_files_models_in_every_command(skill, command):
+    with Server(text("ok")) as server:
+        (skill.parent / "agent-audit.toml").write_text(
+            f'model = "openai:m"\njudge = "openai:j"\nbase-url = "{server.openai_url}"'
+        )
+        cli("run", skill, "--mock")
+        assert cli(command, skill, "--mock").code == cli(command, skill, "--model", "mock").code
+        assert not server.requests
+    assert "name different models" in cli(command, skill, "--mock", "--model", "local").err

@@ -1,6 +1,5 @@
 """`agent-audit run`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from agent_audit.cli.grouped import RunCommand
 )
 @json_flag
 @model_flags
-@click.option("--mock", is_flag=True, help="The same as --model mock.")
 @home_flags
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Run only this case. May be repeated.")
 @click.option("--image", type=PATH, metavar="FILE", help="Use this image, and do not search for one.")
@@ -61,7 +59,7 @@ from agent_audit.cli.grouped import RunCommand
 @click.option("--changed-since", metavar="REF", help="Take only the skills changed since this git ref.")
 @click.option("--shard", metavar="I/N", help="Take only this share of the skills. See `merge`.")
 @click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and slow.")
-def command(paths: tuple[Path, ...], mock: bool, as_json: bool, dry_run: bool, **flags: Any) -> None:
+def command(paths: tuple[Path, ...], as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Audit a skill, writing its tests if it has none.
 
     PATH is a skill folder, a SKILL.md, an agent file, a folder of them, a task file or a promptfoo config.
@@ -70,12 +68,7 @@ def command(paths: tuple[Path, ...], mock: bool, as_json: bool, dry_run: bool, *
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.run import Selection
 
-    if mock and flags["model"] not in (None, "mock"):
-        raise click.UsageError("--mock and --model name different models. Drop one of them.")
     selection = Selection(paths, flags.pop("changed_since"), flags.pop("shard"))
     flags["rubric"] = flags["rubric"] == "default" or flags["rubric"] or False
     options = read_options(flags, paths)
-    if mock:
-        named = {name: flags[name] for name in ("writer", "judge", "base_url", "runner")}
-        options = replace(options, model="mock", **named)
     raise click.exceptions.Exit(carry_out(selection, options, as_json=as_json, dry_run=dry_run))

@@ -48,6 +48,11 @@ def read_options(flags: Mapping[str, Any], paths: Sequence[Path]) -> Options:
         values[name] = value if name == flag else not value
         if context.get_parameter_source(flag) is not ParameterSource.DEFAULT:
             given.add(name)
+    if values.pop("mock", False):
+        if values["model"] not in (None, "mock"):
+            raise click.UsageError("--mock and --model name different models. Drop one of them.")
+        values["model"] = "mock"
+        given |= {"model", "writer", "judge", "base_url", "runner"}
     if found := _find_settings(Path.cwd()):
         settings = _check(*found, trusted=not _belongs_to_a_skill(found[0], paths))
         # The file's server and helpers go with the file's model, not with one named on the command line.
