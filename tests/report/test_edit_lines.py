@@ -2,6 +2,7 @@ import pytest
 
 from agent_audit.records.edit import EditResult
 from agent_audit.report.edits import detail_edit
+from agent_audit.report.status import spell_counts
 
 FILLER = "Thank you for writing to us about this. " * 8
 
@@ -33,3 +34,7 @@ def test_without_the_edited_words_they_are_shown_where_they_part():
 def test_a_reply_that_ends_before_the_other_has_the_words_shows_its_end():
     before, after = replies_shown("Name the hotline.", None, f"{FILLER * 2}Use the hotline.", f"{FILLER}Bye.")
     assert "Use the hotline." in before and "Bye." in after
+
+
+def test_a_verb_agrees_with_its_count():
+    assert spell_counts([("fails", 2), ("holds", 1), ("kept", 1200)]) == "2 fail, 1 holds, 1,200 kept"

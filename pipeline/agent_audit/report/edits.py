@@ -9,6 +9,7 @@ from typing import TypeVar, get_args
 
 from agent_audit.records.edit import EditOutcome, EditResult
 from agent_audit.records.summary import Summary
+from agent_audit.report.status import spell_counts
 from agent_audit.text.phrases import count_of, name_cases, shorten
 from agent_audit.text.words import split_words
 
@@ -37,7 +38,7 @@ def tally_outcomes(edits: Iterable[EditResult]) -> Counter[str]:
 
 
 def count_outcomes(edits: Iterable[EditResult]) -> str:
-    return ", ".join(f"{number:,} {outcome}" for outcome, number in tally_outcomes(edits).items())
+    return spell_counts(tally_outcomes(edits).items())
 
 
 def describe_edits(summary: Summary) -> Iterator[str]:

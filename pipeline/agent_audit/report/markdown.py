@@ -12,7 +12,7 @@ from agent_audit.report.items import Item, list_edit_items, list_other_items
 from agent_audit.report.left_out import LeftOut
 from agent_audit.report.markdown_text import as_block, as_code, as_list, as_prose, fit_comment, fold
 from agent_audit.report.places import name_from_root
-from agent_audit.report.status import claim_status, count_claims, run_status
+from agent_audit.report.status import claim_status, count_claims, run_status, spell_counts
 from agent_audit.report.wording import describe_cost, describe_labels, describe_measures
 from agent_audit.text.phrases import count_of
 
@@ -125,7 +125,7 @@ def _head(item: Item) -> str:
 
 def _claims(run: Run) -> str:
     claims = sorted(run.summary.claims, key=lambda c: (c.holds is not False, c.file or "", c.line or 0))
-    counts = ", ".join(f"{n} {word}" for word, n in count_claims(claims))
+    counts = spell_counts(count_claims(claims))
     lines = [
         f"**{claim_status(claim)}** {as_code(claim.current_words or claim.quote, 160)}"
         + (f" at {as_code(f'{claim.file}:{claim.line}')}" if claim.file and claim.line else "")

@@ -32,6 +32,7 @@ CLAIM_MEANINGS = {
     "holds": "Its assertions pass. Whether they would notice its loss was not tried.",
     "guarded": "Its assertions pass, and fail when the rule is deleted.",
 }
+_PLURAL_VERBS = {"holds": "hold", "fails": "fail"}
 
 
 def run_status(result: "Summary | Member | Collection") -> str:
@@ -51,6 +52,11 @@ def count_claims(claims: Iterable[ClaimResult]) -> list[tuple[str, int]]:
     """The statuses that occur, worst first."""
     counts = Counter(map(claim_status, claims))
     return [(word, counts[word]) for word in CLAIM_MEANINGS if counts[word]]
+
+
+def spell_counts(counts: Iterable[tuple[str, int]]) -> str:
+    """Such as "1 fails, 2 hold, 3 kept"."""
+    return ", ".join(f"{n:,} {word if n == 1 else _PLURAL_VERBS.get(word, word)}" for word, n in counts)
 
 
 def assertion_status(one: AssertionResult) -> str:

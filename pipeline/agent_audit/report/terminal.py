@@ -15,7 +15,7 @@ from agent_audit.report.commands import Commands
 from agent_audit.report.edits import count_outcomes, describe_edits, outline_edit, sort_edits
 from agent_audit.report.items import Item, list_edit_items, list_next_steps, list_other_items
 from agent_audit.report.plain import join_blocks, near, printable
-from agent_audit.report.status import claim_status, count_claims, run_status
+from agent_audit.report.status import claim_status, count_claims, run_status, spell_counts
 from agent_audit.report.wording import describe_cost, describe_labels, describe_measures
 from agent_audit.text.phrases import count_of, shorten
 
@@ -164,7 +164,7 @@ def _question_lines(summary: Summary) -> Iterator[str]:
 def _claim_lines(summary: Summary, *, in_full: bool) -> list[str]:
     """A row for each claim while they are few, and otherwise their counts."""
     if summary.claims and (len(summary.claims) > _MOST_CLAIMS or not in_full):
-        return [f"Claims: {', '.join(f'{n:,} {word}' for word, n in count_claims(summary.claims))}."]
+        return [f"Claims: {spell_counts(count_claims(summary.claims))}."]
     rows = [
         (
             claim_status(claim),
