@@ -142,3 +142,12 @@ def test_a_stale_claim_never_holds(tmp_path):
     case = {"prompt": "hi", "claim": "gone", "assertions": [{"check": {"kind": "contains", "value": "Fine"}}]}
     _, found, _ = run(write_skill(tmp_path, "Say ok.", claims=claims, evals=[case]))
     assert (found["gone"]["stale"], found["gone"]["holds"]) == (True, None)
+
+
+@pytest.mark.parametrize("names", [["walkers"], ["walkers", "riders"]])
+def test_the_writer_is_not_asked_to_pad_a_single_rule_or_an_unmet_one(tmp_path, names):
+    skill = write_skill(tmp_path, "\n".join(f"- Give {name} a map." for name in names))
+    claims = picks(**{name: {"scope": "always"} for name in names})
+    asked = calls(run(skill, claims=claims)[2], "assertions")[0]
+    assert ("to make up the number" in prompt_of(asked)) == (len(names) > 1)
+    assert asked["response_format"]["json_schema"]["schema"]["properties"]["assertions"]["minItems"] == 0

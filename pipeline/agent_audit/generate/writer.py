@@ -189,6 +189,7 @@ class Writer:
             "present": [assertion.text for assertion in present],
             "suggested": [one.text for one in self._guess_checks(evidence)] if self.rules.changed else [],
             "house_rules": self.rules.text,
+            "usual_rules": not self.rules.changed,
             "least": least,
             "most": max(least, self.rules.most - len(present)),
             "has_tools": self.has_tools,
@@ -205,7 +206,9 @@ class Writer:
         return self.model.profile.mock and is_spelt_out(assertion, claims)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
-        return await self.ask("assertions", facts, AssertionsAnswer, temperature=0.2)
+        """If every rule is unmet, the right list is empty."""
+        sizes = {"assertions": (0, 20)}
+        return await self.ask("assertions", facts, AssertionsAnswer, temperature=0.2, sizes=sizes)
 
     async def vet(self, assertion: Assertion, rule: str, message: str, reply: str | None) -> FairnessAnswer:
         """Ask whether a failure of the assertion would be the skill's fault."""
