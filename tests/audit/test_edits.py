@@ -212,6 +212,21 @@ def test_a_regression_that_the_old_version_cannot_confirm_says_what_it_rests_on(
     with Server(scripted(trial=lambda system, prompt: "No idea.")) as server:
         (found,) = audit(skill, server).summary["edits"]
     assert found["outcome"] == "broke" and found["reason"].startswith("it passed in an earlier run")
+    assert found["before"] is None
+
+
+def test_a_regression_of_a_rule_that_was_seldom_kept_shows_an_old_reply_that_kept_it(skill):
+    edit(skill, "level 3", "level 4")
+    (skill / "run" / ".cache.sqlite").unlink()
+    keeps = iter([False, True])
+
+    def seldom(system, prompt):
+        return "No idea." if "level 3" in system and not next(keeps, False) else obey(system, prompt)
+
+    with Server(scripted(trial=seldom)) as server:
+        (found,) = audit(skill, server, "--concurrency", "1").summary["edits"]
+    assert found["reason"].startswith("it passed in an earlier run")
+    assert "level 3" in found["before"] and "level 4" in found["after"]
 
 
 def test_a_fresh_clone_is_gated_by_since_until_the_edit_is_accepted(skill, server, tmp_path):

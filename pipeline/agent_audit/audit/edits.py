@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.edit_trial import EditTrial, describe_difference
@@ -13,6 +14,7 @@ from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.results.edits import list_edits
 from agent_audit.skill.edits import Changes, Edit
 from agent_audit.store.edit_tests import load_edit_tests, save_edit_tests
+from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.compare_arms import Site
 from agent_audit.variants.old_and_new import Difference, compare_versions, find_culprits
 
@@ -90,14 +92,26 @@ async def _trace(
     if difference.finding == "lost":
         site = replace(site, assertions=(difference.assertion,))
         culprits = await find_culprits(judge, site, changes, own)
+        shown = describe_difference(trials, difference)
     else:
-        regressed = next(one for one in failed if one.regressed)
-        evidence = f"it passed in an earlier run, and fails now: {regressed.evidence}"
-        culprits, difference = own, Difference("lost", regressed.assertion, evidence)
-    facts = describe_difference(trials, difference) | {
+        culprits, shown = own, _describe_regression(trials, difference, failed)
+    facts = shown | {
         "outcome": "broke",
         "blocking": True,
         "cases": (case.id,),
         "broke_claims": (claim,) if claim else (),
     }
     return {edit: listed[edit].model_copy(update=facts) for edit in culprits}
+
+
+def _describe_regression(
+    trials: CaseTrials, tried: Difference, failed: Sequence[AssertionResult]
+) -> dict[str, Any]:
+    """A loss that only an earlier run shows. An old reply is shown only if it passes the assertion."""
+    regressed = {one.assertion.fingerprint: one for one in failed if one.regressed}
+    same = regressed.get(tried.assertion.fingerprint)
+    one = same or next(iter(regressed.values()))
+    evidence = f"it passed in an earlier run, and fails now: {one.evidence}"
+    difference = Difference("lost", one.assertion, evidence, tried.before if same else None)
+    shown = describe_difference(trials, difference)
+    return shown if difference.before is not None else shown | {"before": None}
