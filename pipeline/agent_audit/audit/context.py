@@ -12,6 +12,7 @@ from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
 from agent_audit.audit.suite_file import SuiteFile
+from agent_audit.changes.claims import follow_claims
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader
 from agent_audit.models.scheduler import Meter
@@ -24,7 +25,6 @@ from agent_audit.records.suite import Case
 from agent_audit.records.trial import Trial
 from agent_audit.results.regressions import read_history
 from agent_audit.skill.excerpt import find_unseen_files
-from agent_audit.skill.locate import locate_claims
 from agent_audit.store.cache import Cache
 from agent_audit.store.kept_files import adopt_files
 from agent_audit.store.reviews import read_reviews
@@ -63,7 +63,7 @@ class Context:
         return self.suite.current
 
     def locate_claims(self) -> list[LocatedClaim]:
-        return locate_claims(self.loaded.skill, self.loaded.suite.claims, self.loaded.changes)
+        return follow_claims(self.loaded.skill, self.loaded.suite.claims, self.loaded.changes)
 
     def open_trials(self, case: Case, known: Sequence[Trial] = ()) -> CaseTrials:
         """Raises `AuditError` if an input of the case is missing."""
@@ -118,7 +118,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
     ):
         meter = open_meter(folder)
         writer = services.choose_writer(loaded, meter)
-        located = locate_claims(skill, loaded.suite.claims, loaded.changes)
+        located = follow_claims(skill, loaded.suite.claims, loaded.changes)
         unseen = find_unseen_files(skill, target.profile) if located else frozenset()
         grader = Grader(
             judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),

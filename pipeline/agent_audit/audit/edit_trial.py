@@ -7,28 +7,28 @@ from typing import Any
 
 from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
+from agent_audit.changes.edit_tests import EditWriter, find_echo, state_claim
+from agent_audit.changes.find import Difference, Edit
+from agent_audit.changes.old_and_new import BEFORE, Contrast, compare_versions, find_culprits
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
-from agent_audit.generate.edit_tests import EditWriter, find_echo, state_claim
 from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import sign
 from agent_audit.records.call import CallError
 from agent_audit.records.edit import EditOutcome, EditResult, EditTest
 from agent_audit.records.result import SKILL, CaseResult
 from agent_audit.records.suite import Assertion, Case
-from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.layout import is_document
 from agent_audit.text.phrases import name_cases
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.variants.compare_arms import Site
-from agent_audit.variants.old_and_new import BEFORE, Difference, compare_versions, find_culprits
 
 _DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".xml", ".html", ".css", ".j2")
 _SHOWN_CHARS = 4000
 
 
-def describe_difference(trials: CaseTrials, difference: Difference) -> dict[str, Any]:
+def describe_difference(trials: CaseTrials, difference: Contrast) -> dict[str, Any]:
     """The fields of an `EditResult` that show what was tried."""
     telling = {"before": difference.before, "after": difference.after}
     replies = {name: reply[:_SHOWN_CHARS] for name, reply in telling.items() if reply is not None}
@@ -46,7 +46,7 @@ def _show_replies(trials: CaseTrials) -> dict[str, Any]:
 class EditTrial:
     context: Context
     writer: EditWriter
-    changes: Changes
+    changes: Difference
     edit: Edit
     listed: EditResult
 
@@ -146,7 +146,7 @@ class EditTrial:
             return second, retest, retrials
         return first, test, trials
 
-    async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, Difference]:
+    async def _try_old_words(self, test: EditTest, trials: CaseTrials) -> tuple[EditResult, Contrast]:
         assert self.edit.old is not None
         case, judge, expected = trials.job.case, self.context.grader.judge, not test.same_meaning
         rule = sign(restate(state_claim(self.changes.old, self.edit.old, self.listed.id, test.was_kind)))

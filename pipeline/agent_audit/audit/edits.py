@@ -7,19 +7,19 @@ from typing import Any
 from agent_audit.audit.context import Context
 from agent_audit.audit.edit_trial import EditTrial, describe_difference
 from agent_audit.audit.record import Findings
+from agent_audit.changes.find import Difference, Edit
+from agent_audit.changes.listing import list_edits
+from agent_audit.changes.old_and_new import Contrast, compare_versions, find_culprits
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.records.edit import EditResult, EditTest
 from agent_audit.records.result import SKILL, AssertionResult, CaseResult
-from agent_audit.results.edits import list_edits
-from agent_audit.skill.edits import Changes, Edit
 from agent_audit.store.edit_tests import load_edit_tests, save_edit_tests
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.compare_arms import Site
-from agent_audit.variants.old_and_new import Difference, compare_versions, find_culprits
 
 
-async def try_edits(context: Context, changes: Changes, findings: Findings) -> Findings:
+async def try_edits(context: Context, changes: Difference, findings: Findings) -> Findings:
     listed = dict(zip(changes.edits, list_edits(changes, context.loaded.suite.claims), strict=True))
     broke: dict[Edit, EditResult] = {}
     for found in await map_ordered(
@@ -73,7 +73,7 @@ def _list_failures(
 
 async def _trace(
     context: Context,
-    changes: Changes,
+    changes: Difference,
     listed: Mapping[Edit, EditResult],
     result: CaseResult,
     failed: Sequence[AssertionResult],
@@ -105,13 +105,13 @@ async def _trace(
 
 
 def _describe_regression(
-    trials: CaseTrials, tried: Difference, failed: Sequence[AssertionResult]
+    trials: CaseTrials, tried: Contrast, failed: Sequence[AssertionResult]
 ) -> dict[str, Any]:
     """A loss that only an earlier run shows. An old reply is shown only if it passes the assertion."""
     regressed = {one.assertion.fingerprint: one for one in failed if one.regressed}
     same = regressed.get(tried.assertion.fingerprint)
     one = same or next(iter(regressed.values()))
     evidence = f"it passed in an earlier run, and fails now: {one.evidence}"
-    difference = Difference("lost", one.assertion, evidence, tried.before if same else None)
+    difference = Contrast("lost", one.assertion, evidence, tried.before if same else None)
     shown = describe_difference(trials, difference)
     return shown if difference.before is not None else shown | {"before": None}

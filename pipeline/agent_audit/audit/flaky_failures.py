@@ -2,10 +2,10 @@
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.load import edits_to_test
+from agent_audit.changes.old_and_new import was_mostly_failing
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.compare_arms import Site
-from agent_audit.variants.old_and_new import was_mostly_failing
 
 
 async def mark_accepted(context: Context, result: CaseResult, trials: CaseTrials) -> CaseResult:

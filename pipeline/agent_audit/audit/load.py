@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent_audit.audit.earlier import find_edits
+from agent_audit.changes.earlier import find_edits
+from agent_audit.changes.find import Difference, Edit
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
@@ -16,7 +17,6 @@ from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
 from agent_audit.results.regressions import read_accepted
-from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
 from agent_audit.store.paths import SkillPaths, find_paths, name_folder
@@ -45,7 +45,7 @@ class LoadedSkill:
     rubric: Rubric | None = None
     scores_all: bool = False
     linted: bool = True
-    changes: Changes | None = None
+    changes: Difference | None = None
     config: str | None = None
 
     def is_scored(self, case: Case) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent_audit.audit.load import LoadedSkill, select_cases
+from agent_audit.changes.claims import follow_claims
 from agent_audit.generate.groups import cover_claims, group_claims
 from agent_audit.generate.scope import Scope, read_scope
 from agent_audit.generate.writer import Writer, name_setting
@@ -14,7 +15,6 @@ from agent_audit.records.result import BASELINE, SKILL
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.suite import Case, Claim
 from agent_audit.skill.excerpt import find_unseen_files
-from agent_audit.skill.locate import locate_claims
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import hold_place
 from agent_audit.trials.case_trials import Arm
@@ -94,7 +94,7 @@ def wants_new_cases(loaded: LoadedSkill, options: Options) -> bool:
 
 def find_open_claims(loaded: LoadedSkill, claims: Sequence[Claim], scope: Scope | None) -> list[Claim]:
     """Those that still stand in the skill, within the scope."""
-    located = locate_claims(loaded.skill, claims, loaded.changes)
+    located = follow_claims(loaded.skill, claims, loaded.changes)
     return [
         one.claim for one in located if not one.stale and any(map((scope or Scope()).includes, one.places))
     ]

@@ -11,6 +11,7 @@ from agent_audit.audit.context import Context
 from agent_audit.audit.coverage import add_coverage
 from agent_audit.audit.flags import list_flags
 from agent_audit.audit.not_run import list_not_run
+from agent_audit.changes.listing import list_edits
 from agent_audit.records.call import label_models
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
@@ -23,7 +24,6 @@ from agent_audit.records.suite import Case, CaseId
 from agent_audit.records.summary import Summary, Triggers
 from agent_audit.report.html import render_report
 from agent_audit.results.claims import describe_claim
-from agent_audit.results.edits import list_edits
 from agent_audit.results.summary import summarise
 from agent_audit.store.runs import write_run
 

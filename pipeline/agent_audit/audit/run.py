@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
-from agent_audit.audit.earlier import save_version
 from agent_audit.audit.estimate import Estimate, find_excess
 from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.new_cases import extend_suite
@@ -12,6 +11,7 @@ from agent_audit.audit.plan import AuditPlan, plan_audit
 from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
 from agent_audit.audit.triggers import NEEDS_AGENT, can_test_triggers, measure_triggers, read_queries
+from agent_audit.changes.earlier import save_version
 from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import CallError
 from agent_audit.records.remarks import Remarks, note, stop

@@ -9,6 +9,7 @@ import anyio
 
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import settle_resume
+from agent_audit.changes.find import Difference
 from agent_audit.errors import AuditError
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.judge import Judge
@@ -18,13 +19,12 @@ from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import Model, Profile
 from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
 from agent_audit.records.progress import Progress
-from agent_audit.skill.edits import Changes
 from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.store.cache import Cache
 from agent_audit.targets.select import Backends, choose_backends
 
 if TYPE_CHECKING:
-    from agent_audit.generate.edit_tests import EditWriter
+    from agent_audit.changes.edit_tests import EditWriter
 
 # A batch is only worth its wait if it holds many requests.
 _BATCH_CONCURRENCY = 5000
@@ -46,9 +46,9 @@ class Services:
         rules = AssertionRules.read(loaded.suite.assertions_doc)
         return kind(self._ask(self.backends.writer, meter), loaded.skill, self.backends.target.profile, rules)
 
-    def choose_edit_writer(self, writer: Writer, changes: Changes) -> "EditWriter":
-        from agent_audit.generate.edit_tests import EditWriter
-        from agent_audit.generate.small.edit_tests import SmallEditWriter
+    def choose_edit_writer(self, writer: Writer, changes: Difference) -> "EditWriter":
+        from agent_audit.changes.edit_tests import EditWriter
+        from agent_audit.changes.small_edit_tests import SmallEditWriter
 
         return (SmallEditWriter if self.backends.writer.profile.small else EditWriter)(writer, changes)
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from agent_audit.changes.diff import EarlierVersion, compare, earlier_from_run, earlier_from_standing
 from agent_audit.errors import AuditError
 from agent_audit.records.diff import Diff
 from agent_audit.records.last_results import LastResults, RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
-from agent_audit.results.diff import EarlierVersion, compare, earlier_from_run, earlier_from_standing
 from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill

@@ -10,6 +10,7 @@ from agent_audit.audit.mutants import report_errors
 from agent_audit.audit.plan import plan_case
 from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
+from agent_audit.changes.find import find_changes
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
@@ -24,7 +25,6 @@ from agent_audit.records.run import Run
 from agent_audit.records.suite import Case, CaseId
 from agent_audit.results.claims import Tests, find_holding
 from agent_audit.results.regressions import recall_history
-from agent_audit.skill.edits import find_changes
 from agent_audit.skill.versions import restore
 from agent_audit.targets.select import Backends
 from agent_audit.trials.case_trials import Arm, CaseTrials

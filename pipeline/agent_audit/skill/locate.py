@@ -3,22 +3,21 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from unicodedata import normalize
 
 from agent_audit.records.result import LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
-from agent_audit.skill.edits import LIKENESS_ELSEWHERE, Changes, Edit
 from agent_audit.skill.statements import prose_files, split_statements
-from agent_audit.text.likeness import Likeness
+from agent_audit.text.likeness import LIKENESS_ELSEWHERE, Likeness
 
 _WORD = re.compile(r"[^\s*_`>]+")
 # Emphasis and indentation can make the words in a file longer than their quote.
 _STRETCH = 4
 
 
-class _Index:
+class WordIndex:
     """Where each word of a skill stands, so that a quote is sought only around its rarest word."""
 
     def __init__(self, skill: Skill, claims: Sequence[Claim]) -> None:
@@ -86,27 +85,24 @@ def _fold(word: str) -> str:
 
 
 def locate_claims(
-    skill: Skill, claims: Sequence[Claim], changes: Changes | None = None
+    skill: Skill, claims: Sequence[Claim], edited: Mapping[str, Sequence[Place]] | None = None
 ) -> list[LocatedClaim]:
-    """A claim whose words are gone is stale, and stands where `changes` says that they went.
+    """A claim whose words are gone is stale, and stands where they went.
 
+    `edited` names the claims whose words were edited, each with the places of its rewordings.
     If that is not known, it is tied to a statement that is much like them, or to none.
     """
     if not claims:
         return []
-    index, touched = _Index(skill, claims), link_claims(changes, claims) if changes else {}
+    index, edited = WordIndex(skill, claims), edited or {}
     located, lost = [], []
     for claim in claims:
         places = [place for words in (claim.quote, *claim.also) for place in index.find(claim, words)]
-        edits = touched.get(claim.id, [])
-        reworded = [
-            e.new
-            for e in edits
-            if e.kind == "changed" and e.new and not any(_overlap(e.new, p) for p in places)
-        ]
-        if reworded or (edits and not places):
+        is_edited = claim.id in edited
+        reworded = [new for new in edited.get(claim.id, ()) if not any(overlap(new, p) for p in places)]
+        if reworded or (is_edited and not places):
             located.append(LocatedClaim(claim=claim, places=tuple(reworded), stale=True))
-        elif places and (edits or index.find(claim, claim.quote)):
+        elif places and (is_edited or index.find(claim, claim.quote)):
             located.append(LocatedClaim(claim=claim, places=tuple(places)))
         else:
             lost.append(len(located))
@@ -129,21 +125,5 @@ def locate_claims(
     return located
 
 
-def link_claims(changes: Changes, claims: Sequence[Claim]) -> dict[str, list[Edit]]:
-    """For each claim, the edits of the statements that held its words."""
-    by_line: dict[tuple[str, int], list[Edit]] = defaultdict(list)
-    for edit in changes.edits:
-        if edit.old and edit.part in ("prose", "title"):
-            for line in range(edit.old.line, edit.old.end_line + 1):
-                by_line[edit.old.file, line].append(edit)
-    index, links = _Index(changes.old, claims), {}
-    for claim in claims if by_line else ():
-        places = [place for words in (claim.quote, *claim.also) for place in index.find(claim, words)]
-        near = ((edit, place) for place in places for edit in by_line[place.file, place.line])
-        if edits := dict.fromkeys(edit for edit, place in near if edit.old and _overlap(edit.old, place)):
-            links[claim.id] = list(edits)
-    return links
-
-
-def _overlap(one: Place, other: Place) -> bool:
+def overlap(one: Place, other: Place) -> bool:
     return one.file == other.file and one.start < other.end and other.start < one.end

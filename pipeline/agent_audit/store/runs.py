@@ -20,6 +20,7 @@ from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
 from agent_audit.skill import layout
 from agent_audit.store.evals_file import dump_array, dump_evals
+from agent_audit.store.migrations import migrate
 from agent_audit.store.paths import (
     JOURNAL_FILE,
     LAST_RESULTS_FILE,
@@ -83,7 +84,7 @@ def decode_record(data: bytes, kind: type[Saved], path: Path, remedy: str) -> Sa
 
 def parse_record(raw: object, kind: type[Saved], path: Path, remedy: str) -> Saved:
     try:
-        return kind.model_validate(raw)
+        return kind.model_validate(migrate(kind, raw))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("format",):
@@ -138,8 +139,8 @@ class RunFolder:
     def _recover(self) -> None:
         """Keep the trials that have a reply. A line cut short by a crash, and faults, are run again."""
         for line in self._journal.read_bytes().split(b"\n"):
-            with suppress(ValidationError):
-                trial = Trial.model_validate_json(line)
+            with suppress(ValueError):
+                trial = Trial.model_validate(migrate(Trial, json.loads(line)))
                 if trial.answer.fault is None or trial.answer.fault.kind == "truncated":
                     self.saved[trial.key] = trial
         write_atomically(self._journal, (trial.model_dump_json() + "\n" for trial in self.saved.values()))

@@ -11,6 +11,7 @@ from agent_audit.checks.decide import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_CASES
 from agent_audit.records.suite import Assertion, Case, Check, Claim, Suite, is_blank
+from agent_audit.store.migrations import migrate
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import find_nearest
 
@@ -38,7 +39,7 @@ def parse_suite(raw: Any, path: Path) -> ReadSuite:
         raise AuditError(f"{path}: more than {MAX_CASES:,} cases. Split the suite and use --suite.")
     notes = tuple(dict.fromkeys(_find_misspellings(raw, path)))
     try:
-        suite = Suite.model_validate(_tidy(raw))
+        suite = Suite.model_validate(_tidy(migrate(Suite, raw)))
     except ValidationError as error:
         raise AuditError(_explain(error, path)) from error
     if flaw := next(_find_flaws(suite), None):

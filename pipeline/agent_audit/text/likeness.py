@@ -18,6 +18,10 @@ def _stems(text: str) -> set[str]:
     return {word[:_STEM_CHARS] if word.isalpha() else word for word in _TOKEN.findall(text.casefold())}
 
 
+# Words that took another's place need less in common with it than words found elsewhere.
+LIKENESS_IN_PLACE, LIKENESS_ELSEWHERE = 0.25, 0.5
+
+
 class Likeness:
     """The share of words that two texts have in common. A word that many of the `corpus` use counts for little."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from agent_audit.audit.context import Context
+from agent_audit.changes.find import find_changes
 from agent_audit.checks.decide import describe_check, find_flaw, run_check
 from agent_audit.generate.assertions import gather_evidence, propose_assertions, select_assertions
 from agent_audit.generate.selection import sign
@@ -13,7 +14,6 @@ from agent_audit.records.call import CallError
 from agent_audit.records.result import SKILL, CaseResult
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.records.trial import Answer
-from agent_audit.skill.edits import find_changes
 from agent_audit.store.suite_edits import SetPurpose
 from agent_audit.trials.case_trials import Arm
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.changes.find import Edit
+from agent_audit.changes.listing import list_edits
 from agent_audit.errors import AuditError
 from agent_audit.records.edit import EditResult
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.report.plain import near
-from agent_audit.results.edits import list_edits
-from agent_audit.skill.edits import Edit
 from agent_audit.store.edit_tests import load_edit_tests
 from agent_audit.store.paths import RUN_FILE
 from agent_audit.store.runs import list_finished, peek_record

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from agent_audit.audit.context import Context
+from agent_audit.changes.edit_tests import state_claim
+from agent_audit.changes.find import Edit
 from agent_audit.commands.accept.assertions import expect, rewrite_case
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.claims import is_unconditional, name_claim
-from agent_audit.generate.edit_tests import state_claim
 from agent_audit.records.edit import EditResult, EditTest
 from agent_audit.records.result import CaseResult, LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
 from agent_audit.results.claims import group_by_claim
-from agent_audit.skill.edits import Edit
 from agent_audit.skill.locate import locate_claims
 from agent_audit.store.suite_edits import AddCases, ReplaceClaim
 from agent_audit.text.phrases import shorten

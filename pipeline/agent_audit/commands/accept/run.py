@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
-from agent_audit.audit.earlier import save_version
 from agent_audit.audit.edits import try_edits
 from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.plan import plan_audit
 from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
 from agent_audit.audit.suite_file import SuiteFile
+from agent_audit.changes.earlier import save_version
+from agent_audit.changes.find import Edit, find_changes
 from agent_audit.commands.accept.choice import Choice, choose_edits, describe_edit, find_current_run
 from agent_audit.commands.accept.claims import keep_test, rewrite_claim
 from agent_audit.errors import AuditError
@@ -27,7 +28,6 @@ from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
 from agent_audit.report.plain import near
 from agent_audit.results.regressions import advance, digest_lines
-from agent_audit.skill.edits import Edit, find_changes
 from agent_audit.store.edit_tests import load_edit_tests
 from agent_audit.store.suite_draft import to_json
 from agent_audit.text.phrases import shorten

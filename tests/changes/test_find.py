@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_audit.changes.find import find_changes
 from agent_audit.records.edit import Version
 from agent_audit.records.skill import Skill, SkillFile
-from agent_audit.skill.edits import find_changes
 from agent_audit.skill.versions import restore
 
 RULES = [

@@ -15,10 +15,8 @@ from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.skill.statements import heading_over, lead_in_to, prose_files, split_statements
 from agent_audit.skill.versions import assemble
-from agent_audit.text.likeness import Likeness
+from agent_audit.text.likeness import LIKENESS_ELSEWHERE, LIKENESS_IN_PLACE, Likeness
 
-# Words that took another's place need less in common with it than words found elsewhere.
-LIKENESS_IN_PLACE, LIKENESS_ELSEWHERE = 0.25, 0.5
 _LINE_WORDS = re.compile(
     r"(?m)^[ \t>]*(?:(?:[-*+]|#{1,6}|\d+[.)])(?:[ \t]+\[[ xX]\])?(?:[ \t]+|$))?(.*?)[ \t]*$"
 )
@@ -71,7 +69,7 @@ _Row = tuple[_Piece | None, _Piece | None]
 
 
 @dataclass(frozen=True)
-class Changes:
+class Difference:
     """`label` says which version `old` is. `accepted` holds the keys of the edits that were accepted since."""
 
     label: str
@@ -101,7 +99,7 @@ class Changes:
         return assemble(self.new, files.values())
 
 
-def find_changes(label: str, old: Skill, new: Skill) -> Changes:
+def find_changes(label: str, old: Skill, new: Skill) -> Difference:
     before, after = ({file.path: file for file in skill.files} for skill in (old, new))
     prose = {*prose_files(old), *prose_files(new)}
     rows: dict[str, list[_Row]] = {}
@@ -115,7 +113,7 @@ def find_changes(label: str, old: Skill, new: Skill) -> Changes:
             edits.append(_edit_whole_file(path, before.get(path), after.get(path)))
     edits += _pair(old, new, rows)
     order = {path: number for number, path in enumerate(dict.fromkeys([*after, *before]))}
-    return Changes(
+    return Difference(
         label, old, new, tuple(sorted(edits, key=lambda edit: (order[edit.file], edit.line))), rows
     )
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from agent_audit.changes.find import find_changes
+from agent_audit.changes.listing import list_edits
 from agent_audit.exit_codes import choose_code
 from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
 from agent_audit.records.edit import Version
@@ -13,8 +15,6 @@ from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult,
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.records.suite import CaseId, Claim
-from agent_audit.results.edits import list_edits
-from agent_audit.skill.edits import find_changes
 from agent_audit.skill.versions import restore
 from agent_audit.text.phrases import count_of, shorten
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from pydantic import StrictBool
 
+from agent_audit.changes.edit_tests import EditAnswer, EditWriter, propose_without_a_model
+from agent_audit.changes.find import Edit
 from agent_audit.generate.answers import ProposedAssertion
 from agent_audit.generate.claims import says_something
-from agent_audit.generate.edit_tests import EditAnswer, EditWriter, propose_without_a_model
 from agent_audit.generate.proposals import Evidence
 from agent_audit.generate.small.writer import ask_for_brevity
 from agent_audit.generate.writer import Writer
@@ -18,7 +19,6 @@ from agent_audit.records.record import Record
 from agent_audit.records.result import Place
 from agent_audit.records.suite import Assertion, Case, Claim
 from agent_audit.skill.edit_facts import check_old_words, plainly_differ
-from agent_audit.skill.edits import Edit
 from agent_audit.text.phrases import is_negative, key_words, split_condition
 
 _LEAST_RULE_WORDS = 3

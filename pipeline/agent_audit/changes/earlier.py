@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from agent_audit.changes.find import Difference, find_changes
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.records.edit import Version
@@ -11,7 +12,6 @@ from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import Record
 from agent_audit.records.skill import Skill
 from agent_audit.results.regressions import digest_lines
-from agent_audit.skill.edits import Changes, find_changes
 from agent_audit.skill.versions import restore, to_version
 from agent_audit.store.paths import RUN_FILE, SkillPaths
 from agent_audit.store.runs import decode_record, list_finished, peek_record
@@ -26,7 +26,7 @@ class _Audited(Record):
 
 def find_edits(
     skill: Skill, paths: SkillPaths, accepted: LastResults | None, since: str | None
-) -> Changes | None:
+) -> Difference | None:
     """The edits since the version at `since`; else the one last accepted; else the one first audited.
 
     None means that no earlier version is known.
@@ -45,7 +45,7 @@ def find_edits(
     return replace(find_changes(since, then, skill), accepted={edit.key for edit in taken})
 
 
-def _find_own_edits(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Changes | None:
+def _find_own_edits(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Difference | None:
     for version in _list_versions(skill, paths, accepted):
         if accepted is None or accepted.lines == digest_lines(version.texts):
             label = "the first audit" if accepted is None else "the last accept"

@@ -4,14 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from agent_audit.changes.claims import link_claims
+from agent_audit.changes.find import Difference, Edit
 from agent_audit.records.edit import EditResult
 from agent_audit.records.suite import Claim
-from agent_audit.skill.edits import Changes, Edit
-from agent_audit.skill.locate import link_claims
 from agent_audit.text.phrases import key_words
 
 
-def list_edits(changes: Changes, claims: Sequence[Claim], reason: str = "") -> tuple[EditResult, ...]:
+def list_edits(changes: Difference, claims: Sequence[Claim], reason: str = "") -> tuple[EditResult, ...]:
     touched: dict[Edit, list[str]] = defaultdict(list)
     for name, edits in link_claims(changes, claims).items():
         for edit in edits:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from pydantic import StrictBool
 
+from agent_audit.changes.find import Difference, Edit
 from agent_audit.checks.decide import describe_check, run_check
 from agent_audit.generate.answers import AssertionsAnswer, Material, ProposedAssertion
 from agent_audit.generate.cases import write_case
@@ -22,7 +23,6 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Claim
 from agent_audit.records.trial import Answer
 from agent_audit.skill.edit_facts import check_old_words
-from agent_audit.skill.edits import Changes, Edit
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to, prose_files
 
 _SAMPLE_CHARS = 24_000
@@ -47,7 +47,7 @@ class EditWriter:
     """`writer` has read the skill as it is today. Each method raises `CallError` if it gets no answer."""
 
     writer: Writer
-    changes: Changes
+    changes: Difference
 
     async def write_test(self, edit: Edit, claim_id: str) -> EditTest:
         """The test has no case if the words order nothing, or if the writer gave none that is usable."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from agent_audit.changes.find import Difference, Edit
 from agent_audit.grading.judge import Judge
 from agent_audit.records.result import SKILL
 from agent_audit.records.suite import Assertion
 from agent_audit.results.statistics import fisher_drop
-from agent_audit.skill.edits import Changes, Edit
 from agent_audit.trials.case_trials import Arm
 from agent_audit.variants.compare_arms import Site, Tally, sample_arms
 
@@ -21,7 +21,7 @@ _KEPT_SHARE = 0.75
 
 
 @dataclass(frozen=True)
-class Difference:
+class Contrast:
     """`unfit` means that the old version fails the assertions too. `assertion` is the one that decided.
 
     `before` and `after` are replies that show the finding, if both versions were graded.
@@ -34,9 +34,9 @@ class Difference:
     after: str | None = None
 
 
-async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_expected: bool) -> Difference:
+async def compare_versions(judge: Judge, site: Site, changes: Difference, *, loss_expected: bool) -> Contrast:
     old, new = Arm(BEFORE, changes.old, cached=True), Arm(SKILL, changes.new)
-    found = Difference("errored", site.assertions[0], "its trials gave no result")
+    found = Contrast("errored", site.assertions[0], "its trials gave no result")
     # If a loss is expected, one pass could be a slip of the model.
     for old_count, new_count, drop_p in _LOOKS[loss_expected:]:
         (before,) = await sample_arms(judge, [site], [old], old_count)
@@ -45,7 +45,7 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
             if old_count == 1:
                 continue
             return (
-                Difference("unfit", found.assertion, "the old version fails it too") if before.each else found
+                Contrast("unfit", found.assertion, "the old version fails it too") if before.each else found
             )
         (after,) = await sample_arms(judge, [site], [new], new_count)
         graded = [one for one in passing if one.fingerprint in after.each]
@@ -57,7 +57,7 @@ async def compare_versions(judge: Judge, site: Site, changes: Changes, *, loss_e
     return found
 
 
-async def was_mostly_failing(judge: Judge, site: Site, changes: Changes) -> bool:
+async def was_mostly_failing(judge: Judge, site: Site, changes: Difference) -> bool:
     """Whether the old version fails more than half of the trials that a comparison may give it."""
     most = _LOOKS[-1][0]
     (tally,) = await sample_arms(judge, [site], [Arm(BEFORE, changes.old, cached=True)], most)
@@ -80,7 +80,7 @@ def _may_decide(assertions: Sequence[Assertion], before: Tally, after: Tally) ->
 
 def _weigh(
     assertions: Sequence[Assertion], before: Tally, after: Tally, drop_p: float, loss_expected: bool
-) -> Difference:
+) -> Contrast:
     def chance(assertion: Assertion) -> float:
         old, new = before.each[assertion.fingerprint], after.each[assertion.fingerprint]
         return fisher_drop(sum(old), len(old), sum(new), len(new))
@@ -90,16 +90,16 @@ def _weigh(
     evidence = f"passed {sum(old)} of {len(old)} trials before, and {sum(new)} of {len(new)} now"
     passed, failed = (worst.fingerprint, True), (worst.fingerprint, False)
     if new.count(False) >= _LEAST_FAILURES and chance(worst) <= drop_p:
-        return Difference("lost", worst, evidence, before.replies[passed], after.replies[failed])
+        return Contrast("lost", worst, evidence, before.replies[passed], after.replies[failed])
     # If both versions seldom pass, a rewording is no worse. That does not show a deleted rule to be kept.
     least = _KEPT_SHARE if loss_expected else min(_KEPT_SHARE, sum(old) / len(old))
     kept = sum(new) / len(new) >= least and any(new)
     shown = after.replies[passed if kept else failed]
-    return Difference("kept" if kept else "unclear", worst, evidence, before.replies[passed], shown)
+    return Contrast("kept" if kept else "unclear", worst, evidence, before.replies[passed], shown)
 
 
 async def find_culprits(
-    judge: Judge, site: Site, changes: Changes, likeliest: Sequence[Edit]
+    judge: Judge, site: Site, changes: Difference, likeliest: Sequence[Edit]
 ) -> Sequence[Edit]:
     """The edits that must be undone for the assertions to pass again. The old version is known to pass them."""
 

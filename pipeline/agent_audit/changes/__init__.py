@@ -1,0 +1,1 @@
+"""Find, read and try what changed between two versions of a skill."""
