@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.advice import Step
 from agent_audit.records.record import Record
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.suite import Assertion, Case, CaseId, Claim
@@ -47,6 +48,7 @@ class AssertionResult(Record):
     provisional: bool = False
     dropped: str | None = None
     regressed: bool = False
+    fixed: bool = False
     stale: bool = False
     accepted: bool = False
     passes_without_skill: bool = False
@@ -138,7 +140,8 @@ class ClaimResult(Record):
     stale: bool = False
     current_words: str | None = None
     cases: tuple[CaseId, ...] = ()
-    advice: str | None = None
+    steps: tuple[Step, ...] = ()
+    advice: str | None = Field(default=None, description="The steps as one text.")
     tokens: int = 0
     mutants: tuple[Mutant, ...] = ()
     against: tuple[Place, ...] = ()

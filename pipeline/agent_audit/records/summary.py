@@ -4,12 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.advice import Step
 from agent_audit.records.comparison import TargetResult
 from agent_audit.records.edit import EditResult
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.record import Record
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.rubric import RubricSummary
+from agent_audit.records.status import Status
 from agent_audit.records.suite import CaseId
 from agent_audit.records.trial import Usage
 
@@ -102,14 +104,20 @@ class Triggers(Record):
 class Action(Record):
     """Something the author should look at. Actions are listed worst first."""
 
-    kind: Literal["regression", "failure", "error", "claim", "untestable", "review", "flaky", "accepted"]
+    kind: Literal[
+        "regression", "failure", "error", "claim", "untestable", "review", "flaky", "accepted", "fixed"
+    ]
     title: str
+    status: Status = "undecided"
+    reason: str = Field(default="", description="Why it has that status.")
     claim: str | None = None
     file: str | None = None
     line: int | None = None
     cases: tuple[CaseId, ...] = ()
     details: tuple[str, ...] = ()
-    advice: str | None = None
+    evidence: tuple[str, ...] = Field(default=(), description="Those of the details that say what was wrong.")
+    steps: tuple[Step, ...] = ()
+    advice: str | None = Field(default=None, description="The steps as one text.")
 
 
 class Summary(Record):
@@ -138,6 +146,7 @@ class Summary(Record):
     not_run: tuple[NotRun, ...] = ()
     regressions: tuple[CaseId, ...] = ()
     flaky: tuple[CaseId, ...] = ()
+    fixed: tuple[CaseId, ...] = ()
     lift: Lift = Lift()
     reliability: Reliability | None = None
     coverage: Coverage = Coverage()

@@ -1,13 +1,10 @@
-"""Count the tests that a run did not try, for the line that gives its verdict."""
+"""Find the tests that a run cannot try."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.result import CaseResult
-from agent_audit.text.phrases import count_of
-
-_WORDS = {"unreadable": "not read", "unwritten": "not written", "left_out": "left out"}
 
 
 def find_unsupported(result: CaseResult) -> Iterator[NotRun]:
@@ -25,13 +22,3 @@ def find_unsupported(result: CaseResult) -> Iterator[NotRun]:
             # A test of triggering is sound as written, and only needs another command.
             blocks=any(NOT_A_TRIGGER_TEST not in one for one in (reasons if is_whole else [reason])),
         )
-
-
-def count_not_run(entries: Sequence[NotRun]) -> str:
-    """Such as "; 26 cases left out, 1 file not read". Unsupported cases are counted among the results."""
-    counts = Counter[tuple[str, str]]()
-    for entry in entries:
-        if (entry.kind, entry.unit) != ("unsupported", "case"):
-            counts[entry.unit, _WORDS.get(entry.kind, entry.kind)] += entry.count
-    said = ", ".join(f"{count_of(number, unit)} {word}" for (unit, word), number in counts.items())
-    return said and f"; {said}"

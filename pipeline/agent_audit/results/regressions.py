@@ -79,7 +79,7 @@ def recall_history(history: History, results: Sequence[CaseResult]) -> History:
     for result in results:
         for one in result.assertions:
             if one.outcome in ("passed", "failed"):
-                state: State = "passed" if one.regressed else _state(one)
+                state: State = "passed" if one.regressed else "failed" if one.fixed else _state(one)
                 before[one.key] = Decided(result.case.id, one.assertion.text, state, one.provisional)
     return replace(history, last=history.last.model_copy(update={"results": before}))
 
@@ -89,7 +89,7 @@ def _comparable(last: LastResults, target: Profile) -> bool:
 
 
 def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -> CaseResult:
-    """Label each assertion as regressed, stale or accepted."""
+    """Label each assertion as regressed, fixed, stale or accepted."""
 
     def mark(one: AssertionResult) -> AssertionResult:
         before = history.last.results.get(one.key)
@@ -103,6 +103,9 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -
             "stale": is_stale,
             "accepted": failed and state == "accepted",
             "regressed": failed and slipped and not one.overturned,
+            "fixed": (one.outcome, result.verdict) == ("passed", "passed")
+            and state not in (None, "passed")
+            and not one.overturned,
         }
         return one.model_copy(update=marks) if any(marks.values()) else one
 

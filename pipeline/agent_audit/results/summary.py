@@ -10,11 +10,11 @@ from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.results.actions import list_actions
 from agent_audit.results.claims import rate_claims
+from agent_audit.results.headline import write_headline
 from agent_audit.results.lift import measure_lift, measure_reliability
-from agent_audit.results.not_run import count_not_run, find_unsupported
+from agent_audit.results.not_run import find_unsupported
 from agent_audit.results.reopened_edits import reopen_edits
 from agent_audit.results.scores import summarise_scores
-from agent_audit.text.phrases import count_of
 
 _DERIVED_LABELS = ("provisional", "incomplete")
 
@@ -23,7 +23,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     """Fill in all that follows from the results. Every command that saves a run ends here."""
     summary = summary.model_copy(update={"edits": reopen_edits(summary.edits, results)})
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
-    regressions, flaky, failed, cards = [], [], False, list[Scorecard]()
+    regressions, flaky, fixed, failed, cards = [], [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
     for result in results:
         not_run += find_unsupported(result)
@@ -38,6 +38,8 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
             regressions.append(result.case.id)
         if any(one.outcome == "flaky" for one in result.assertions):
             flaky.append(result.case.id)
+        elif result.verdict == "passed" and any(one.fixed for one in result.assertions):
+            fixed.append(result.case.id)
     cases = CaseCounts(total=len(results), **verdicts)
     assertions = AssertionCounts(total=outcomes.total(), **outcomes, **marks)
     decided = assertions.passed + assertions.failed + assertions.flaky
@@ -66,6 +68,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "not_run": tuple(not_run),
         "regressions": tuple(regressions),
         "flaky": tuple(flaky),
+        "fixed": tuple(fixed),
         "lift": measure_lift(results),
         "reliability": measure_reliability(results, repeats),
         "rubric": summarise_scores(cards),
@@ -74,36 +77,4 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "actions": list_actions(results, claims, summary.edits),
     }
     concluded = summary.model_copy(update=update)
-    return concluded.model_copy(
-        update={"headline": _headline(concluded) + count_not_run(not_run) + _count_edits(summary)}
-    )
-
-
-def _count_edits(summary: Summary) -> str:
-    counts = Counter[str](edit.outcome for edit in summary.edits if edit.blocking)
-    words = {"broke": "broke something", "fails": "not obeyed", "unverified": "unverified"}
-    return "".join(
-        f"; {count_of(counts[kind], 'edit')} {word}" for kind, word in words.items() if counts[kind]
-    )
-
-
-def _headline(summary: Summary) -> str:
-    cases = summary.cases
-    if not cases.total:
-        return "no case was run" if summary.stopped else "nothing testable was found"
-    if "ungraded" in summary.labels:
-        return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
-    accepted = " (accepted)" if cases.failed and summary.verdict != "failed" else ""
-    unsupported = sum((entry.kind, entry.unit) == ("unsupported", "case") for entry in summary.not_run)
-    others = {
-        f"failed{accepted}": cases.failed - len(summary.regressions),
-        "regressed": len(summary.regressions),
-        "errored": cases.errored,
-        "pending": cases.pending,
-        "unsupported": unsupported,
-        "not testable here": cases.untestable - unsupported,
-    }
-    rest = [f"{number} {word}" for word, number in others.items() if number]
-    if not cases.passed and not cases.failed:
-        return f"{count_of(cases.total, 'case')}: {', '.join(rest)}"
-    return ", ".join([f"{cases.passed} of {count_of(cases.total, 'case')} passed", *rest])
+    return concluded.model_copy(update={"headline": write_headline(concluded)})

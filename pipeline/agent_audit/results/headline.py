@@ -1,0 +1,52 @@
+"""A run's results in one line."""
+
+from collections import Counter
+
+from agent_audit.records.status import STATUSES_WORST_FIRST, Status
+from agent_audit.records.summary import Summary
+from agent_audit.text.phrases import count_of
+
+
+def write_headline(summary: Summary) -> str:
+    """Such as "4 of 5 cases passed, 1 failed; 1 change failed; 2 files not run"."""
+    return "; ".join(filter(None, [_count_cases(summary), _count_changes(summary), _count_not_run(summary)]))
+
+
+def _count_cases(summary: Summary) -> str:
+    cases = summary.cases
+    if not cases.total:
+        return "no case was run" if summary.stopped else "nothing testable was found"
+    if "ungraded" in summary.labels:
+        return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
+    others: dict[Status, int] = {
+        "failed" if summary.verdict == "failed" else "accepted": cases.failed,
+        "errored": cases.errored,
+        "undecided": cases.pending,
+        "not run": cases.untestable,
+    }
+    rest = [f"{number} {word}" for word, number in others.items() if number]
+    if not cases.passed and not cases.failed:
+        return f"{count_of(cases.total, 'case')}: {', '.join(rest)}"
+    fixed = f" ({len(summary.fixed)} fixed)" if summary.fixed else ""
+    return ", ".join([f"{cases.passed} of {count_of(cases.total, 'case')} passed{fixed}", *rest])
+
+
+def _count_changes(summary: Summary) -> str:
+    counts = Counter(
+        "undecided" if e.outcome == "unverified" else "failed" for e in summary.edits if e.blocking
+    )
+    return ", ".join(
+        f"{count_of(counts[word], 'edit')} {word}" for word in STATUSES_WORST_FIRST if counts[word]
+    )
+
+
+def _count_not_run(summary: Summary) -> str:
+    """An unsupported case is counted among the results."""
+    counts = Counter[str]()
+    for entry in summary.not_run:
+        if (entry.kind, entry.unit) != ("unsupported", "case"):
+            counts[entry.unit] += entry.count
+    said = " and ".join(
+        count_of(number, "other " + unit if unit == "case" else unit) for unit, number in counts.items()
+    )
+    return said and f"{said} not run"
