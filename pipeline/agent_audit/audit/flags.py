@@ -17,6 +17,8 @@ def list_flags(options: Options, paths: SkillPaths) -> dict[str, tuple[str, ...]
         "--base-url": options.base_url,
         "--max-tokens": options.max_tokens,
         "--context": options.context,
+        "--trial-budget": options.trial_budget_usd,
+        "--max-turns": options.max_turns,
         "--since": options.since,
         "--suite": options.suite and paths.suite,
         "--run-dir": options.run_dir and runs,

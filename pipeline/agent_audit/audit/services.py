@@ -76,6 +76,8 @@ async def open_services(
     if options.budget_usd is not None:
         for backend in (backends.target, backends.writer, backends.judge):
             require_price(backend.profile, "--price INPUT OUTPUT")
+    if options.trial_budget_usd is not None and backends.target.profile.program:
+        require_price(backends.target.profile, "--price INPUT OUTPUT")
     budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
     options, budget.spent_usd = settle_resume(options, skills)
     scheduler = Scheduler(

@@ -41,10 +41,25 @@ call_flags = _together(
     ),
     click.option("--context", type=int, metavar="N", help="How many tokens the model's server can hold."),
 )
-runner_flag = click.option(
-    "--runner",
-    type=click.Choice(["agent", "chat", "codex", "gemini", "opencode"]),
-    help="The agent program (agent is Claude Code), or chat, which has the skill as system prompt and no tools.",
+runner_flag = _together(
+    click.option(
+        "--runner",
+        type=click.Choice(["agent", "chat", "codex", "gemini", "opencode"]),
+        help="The agent program (agent is Claude Code), or chat, which has the skill as system prompt and no tools.",
+    ),
+    click.option(
+        "--trial-budget",
+        "trial_budget_usd",
+        type=float,
+        metavar="USD",
+        help="The most that an agent may spend on one trial. [default: by price, 3 on Sonnet]",
+    ),
+    click.option(
+        "--max-turns",
+        type=int,
+        metavar="N",
+        help="The most steps an agent may take for one message. [default: 100]",
+    ),
 )
 model_flags = _together(
     click.option(

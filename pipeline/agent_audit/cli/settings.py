@@ -25,17 +25,19 @@ _KEYS: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "timeout": ("timeout_s", (int, float)),
     "max-tokens": ("max_tokens", int),
     "context": ("context", int),
+    "max-turns": ("max_turns", int),
     "model": ("model", str),
     "writer": ("writer", str),
     "judge": ("judge", str),
     "base-url": ("base_url", str),
     "budget": ("budget_usd", (int, float)),
+    "trial-budget": ("trial_budget_usd", (int, float)),
     "run-dir": ("run_dir", str),
     "targets": ("targets", str),
 }
 _WANTED: dict[object, str] = {str: "text in quotes", bool: "true or false", int: "a whole number"}
 # These choose what is run or loaded, where keys and files go, or how much is spent.
-_TRUSTED_KEYS = ("model", "writer", "judge", "base-url", "budget", "run-dir", "targets")
+_TRUSTED_KEYS = ("model", "writer", "judge", "base-url", "budget", "trial-budget", "run-dir", "targets")
 
 
 def read_options(flags: Mapping[str, Any], paths: Sequence[Path]) -> Options:

@@ -41,6 +41,8 @@ class Options:
     concurrency: int = 8
     timeout_s: float | None = None
     budget_usd: float | None = None
+    trial_budget_usd: float | None = None
+    max_turns: int | None = None
     price: tuple[float, float] | None = None
     max_tokens: int | None = None
     context: int | None = None
@@ -66,6 +68,8 @@ class Options:
             ("--context", self.context, 1024),
             ("--timeout", self.timeout_s, 0.001),
             ("--budget", self.budget_usd, 0),
+            ("--trial-budget", self.trial_budget_usd, 0.001),
+            ("--max-turns", self.max_turns, 1),
             *(("--price", dollars, 0) for dollars in self.price or ()),
         ):
             if number is not None and not least <= number < math.inf:

@@ -14,7 +14,18 @@ from agent_audit.report.plain import near
 
 _ADVISED = re.compile(r"`agent-audit ([a-z]+)( PATH)?((?: --[^`\n]*)?)`")
 _PLACES = ("--suite", "--run-dir")
-_MODELS = ("--model", "--writer", "--judge", "--runner", "--base-url", "--price", "--max-tokens", "--context")
+_MODELS = (
+    "--model",
+    "--writer",
+    "--judge",
+    "--runner",
+    "--base-url",
+    "--price",
+    "--max-tokens",
+    "--context",
+    "--trial-budget",
+    "--max-turns",
+)
 _TAKES = {
     "run": (*_MODELS, "--targets", "--rubric", "--since", *_PLACES),
     "fix": (*_MODELS, *_PLACES),

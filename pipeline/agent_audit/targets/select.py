@@ -50,9 +50,18 @@ def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequen
             f"--runner {runner} needs --model {needed}, not {models.tested.profile.model}. "
             f"For that model, use --runner {' or '.join([*fitting, 'chat'])}."
         )
+    from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budget_usd
     from agent_audit.targets.agents.runner import AgentRunner
 
-    target = AgentRunner(choose_driver(runner, route, environ), environ, hidden)
+    driver = choose_driver(runner, route, environ)
+    target = AgentRunner(
+        driver,
+        environ,
+        hidden,
+        max_turns=options.max_turns or DEFAULT_MAX_TURNS,
+        trial_budget_usd=options.trial_budget_usd
+        or choose_trial_budget_usd(driver.profile, options.budget_usd),
+    )
     return Backends(target, models.writer, models.judge)
 
 

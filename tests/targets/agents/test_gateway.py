@@ -76,7 +76,9 @@ async def test_concurrent_trials_never_pass_the_budget():
     )
 
 
-@pytest.mark.parametrize(("cap_usd", "requests", "words"), [(0.003, 9, "spend"), (1, 2, "turns")])
+@pytest.mark.parametrize(
+    ("cap_usd", "requests", "words"), [(0.003, 9, "--trial-budget."), (1, 2, "--max-turns.")]
+)
 async def test_a_trial_stops_at_its_caps(cap_usd, requests, words):
     with Server(text("x")) as server, pytest.raises(StoppedError) as raised:
         async with connect(server, Account(cap_usd), requests) as post:
@@ -85,8 +87,8 @@ async def test_a_trial_stops_at_its_caps(cap_usd, requests, words):
     assert len(server.requests) == 2 and raised.value.fault.message.endswith(words)
 
 
-async def test_a_request_with_no_bill_is_charged_at_its_bound():
-    account = Account(1, budget := Budget(1))
+async def test_a_request_with_no_bill_is_held_against_the_budget_and_not_the_trials_cap():
+    account = Account(0.0001, budget := Budget(1))
     with Server(in_turn(cut("x"), delayed(text("late"), 600))) as server:
         async with connect(server, account) as post, anyio.create_task_group() as group:
             await post()
@@ -125,6 +127,11 @@ async def test_only_the_trials_key_and_path_are_taken_and_the_real_key_never_com
 
 def check(dialect, **body):
     return screen(json.dumps({"model": "m", **body}).encode(), dialect, "m", PROFILE)
+
+
+def test_an_unknown_field_is_left_out_and_named():
+    screened = check(MESSAGES, messages=[], service_tier="priority", foresight=True)
+    assert (set(screened.body), screened.dropped) == ({"model", "messages", "max_tokens"}, {"foresight"})
 
 
 def saying(*parts):

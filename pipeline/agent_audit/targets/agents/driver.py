@@ -91,6 +91,7 @@ def describe_agent(route: Route, runner: str, program: str) -> Profile:
         "least_output_tokens": None,
         # The program's own prompt and tools, over a short tool loop, with most of it read from the cache.
         "overhead_tokens": 14_000,
+        "timeout_s": 900.0,
         "grace_s": 15.0,
         "metered": route.access.cloud is None,
     }

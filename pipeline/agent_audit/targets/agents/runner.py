@@ -22,6 +22,7 @@ from agent_audit.sandbox.end_state import collect_workspace
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
+from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budget_usd
 from agent_audit.targets.agents.driver import AgentTask, Driver
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
@@ -35,6 +36,10 @@ _UNREAD = (
     "The agent did not read the skill when told to, so the trial was rerun with the skill in its prompt."
 )
 _UNBILLED = "A request ended before its bill came. It is left out of the cost, and counts against the budget."
+_DROPPED = (
+    "The agent program sent `{}`, a field that agent-audit does not know and did not pass on, so the model may "
+    "behave otherwise in real use. Upgrade agent-audit."
+)
 _OWN_SANDBOX = (
     "Setting AGENT_AUDIT_SANDBOX=claude gives it one in Claude Code's own sandbox, which promises less."
 )
@@ -54,19 +59,17 @@ class AgentRunner:
         environ: Mapping[str, str],
         hidden: Sequence[Path] = (),
         *,
-        max_turns: int = 30,
-        trial_budget_usd: float = 0.5,
+        max_turns: int = DEFAULT_MAX_TURNS,
+        trial_budget_usd: float | None = None,
     ) -> None:
         if os.name != "posix":
             raise AuditError("The agent runner needs Linux or macOS. Use WSL, or --runner chat.")
-        if max_turns < 1 or not trial_budget_usd > 0:
-            raise AuditError("The caps on a trial's turns and spend must be above zero.")
         self._driver = driver
         self._access = driver.route.access
         self._search_path = environ.get("PATH", os.defpath)
         self._hidden = [*hidden, *([Path(environ["HOME"])] if environ.get("HOME") else [])]
         self._max_turns = max_turns
-        self._budget_usd = trial_budget_usd
+        self._budget_usd = trial_budget_usd or choose_trial_budget_usd(driver.profile)
         self._upstream: Upstream | None = None
         self._sandbox: Sandbox | None = None
         self.profile = own = driver.profile
@@ -217,7 +220,9 @@ class AgentRunner:
             raise
         except StoppedError as stop:
             fault = stop.fault
-        return Answer(usage=account.usage, fault=fault, notes=(_UNBILLED,) if account.unbilled else ())
+        notes = [_UNBILLED] if account.unbilled else []
+        notes += [_DROPPED.format(name) for name in sorted(gateway.dropped)]
+        return Answer(usage=account.usage, fault=fault, notes=tuple(notes))
 
     async def _prepare(self, folder: TrialFolder, job: Job, deadline: float) -> Snapshot | Fault:
         with anyio.CancelScope(deadline=deadline):

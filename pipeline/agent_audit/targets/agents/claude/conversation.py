@@ -14,6 +14,7 @@ from agent_audit.models.anthropic.access import encode_content, explain_failed_s
 from agent_audit.records.call import CallError
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
+from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
 from agent_audit.targets.agents.claude.options import Settings, build_options
 from agent_audit.targets.agents.driver import ENDINGS, AgentTask
 from agent_audit.targets.agents.transcript import Transcript
@@ -27,7 +28,7 @@ _INTERRUPT_GRACE_S = 5
 _AGENTS_PER_TURN = 5
 _OWN_SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 _NO_CREDENTIALS = "cloud_credential_error"
-_LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "spend"}
+_LIMITS = {"error_max_turns": OUT_OF_TURNS, "error_max_budget_usd": OVERSPENT}
 _EXIT_CODE_LINE = re.compile(r"\AExit code \d+\n")
 # Claude Code fetches Google's token by itself, so that is not among the secrets that we know.
 _BEARER_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}")
@@ -187,7 +188,7 @@ class Conversation:
 
     def _check_result(self, result: sdk.ResultMessage) -> None:
         if result.subtype in _LIMITS:
-            self._fail("limit", f"the agent reached the cap on one trial's {_LIMITS[result.subtype]}")
+            self._fault = self._fault or _LIMITS[result.subtype]
         elif result.stop_reason == "refusal":
             self._fault = ENDINGS["refusal"]
         elif self._api_error == "max_output_tokens" or result.stop_reason == "max_tokens":

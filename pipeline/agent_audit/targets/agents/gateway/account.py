@@ -17,17 +17,20 @@ class Charge:
 
 @dataclass
 class Account:
-    """`usage` sums the bills that came. `charged_usd` also counts, at its bound, each request that had none."""
+    """`usage` sums the bills that came, and only those count towards the cap.
+
+    A request with no bill, such as one that an overload broke off, is held against the run's budget at its bound.
+    """
 
     cap_usd: float
     budget: Purse | None = None
     usage: Usage = field(default_factory=Usage)
-    charged_usd: float = 0.0
+    billed_usd: float = 0.0
     unbilled: int = 0
 
     @property
     def spent(self) -> bool:
-        return self.charged_usd >= self.cap_usd
+        return self.billed_usd >= self.cap_usd
 
     @asynccontextmanager
     async def pay(self, bound_usd: float | None) -> AsyncIterator[Charge]:
@@ -42,6 +45,6 @@ class Account:
             cost_usd = charge.usage.cost_usd if charge.usage else None
             self.usage += charge.usage or Usage()
             self.unbilled += charge.usage is None and bound_usd > 0
-            self.charged_usd += bound_usd if cost_usd is None else cost_usd
+            self.billed_usd += cost_usd or 0.0
             if self.budget is not None:
                 self.budget.settle(bound_usd, cost_usd)

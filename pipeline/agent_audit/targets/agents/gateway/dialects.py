@@ -126,6 +126,8 @@ def keep(given: Mapping[str, Any], names: Sequence[str]) -> Json:
     return {name: value for name, value in given.items() if name in names}
 
 
+# These are left out on purpose or set by the gateway, and change nothing in a reply.
+WITHHELD = ("service_tier", "store", "stream_options", "user", "metadata", "client_metadata")
 _COMMON = ("model", "stream", "tools", "tool_choice", "temperature", "top_p")
 MESSAGES = Dialect(
     ("/v1/messages",),

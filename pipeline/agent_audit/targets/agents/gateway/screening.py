@@ -12,7 +12,7 @@ from typing import Any
 
 from agent_audit.models.prices import IMAGE_TOKENS, ceiling_usd
 from agent_audit.records.call import Profile
-from agent_audit.targets.agents.gateway.dialects import Dialect, Json, keep
+from agent_audit.targets.agents.gateway.dialects import WITHHELD, Dialect, Json, keep
 
 # What these hold is the agent's own data, which the server does not act on.
 _OPAQUE = (
@@ -22,6 +22,7 @@ _OPAQUE = (
 _OWN_TOOLS = ("custom", "function", "namespace")
 _REFERENCES = ("fileid", "fileurl", "fileuri", "serverurl")
 _SERVER_TYPE = re.compile(r"(web_search|web_fetch|code_execution|advisor)_\d+|mcp_toolset|item_reference")
+_FIELD = re.compile(r"\w{1,40}", re.ASCII)
 _MEDIA_TYPE = re.compile(r"data:([^;,]*)")
 # The instructions that a provider adds for tools, and the most that one image comes to on any model.
 _ADDED_TOKENS = 2000
@@ -34,11 +35,12 @@ class RefusedError(Exception):
 
 @dataclass(frozen=True)
 class Screened:
-    """`text` is what is sent. `bound_usd` is None if the price is unknown."""
+    """`text` is what is sent. `bound_usd` is None if the price is unknown. `dropped` are its unknown fields."""
 
     body: Json
     text: str
     bound_usd: float | None
+    dropped: frozenset[str] = frozenset()
 
 
 def screen(
@@ -46,7 +48,7 @@ def screen(
 ) -> Screened:
     """What `amend` adds to the request is checked and priced with the rest."""
     try:
-        body = keep(json.loads(data), dialect.fields)
+        body = keep(asked := json.loads(data), dialect.fields)
         if amend is not None:
             amend(body)
         if "model" in dialect.fields and body.get("model") != model:
@@ -59,7 +61,8 @@ def screen(
     # A token is at least one byte, so bytes stand in for tokens.
     input_tokens = len(text) + extra_tokens + _ADDED_TOKENS
     bound_usd = ceiling_usd(profile.price, input_tokens=input_tokens, output_tokens=output_tokens)
-    return Screened(body, text.decode(), bound_usd)
+    dropped = frozenset(filter(_FIELD.fullmatch, asked)).difference(dialect.fields, WITHHELD)
+    return Screened(body, text.decode(), bound_usd, dropped)
 
 
 def _walk(key: str, value: Any) -> Iterator[tuple[str, Json]]:

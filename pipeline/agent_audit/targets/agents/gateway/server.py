@@ -18,6 +18,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.trial import TRANSIENT_FAULTS, Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_own_python
 from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.gateway.canned_mcp import answer_mcp
 from agent_audit.targets.agents.gateway.dialects import Ending, Json
@@ -45,6 +46,7 @@ class Gateway:
 
     `amend` may change each request. `watchers` then see it, and end the trial by returning True. `mcp` has the
     canned tools. `failure` and `ending` are those of the latest request, where that did not stop the trial.
+    `dropped` has the unknown fields that were left out of any request.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Gateway:
         self.amend: Callable[[Json], None] | None = None
         self.failure: CallError | None = None
         self.ending: Ending | None = None
+        self.dropped: set[str] = set()
         self._mcp = mcp
         self._trial = anyio.CancelScope()
         self._cause: Exception | None = None
@@ -168,11 +171,9 @@ class Gateway:
         if any(watch(screened) for watch in self.watchers):
             await self._stop(StoppedError(None))
         if self._account.spent or self._requests_left <= 0:
-            cap = "spend" if self._account.spent else "turns"
-            await self._stop(
-                StoppedError(Fault(kind="limit", message=f"the agent reached the cap on one trial's {cap}"))
-            )
+            await self._stop(StoppedError(OVERSPENT if self._account.spent else OUT_OF_TURNS))
         self._requests_left -= 1
+        self.dropped |= screened.dropped
         waits_s = iter(_RETRY_WAITS_S)
         while True:
             try:
