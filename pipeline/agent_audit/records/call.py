@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from agent_audit.records.record import Record
+from agent_audit.records.services import StandIns
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Ability, Case
 from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
@@ -125,6 +126,7 @@ class Provisions:
     """What a trial's folder is given and where it is kept. With no `has_folder`, the target works without one.
 
     `scripts` is the skill's `evals` folder, which only checks see. `hidden` is what no command may see.
+    `stand_ins` are the suite's.
     """
 
     has_folder: bool = False
@@ -132,6 +134,7 @@ class Provisions:
     run_folder: Path | None = None
     scripts: Path | None = None
     hidden: tuple[Path, ...] = ()
+    stand_ins: StandIns = field(default_factory=StandIns)
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,10 @@ class Job:
     images: tuple[Image, ...] = ()
     budget: Purse | None = None
     provisions: Provisions = Provisions()
+
+    @property
+    def stand_ins(self) -> StandIns:
+        return self.provisions.stand_ins.overlay(self.case.mcp, self.case.commands)
 
 
 class CallError(Exception):

@@ -1,6 +1,7 @@
 """A suite: the claims, cases and assertions stored in `refs/schemas.json`."""
 
 import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from agent_audit.records.record import OpenRecord, Record, digest
+from agent_audit.records.services import Commands, Servers
+from agent_audit.records.services import Program as Program
+from agent_audit.records.services import StandIn as StandIn
 
 CaseId = int | str
 Ability = Literal["tools", "shell", "network", "mcp", "vision"]
@@ -58,7 +62,6 @@ def _name_a_package(text: str) -> str:
 
 InnerPath = Annotated[str, AfterValidator(_stay_inside)]
 Package = Annotated[str, AfterValidator(_name_a_package)]
-Program = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
 class Check(Record):
@@ -176,14 +179,6 @@ class Repository(Record):
     changed: dict[InnerPath, str] = {}
 
 
-class StandIn(Record):
-    """One canned answer of a fake command, given when its arguments contain `match`."""
-
-    match: str = ""
-    stdout: str = ""
-    exit_code: int = Field(default=0, ge=0, le=255)
-
-
 class Picture(Record):
     """An image for a case. `file` is relative to the suite's folder; `query` finds one if it is missing."""
 
@@ -242,8 +237,8 @@ class Case(OpenRecord):
     image: Picture | None = None
     repository: Repository | None = None
     setup: str | None = Field(default=None, description="A shell script, run in the sandbox first.")
-    commands: dict[Program, tuple[StandIn, ...]] = {}
-    mcp: dict[str, dict[str, str]] = Field(default={}, description="Canned replies: server, tool, text.")
+    commands: Commands = Field(default={}, description="Stand-in commands, tried before the suite's.")
+    mcp: Servers = Field(default={}, description="Stand-in MCP tools, tried before the suite's.")
     needs: tuple[Ability, ...] = ()
     programs: tuple[Program, ...] | None = Field(
         default=None, description="The programs that its trials need. By default, the suite's."
@@ -288,6 +283,17 @@ class Case(OpenRecord):
     def real_assertions(self) -> tuple[Assertion, ...]:
         return tuple(assertion for assertion in self.assertions if not assertion.placeholder)
 
+    def with_stand_ins_of(self, others: Iterable["Case"], shared: Container[str] = ()) -> Self:
+        """A new case, with older cases' stand-ins for each program or server that it and the suite lack.
+
+        `shared` names the suite's servers. What a case says of one of those is its own situation, such as an outage.
+        """
+        mcp, commands = self.mcp, self.commands
+        for other in others:
+            mcp = {name: tools for name, tools in other.mcp.items() if name not in shared} | mcp
+            commands = other.commands | commands
+        return self.model_copy(update={"mcp": mcp, "commands": commands})
+
     def key_of(self, assertion: Assertion) -> str:
         """Names the assertion and this case's input across runs."""
         # How strictly a check reads does not make it another assertion, so saved results keep their keys.
@@ -320,6 +326,8 @@ class Suite(OpenRecord):
     programs: tuple[Program, ...] | None = Field(
         default=None, description="The programs that trials need. By default, read from the skill's scripts."
     )
+    mcp: Servers | None = Field(default=None, description="Stand-in MCP tools for every case.")
+    commands: Commands = Field(default={}, description="Stand-in commands for every case.")
     claims: tuple[Claim, ...] = ()
     evals: tuple[Case, ...] = ()
     dropped: tuple[Dropped, ...] = ()
