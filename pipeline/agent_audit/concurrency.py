@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import anyio
 
+from agent_audit.replay import CURRENT
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -12,7 +14,10 @@ Result = TypeVar("Result")
 async def map_ordered(
     work: Callable[[Item], Awaitable[Result]], items: Sequence[Item], limit: int = 64
 ) -> list[Result]:
-    """At most `limit` items are in hand at once. The first exception cancels the rest and is raised bare."""
+    """At most `limit` items are in hand at once. The first exception cancels the rest and is raised bare.
+
+    In a replay all are in hand, since one that waited for a place would cost the host another round.
+    """
     if len(items) == 1:
         return [await work(items[0])]
     results: dict[int, Result] = {}
@@ -24,7 +29,7 @@ async def map_ordered(
 
     try:
         async with anyio.create_task_group() as group:
-            for _ in range(min(limit, len(items))):
+            for _ in range(len(items) if CURRENT.get() else min(limit, len(items))):
                 group.start_soon(drain)
     except BaseExceptionGroup as errors:
         first = errors.exceptions[0]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from agent_audit.errors import AuditError, SaveError
 
-PASSED, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+PASSED, FAILED, BAD_INPUT, INCOMPLETE, WAITING, INTERRUPTED = 0, 1, 2, 3, 4, 130
 CODES_WORST_FIRST = (FAILED, BAD_INPUT, INCOMPLETE, PASSED)
 VERDICTS_WORST_FIRST = ("failed", "incomplete", "passed")
 

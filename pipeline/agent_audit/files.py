@@ -5,12 +5,13 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_audit.errors import SaveError
 from agent_audit.records.record import digest
+from agent_audit.replay import CURRENT
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn a failed write into an error that names the file."""
+    """Turn a failed write into an error that names the file. A replay can take the write back."""
+    replay = CURRENT.get()
     try:
-        yield
+        with replay.note_write(path) if replay else nullcontext():
+            yield
     except OSError as error:
         raise SaveError(
             f"{path}: cannot be written ({error.strerror or error}). Free some space or fix the permissions, "

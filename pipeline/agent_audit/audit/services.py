@@ -1,7 +1,7 @@
 """What every skill of one command shares: one limit, one budget, one set of models."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -73,9 +73,11 @@ async def open_services(
     backends: Backends | None = None,
 ) -> AsyncIterator[Services]:
     backends = backends or choose_backends(options, environ, list_private(skills))
-    if options.budget_usd is not None:
-        for backend in (backends.target, backends.writer, backends.judge):
-            require_price(backend.profile, "--price INPUT OUTPUT")
+    profiles = [backend.profile for backend in (backends.target, backends.writer, backends.judge)]
+    for profile in profiles:
+        # What the host uses is not ours to spend, so a budget holds only the other models.
+        if options.budget_usd is not None and not profile.in_rounds:
+            require_price(profile, "--price INPUT OUTPUT")
     if options.trial_budget_usd is not None and backends.target.profile.program:
         require_price(backends.target.profile, "--price INPUT OUTPUT")
     budget = Budget(DEFAULT_BUDGET_USD if options.budget_usd is None else options.budget_usd)
@@ -85,8 +87,14 @@ async def open_services(
         budget,
         patience_s=_read_patience_s(environ),
     )
+    rounds: AbstractAsyncContextManager[None] = nullcontext()
+    if any(profile.in_rounds for profile in profiles):
+        from agent_audit.audit.hosting import open_host
+
+        rounds = open_host(options, skills, backends.target.profile, progress)
     try:
-        yield Services(options, backends, scheduler, progress)
+        async with rounds:
+            yield Services(options, backends, scheduler, progress)
     finally:
         with anyio.CancelScope(shield=True):
             await backends.close()

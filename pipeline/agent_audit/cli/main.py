@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from agent_audit.cli.flags import ARGUMENTS
-from agent_audit.errors import AuditError
-from agent_audit.exit_codes import INTERRUPTED, exit_code_of
+from agent_audit.errors import AuditError, WaitingError
+from agent_audit.exit_codes import INTERRUPTED, WAITING, exit_code_of
 from agent_audit.report.plain import printable
 
 COMMANDS = (
@@ -54,6 +54,11 @@ class _Commands(click.Group):
                 stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
+        except WaitingError as error:
+            from agent_audit.cli.waiting import print_waiting
+
+            print_waiting(error, as_json="--json" in ctx.meta[ARGUMENTS])
+            ctx.exit(WAITING)
         except AuditError as error:
             complain(error)
             ctx.exit(exit_code_of(error))
@@ -73,7 +78,8 @@ def complain(error: AuditError) -> None:
 def main() -> None:
     """Find out which rules of an Agent Skill work, and which one your edit broke.
 
-    Exit codes: 0 passed, 1 the skill failed or regressed, 2 bad usage or input, 3 incomplete.
+    Exit codes: 0 passed, 1 the skill failed or regressed, 2 bad usage or input, 3 incomplete,
+    4 waiting for the answers of --model host.
     """
 
 

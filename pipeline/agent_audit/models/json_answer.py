@@ -7,9 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from agent_audit.models.reasoning import strip_reasoning
 from agent_audit.records.call import Reply
 from agent_audit.records.record import Record
+from agent_audit.records.trial import Usage
 
 Shape = TypeVar("Shape", bound=Record)
 
@@ -31,6 +34,19 @@ def read_answer(reply: Reply, shape: type[Shape], schema: Mapping[str, Any]) -> 
             spelt = json.dumps(_match_enums(one, schema), ensure_ascii=False)
             answers.append(shape.model_validate_json(spelt.encode(errors="replace")))
     return answers[0] if answers and all(one == answers[0] for one in answers) else None
+
+
+def find_problem(shape: type[Shape], schema: Mapping[str, Any], text: str) -> str | None:
+    """Why `read_answer` finds no answer in this text, in words that its writer can act on."""
+    if read_answer(Reply(text, Usage()), shape, schema) is not None:
+        return None
+    cause = ""
+    try:
+        shape.model_validate_json(text[max(text.find("{"), 0) : text.rfind("}") + 1] or text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f" ({': '.join(filter(None, ['.'.join(map(str, first['loc'])), first['msg']]))})"
+    return f"the answer was not one JSON object that fits the schema{cause}"
 
 
 def _skip_reasoning(text: str) -> str:

@@ -1,11 +1,12 @@
 """Every model and target call goes through here: limits, timeouts, retries and the bill."""
 
+import math
 import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import anyio
@@ -135,6 +136,9 @@ class Scheduler:
         health = await self._prepare(backend)
         serial = backend.profile.serial
         limiter = self._serial if serial else self._shared
+        if backend.profile.in_rounds:
+            # The call only waits for the host, so it takes no other's place and has no deadline.
+            limiter, spec = Limiter(1), replace(spec, timeout_s=math.inf)
         attempt, waited_s = 0, 0.0
         while True:
             attempt += 1

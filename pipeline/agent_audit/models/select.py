@@ -50,7 +50,16 @@ def choose_models(options: Options, environ: Mapping[str, str]) -> Models:
     routes = {
         spec: _find_route(spec, served, options, environ) for spec in dict.fromkeys((tested, writer, judge))
     }
-    models = {spec: _open_model(spec, route, options, environ) for spec, route in routes.items()}
+    models = {spec: _open_model(spec, routes[spec], options, environ) for spec in routes if spec != "host"}
+    if "host" in routes:
+        from agent_audit.models.host.model import PROFILE, BesideHost, HostModel
+
+        profile = apply_sizes(PROFILE, None, options.context if served is None else None)
+
+        def cast(spec: str, role: str) -> Model:
+            return HostModel(role, profile) if spec == "host" else BesideHost(models[spec])
+
+        return Models(cast(tested, "trial"), cast(writer, "writer"), cast(judge, "judge"), routes[tested])
     graded = models
     if options.batch:
         graded = {spec: _open_batch(spec, routes[spec]) for spec in dict.fromkeys((tested, judge))}
@@ -89,7 +98,7 @@ def _open_model(spec: str, route: Route | None, options: Options, environ: Mappi
         return model
     raise AuditError(
         f"{spec!r} is not a model. Use anthropic:MODEL, openai:MODEL, gemini:MODEL, local, local:REPO, "
-        "local:FILE.gguf or mock."
+        "local:FILE.gguf, host or mock."
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from agent_audit.models.json_answer import read_answer
+from agent_audit.models.json_answer import find_problem, read_answer
 from agent_audit.models.prices import bound_usd
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.prompts.render import render
@@ -86,6 +86,7 @@ class StructuredModel:
                 temperature=temperature,
                 schema=schema,
                 facts=question.facts,
+                find_problem=partial(find_problem, question.shape, schema),
             )
             reply = await self.scheduler.within_means(self.profile, cap, partial(self._send, request))
             if (answer := read_answer(reply, question.shape, schema)) is not None:

@@ -1,6 +1,6 @@
 """What passes to and from a model or a target, and the two protocols they keep."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -31,6 +31,7 @@ class Profile(Record):
     With `least_output_tokens`, a call's cap may be lowered that far to suit the server or the budget.
     A `metered` target charges each of its requests to the job's budget itself. `program` is the agent program
     and its version, and `absent_tools` are those of Claude Code's tools that it has nothing like.
+    A model that answers `in_rounds` keeps a person waiting for each call that depends on an earlier one.
     """
 
     model: str
@@ -45,6 +46,7 @@ class Profile(Record):
     small: bool = False
     mock: bool = False
     serial: bool = False
+    in_rounds: bool = False
     notes: tuple[str, ...] = ()
     sees_skill: bool = True
     flat_price: bool = False
@@ -75,7 +77,11 @@ class Profile(Record):
 
 def label_models(*profiles: Profile) -> dict[str, bool]:
     """Each label that warns of the models behind a result, and whether it applies."""
-    return {"mock": any(one.mock for one in profiles), "small-model": any(one.small for one in profiles)}
+    return {
+        "mock": any(one.mock for one in profiles),
+        "small-model": any(one.small for one in profiles),
+        "host": any(one.in_rounds for one in profiles),
+    }
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,10 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
-    """One model call. `system` is the cacheable prefix; `facts` are the values the prompt was built from."""
+    """One model call. `system` is the cacheable prefix; `facts` are the values the prompt was built from.
+
+    `find_problem` says what makes an answer unusable, for a model that cannot be held to the `schema`.
+    """
 
     purpose: str
     system: str
@@ -102,6 +111,7 @@ class Request:
     temperature: float
     schema: Mapping[str, Any] | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
+    find_problem: Callable[[str], str | None] | None = None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
+from agent_audit.replay import CURRENT
 from agent_audit.skill import layout
 from agent_audit.store.evals_file import dump_array, dump_evals
 from agent_audit.store.migrations import migrate
@@ -57,6 +58,8 @@ def make_numbered(parent: Path, stem: str) -> Path:
         number += 1
         with suppress(FileExistsError):
             (path := parent / f"{stem}-{number}").mkdir()
+            if replay := CURRENT.get():
+                replay.note_folder(path)
             return path
 
 
