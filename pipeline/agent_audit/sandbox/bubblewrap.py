@@ -94,7 +94,8 @@ class Sandbox:
             command += ["--bind", str(path), folder.inside(path)]
         readable = {folder.inside(path): path for path in (folder.skill, folder.commands)}
         readable |= {PACKAGES: folder.packages} if folder.packages else {}
-        for name, path in (readable | {str(path): path for path in read} | dict(shown or {})).items():
+        readable |= {str(path): path for path in (*folder.libraries, *read)}
+        for name, path in (readable | dict(shown or {})).items():
             command += ["--ro-bind", str(path), name]
         for path in write:
             command += ["--bind", str(path), str(path)]
@@ -181,7 +182,7 @@ def find_start_error(folder: TrialFolder, output: str) -> str | None:
 
 
 def _plan_mounts(hidden: Sequence[Path]) -> tuple[str, ...]:
-    mounts: list[str] = []
+    mounts = ["--ro-bind", str(Path(__file__).with_name("hosts")), "/etc/hosts"]
     shown: list[Path] = []
     for path in map(Path, _SYSTEM):
         if path.is_symlink():

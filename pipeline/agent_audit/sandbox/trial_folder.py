@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import socket
 import sys
 import tempfile
 import uuid
@@ -24,7 +25,8 @@ class UnreadableError(Exception):
 class TrialFolder:
     """A context manager. Leaving it ends every supervised process and removes the folder.
 
-    Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill`, `commands` and `packages`.
+    Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill`, `commands`, `packages`
+    and the `libraries` that stand-in commands run on.
     `agent` is for an agent program's own settings, and is mounted only on request.
     They never see `private`, which holds all that runs or is trusted outside the sandbox. To them the folder
     is at `seen_at`, so that an ended trial can be restored with its absolute paths intact.
@@ -34,6 +36,7 @@ class TrialFolder:
         self.root = Path(tempfile.mkdtemp(prefix="trial-")).resolve()
         self.seen_at = seen_at or self.root
         self.packages: Path | None = None
+        self.libraries: Sequence[Path] = ()
         self.agent = self.root / "agent"
         self.shared = self.root / "shared"
         self.work = self.root / "work"
@@ -101,6 +104,17 @@ class TrialFolder:
             f"{limits.memory_bytes},{limits.processes},{limits.disk_bytes}" if limits else "",
             *command,
         ]
+
+    def listen(self, path: Path) -> socket.socket:
+        """A Unix socket, by which a sandbox that has no network reaches this process."""
+        listener = socket.socket(socket.AF_UNIX)
+        # A socket's path may have only 107 bytes, and the temporary folder's may be longer.
+        parent = os.open(path.parent, os.O_RDONLY)
+        try:
+            listener.bind(f"/proc/self/fd/{parent}/{path.name}")
+        finally:
+            os.close(parent)
+        return listener
 
     def read_start_error(self) -> str | None:
         """The cause, if a supervised program could not be started."""

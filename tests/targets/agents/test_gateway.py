@@ -12,6 +12,8 @@ from agent_audit.models.budget import Budget
 from agent_audit.models.select import choose_models
 from agent_audit.records.call import CallError, Price, Profile
 from agent_audit.records.options import Options
+from agent_audit.records.services import StandIns
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.gateway.dialects import CHAT, GEMINI, MESSAGES, RESPONSES
@@ -33,7 +35,7 @@ async def connect(server, account, requests=100):
     upstream = Upstream(route, PROFILE, MESSAGES)
     try:
         with TrialFolder() as folder:
-            gateway = Gateway(upstream, account, folder, {})
+            gateway = Gateway(upstream, account, folder, Responder(StandIns()))
             gateway.allow(requests)
             async with httpx2.AsyncClient(verify=False, trust_env=False, timeout=None) as client:
 

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from agent_audit.models.select import Route
 from agent_audit.records.call import Image, Profile
+from agent_audit.records.services import StandIns
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import write_skill
 from agent_audit.targets.agents.gateway.dialects import Dialect
@@ -42,7 +44,7 @@ class AgentTask:
     budget_usd: float
     max_turns: int
     system: str | None = None
-    mcp: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    responder: Responder = field(default_factory=lambda: Responder(StandIns()))
     installed: Mapping[str, Skill] = field(default_factory=dict)
     is_done: Callable[[], bool] = lambda: False
     hidden: Sequence[Path] = ()

@@ -19,6 +19,8 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, ToolCall
 from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_program, find_sandbox
 from agent_audit.sandbox.end_state import collect_workspace
+from agent_audit.sandbox.stand_ins.commands import serve_commands
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
@@ -189,8 +191,10 @@ class AgentRunner:
             follow_ups = takewhile(lambda _: saw_skill(), [([text], ()) for text in job.case.turns])
             turns = chain([(opening, job.images)], follow_ups)
             caps, system = (deadline, budget_usd, self._max_turns), agent.body if agent else None
-            task = AgentTask(turns, *caps, system, job.case.mcp, hidden=self._hidden)
-            ended = await self._converse(task, transcript, job.budget, watch.see)
+            responder = Responder(job.stand_ins)
+            task = AgentTask(turns, *caps, system, responder, hidden=self._hidden)
+            async with serve_commands(folder, self._sandbox, responder):
+                ended = await self._converse(task, transcript, job.budget, watch.see)
             answer = transcript.fill(ended, self._access.clean)
             if answer.fault is None and not saw_skill() and not folder.read_broken_limit():
                 return answer, False
@@ -210,7 +214,7 @@ class AgentRunner:
         from agent_audit.targets.agents.gateway.server import Gateway, StoppedError
 
         account = Account(task.budget_usd, budget)
-        gateway = Gateway(self._upstream, account, transcript.folder, task.mcp)
+        gateway = Gateway(self._upstream, account, transcript.folder, task.responder)
         gateway.watchers.append(lambda request: watch(request.text))
         try:
             async with gateway.serve(confined=self._sandbox is not None):

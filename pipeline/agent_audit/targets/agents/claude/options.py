@@ -14,6 +14,7 @@ from agent_audit.models.endpoint import Access, is_loopback
 from agent_audit.prompts.render import render
 from agent_audit.records.call import Price, Profile
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.stand_ins.mcp_server import make_server
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.claude.own_sandbox import OwnSandbox
 from agent_audit.targets.agents.claude.permissions import (
@@ -134,7 +135,10 @@ def build_options(
         settings=json.dumps(rules),
         setting_sources=[],
         strict_mcp_config=True,
-        mcp_servers={name: _make_server(name, replies) for name, replies in task.mcp.items()},
+        mcp_servers={
+            name: sdk.McpSdkServerConfig(type="sdk", name=name, instance=make_server(task.responder, name))
+            for name in task.responder.stand_ins.mcp
+        },
         plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if task.installed else [],
         skills=list(task.installed),
         add_dirs=[folder.skill],
@@ -213,14 +217,3 @@ def _confine_commands(
         return f"{shlex.join([str(launcher), script])} </dev/null"
 
     return confine
-
-
-def _make_server(name: str, replies: Mapping[str, str]) -> sdk.McpSdkServerConfig:
-    def make_tool(tool: str, text: str) -> sdk.SdkMcpTool[Any]:
-        async def answer(_: object) -> dict[str, Any]:
-            return {"content": [{"type": "text", "text": text}]}
-
-        schema = {"type": "object", "properties": {}, "additionalProperties": True}
-        return sdk.SdkMcpTool(tool, f"{name}: {tool}", schema, answer)
-
-    return sdk.create_sdk_mcp_server(name, tools=[make_tool(*reply) for reply in replies.items()])

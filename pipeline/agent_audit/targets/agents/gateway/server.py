@@ -1,8 +1,8 @@
 """One trial's gateway. Importing this module loads the HTTP server."""
 
 import asyncio
+import importlib
 import logging
-import os
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import NoReturn
 
 import anyio
+import anyio.to_thread
 import httpx2
 from aiohttp import web
 
 from agent_audit.records.call import CallError
 from agent_audit.records.trial import TRANSIENT_FAULTS, Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_own_python
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
 from agent_audit.targets.agents.gateway.account import Account
-from agent_audit.targets.agents.gateway.canned_mcp import answer_mcp
 from agent_audit.targets.agents.gateway.dialects import Ending, Json
 from agent_audit.targets.agents.gateway.screening import RefusedError, Screened, screen
 from agent_audit.targets.agents.gateway.upstream import Upstream
@@ -44,13 +45,13 @@ class StoppedError(Exception):
 class Gateway:
     """The program is given `url` and the dummy `key`. Requests pass one at a time.
 
-    `amend` may change each request. `watchers` then see it, and end the trial by returning True. `mcp` has the
-    canned tools. `failure` and `ending` are those of the latest request, where that did not stop the trial.
+    `amend` may change each request. `watchers` then see it, and end the trial by returning True. The `responder`
+    answers MCP calls. `failure` and `ending` are those of the latest request, where that did not stop the trial.
     `dropped` has the unknown fields that were left out of any request.
     """
 
     def __init__(
-        self, upstream: Upstream, account: Account, folder: TrialFolder, mcp: Mapping[str, Mapping[str, str]]
+        self, upstream: Upstream, account: Account, folder: TrialFolder, responder: Responder
     ) -> None:
         self.url = f"http://127.0.0.1:{_INSIDE_PORT}"
         self.key = f"dummy-{secrets.token_hex(12)}"
@@ -59,7 +60,7 @@ class Gateway:
         self.failure: CallError | None = None
         self.ending: Ending | None = None
         self.dropped: set[str] = set()
-        self._mcp = mcp
+        self._responder = responder
         self._trial = anyio.CancelScope()
         self._cause: Exception | None = None
         self._upstream = upstream
@@ -82,7 +83,7 @@ class Gateway:
         # What a command sends may be malformed, which is no matter for the user's terminal.
         silent = logging.Logger(__name__, logging.CRITICAL)
         runner = web.AppRunner(application, access_log=None, logger=silent, shutdown_timeout=0.1)
-        with self._listen_inside() if confined else self._listen_outside() as listener:
+        with self._folder.listen(self._socket) if confined else self._listen_outside() as listener:
             try:
                 await runner.setup()
                 await web.SockSite(runner, listener).start()
@@ -124,16 +125,6 @@ class Gateway:
             scope="session",
         )
 
-    def _listen_inside(self) -> socket.socket:
-        listener = socket.socket(socket.AF_UNIX)
-        # A socket's path may have only 107 bytes, and the temporary folder's may be longer.
-        parent = os.open(self._socket.parent, os.O_RDONLY)
-        try:
-            listener.bind(f"/proc/self/fd/{parent}/{self._socket.name}")
-        finally:
-            os.close(parent)
-        return listener
-
     def _listen_outside(self) -> socket.socket:
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -145,7 +136,7 @@ class Gateway:
         self._handlers.add(task)
         try:
             server = request.path.removeprefix("/mcp/")
-            if server in self._mcp:
+            if server in self._responder.stand_ins.mcp:
                 return await self._serve_mcp(request, server)
             if not any(request.headers.get(name, "").endswith(self.key) for name in _KEY_HEADERS):
                 return _refuse(401, "this is not the trial's key")
@@ -159,11 +150,14 @@ class Gateway:
             self._handlers.discard(task)
 
     async def _serve_mcp(self, request: web.Request, server: str) -> web.Response:
-        if request.method != "POST":
-            return web.Response(status=405)
-        if "id" not in (message := await request.json()):
-            return web.Response(status=202)
-        return web.json_response(answer_mcp(server, self._mcp[server], message))
+        # The import is slow, and would stall every other task.
+        await anyio.to_thread.run_sync(importlib.import_module, "mcp.server")
+        from agent_audit.sandbox.stand_ins.mcp_server import answer_http
+
+        answer = await answer_http(
+            self._responder, server, request.method, request.headers, await request.read()
+        )
+        return web.Response(status=answer.status_code, body=answer.content, headers=dict(answer.headers))
 
     async def _pass_on(self, request: web.Request, data: bytes) -> web.StreamResponse:
         upstream = self._upstream

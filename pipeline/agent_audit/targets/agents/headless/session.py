@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from agent_audit.records.call import Profile
+from agent_audit.records.services import name_tool
 from agent_audit.targets.agents.driver import AgentTask
 from agent_audit.targets.agents.gateway.dialects import Dialect, Json
 from agent_audit.targets.agents.headless.installation import Installation
@@ -75,12 +76,13 @@ class Session(ABC):
         return path
 
     def list_mcp_urls(self) -> dict[str, str]:
-        return {server: f"{self.setting.url}/mcp/{server}" for server in self.task.mcp}
+        return {server: f"{self.setting.url}/mcp/{server}" for server in self.task.responder.stand_ins.mcp}
 
     def name_mcp_tools(self, pattern: str) -> dict[str, str]:
         """The name that assertions use for each MCP tool, by the program's, which `pattern` spells."""
-        pairs = [(server, tool) for server, tools in self.task.mcp.items() for tool in tools]
-        return {pattern.format(*pair): "mcp__{}__{}".format(*pair) for pair in pairs}
+        servers = self.task.responder.stand_ins.mcp
+        pairs = [(server, tool) for server, tools in servers.items() for tool in tools]
+        return {pattern.format(*pair): name_tool(*pair) for pair in pairs}
 
 
 def rename(given: Mapping[str, Any], names: Mapping[str, str]) -> Json:
