@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent_audit.audit.cleaning import clean_saved_copies
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
@@ -103,6 +104,7 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
 @contextmanager
 def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
     options, target, skill = services.options, services.backends.target, loaded.skill
+    loaded = clean_saved_copies(loaded, services.progress, frozen=options.frozen)
     settings = RunSettings(
         skill_digest=skill.digest,
         model=target.profile.model,

@@ -6,6 +6,7 @@ from agent_audit.audit.load import LoadedSkill
 from agent_audit.formats.stray_keys import CHECK_KEYS, find_stray_checks, holds_checks, name_stray_key
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.options import Options
+from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, is_blank
 from agent_audit.store.suite import is_real
 from agent_audit.text.phrases import name_cases, shorten
@@ -18,11 +19,22 @@ _WRITE_THEM = "still to be written. Run `agent-audit run PATH` once without --fr
 def list_not_run(loaded: LoadedSkill, options: Options, results: int) -> tuple[NotRun, ...]:
     """With --case the user asks about those cases alone, so nothing else keeps the run from passing."""
     others = [*(one for source in loaded.imported for one in source.unread), *_find_unwritten(loaded)]
+    others += _find_withheld(loaded.skill)
     extra = {key: value for key, value in (loaded.suite.model_extra or {}).items() if holds_checks(value)}
     others += [name_stray_key("the suite", key, extra[key], "evals") for key in find_stray_checks(extra, ())]
     if options.cases:
         others = [one.model_copy(update={"blocks": False}) for one in others]
     return (*_find_left_out(loaded, options, results), *others, *_find_idle_assertions(loaded, options))
+
+
+def _find_withheld(skill: Skill) -> Iterator[NotRun]:
+    for file in (file for file in skill.files if file.withheld):
+        first = file.secrets[0]
+        reason = (
+            f"line {first.line} seems to hold a secret, so no model or trial was given the file. Take the secret "
+            f"out, or mark a mere sample with the comment `agent-audit: ignore {first.rule}`."
+        )
+        yield NotRun(kind="unreadable", what=file.path, reason=reason, unit="file", blocks=False)
 
 
 def _find_left_out(loaded: LoadedSkill, options: Options, results: int) -> Iterator[NotRun]:

@@ -29,8 +29,10 @@ def command(
 
     The case is yours from then on, and is never rewritten. If it has no assertions, the next run writes them.
     """
+    from agent_audit.audit.cleaning import clean_saved_copies
     from agent_audit.audit.flags import list_flags
     from agent_audit.audit.load import load_skill, select_cases
+    from agent_audit.cli.progress import open_progress
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.add import keep_case
     from agent_audit.commands.last_run import reopen
@@ -49,6 +51,8 @@ def command(
         case = Case(id=0, prompt=(sys.stdin.read() if prompt == "-" else prompt).strip())
     else:
         raise click.UsageError("Give either --prompt or --case.")
+    with open_progress() as progress:
+        loaded = clean_saved_copies(loaded, progress)
     kept = keep_case(loaded, case, claim, expect)
     finished = list_finished(loaded.paths.runs)
     last = peek_record(finished[0] / RUN_FILE, Run) if finished else None

@@ -10,22 +10,19 @@ from agent_audit.formats.existing import read_existing_tests
 from agent_audit.lint.body import check_body
 from agent_audit.lint.catalogue import RULES, Hit
 from agent_audit.lint.header import check_header
-from agent_audit.lint.lines import find_by_line
 from agent_audit.lint.links import check_links
 from agent_audit.lint.safety import check_safety
-from agent_audit.lint.secrets import check_secrets, redact
 from agent_audit.records.skill import Finding, Skill
 from agent_audit.skill.layout import is_file
 from agent_audit.skill.read import read_skill
+from agent_audit.skill.screening import find_switched_off
 from agent_audit.store.suite import read_suite
 from agent_audit.text.phrases import find_nearest
+from agent_audit.text.secrets import redact
 
 __all__ = ["RULES", "lint_path", "lint_skill"]
 
 _SEVERITIES = ("error", "warning", "advice")
-_IGNORE_COMMENT = re.compile(
-    r"(?:<!--|#|//) *agent-audit: *ignore +([a-z]+(?:-[a-z]+)*(?:[, ]+[a-z]+(?:-[a-z]+)*)*)"
-)
 
 
 def lint_skill(skill: Skill, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
@@ -58,25 +55,24 @@ def _read_stored_suite(skill: Skill) -> None:
 
 def _lint(skill: Skill, ignore: Collection[str], refusals: Iterable[Hit] = ()) -> tuple[Finding, ...]:
     _require_known(ignore)
+    known = chain(skill.findings, *(file.secrets for file in skill.files))
     hits = chain(
-        (Hit(found.rule, found.line, found.message, found.file) for found in skill.findings),
+        (Hit(found.rule, found.line, found.message, found.file) for found in known),
         check_header(skill),
         check_body(skill),
         check_links(skill),
         check_safety(skill),
-        check_secrets(skill),
         refusals,
     )
     main = skill.main.path
     switched_off, unknown = set(), []
     for name, text in skill.texts.items():
-        for line, comment in find_by_line(_IGNORE_COMMENT, text) if "agent-audit:" in text else ():
-            for rule in comment[1].replace(",", " ").split():
-                switched_off.add((name, rule))
-                if rule not in RULES:
-                    unknown.append(
-                        Hit("ignore-unknown", line, f"There is no rule `{rule}`. {_suggest(rule)}", name)
-                    )
+        for line, rule in find_switched_off(text):
+            switched_off.add((name, rule))
+            if rule not in RULES:
+                unknown.append(
+                    Hit("ignore-unknown", line, f"There is no rule `{rule}`. {_suggest(rule)}", name)
+                )
     findings = {
         _build_finding(hit, main)
         for hit in chain(hits, unknown)

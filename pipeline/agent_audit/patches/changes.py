@@ -40,7 +40,9 @@ def body_start(skill: Skill, file: str) -> int:
 def is_editable(skill: Skill, file: str) -> bool:
     """True for the skill's own prose. A link is not, since writing it would change or replace another file."""
     path = skill.root / file
-    return file in prose_files(skill) and path.resolve() == path
+    # If a secret is masked in the text, writing that text would lose it.
+    is_masked = file == skill.main.path and bool(skill.main.secrets)
+    return file in prose_files(skill) and path.resolve() == path and not is_masked
 
 
 def find_words(skill: Skill, file: str, words: str) -> list[Place]:

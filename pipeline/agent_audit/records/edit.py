@@ -24,6 +24,10 @@ class Version(Record):
     binaries: dict[str, str] | None = Field(
         default=None, description="A digest of each other file, if known."
     )
+    executable: tuple[str, ...] | None = Field(
+        default=None, description="The files that can be run, if known."
+    )
+    secret: tuple[str, ...] = Field(default=(), description="The files that held a secret.")
 
 
 class EditResult(Record):

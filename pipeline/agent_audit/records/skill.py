@@ -23,12 +23,33 @@ class Finding(Record):
 
 @dataclass(frozen=True)
 class SkillFile:
-    """One file of a skill's content. `text` has LF line ends and no BOM, and is None for binary data."""
+    """One file of a skill's content. `text` has LF line ends and no BOM, and is None for binary data.
+
+    If only a digest of the content is at hand, `stands_for` holds it. `secrets` are those that were found in the
+    file. The main file has them masked, and any other is withheld.
+    """
 
     path: str
     data: bytes
     text: str | None
     executable: bool = False
+    stands_for: str | None = None
+    secrets: tuple[Finding, ...] = ()
+
+    @classmethod
+    def from_digest(
+        cls, path: str, mark: str, executable: bool = False, secrets: tuple[Finding, ...] = ()
+    ) -> "SkillFile":
+        return cls(path, mark.encode(), None, executable, mark, secrets)
+
+    @property
+    def withheld(self) -> bool:
+        return bool(self.secrets) and self.text is None
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the content, but not with line ends or encoding."""
+        return self.stands_for or digest(self.data if self.text is None else self.text)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def attach_packages(folder: TrialFolder, packages: Sequence[str]) -> None:
 
 def write_skill(skill: Skill, target: Path) -> None:
     """Copy from memory, never from disk: a mutant has no folder, and the real one holds the suite."""
-    for file in skill.files:
+    for file in (file for file in skill.files if not file.withheld):
         # The main file may be UTF-16 on disk, which the agent's tools cannot read.
         data = file.text.encode() if file is skill.main and file.text is not None else file.data
         _write(target, file.path, data, executable=file.executable)

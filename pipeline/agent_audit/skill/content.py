@@ -9,15 +9,17 @@ from agent_audit import limits
 from agent_audit.errors import AuditError
 from agent_audit.records.skill import Finding, SkillFile
 from agent_audit.skill import layout
+from agent_audit.skill.belonging import Belonging
 from agent_audit.text.read import decode, read_bytes
 
 _TEXT_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".toml")
 _SHRINK = "Move what the skill does not use out of its folder."
 
 
-def read_content(main: Path, exclude: Sequence[Path]) -> tuple[list[SkillFile], list[Finding]]:
+def read_content(belonging: Belonging, exclude: Sequence[Path]) -> tuple[list[SkillFile], list[Finding]]:
     """Every file of the skill but `main`, by path, with findings on what had to be left out."""
-    walk = _Walk(main, {Path(os.path.realpath(path)) for path in (main, *exclude)})
+    main = belonging.main
+    walk = _Walk(main, belonging, {Path(os.path.realpath(path)) for path in (main, *exclude)})
     walk.visit(main.parent, "", (main.parent,))
     files = []
     for name, path in sorted(walk.found.items()):
@@ -38,6 +40,7 @@ class _Walk:
     """Lists the content and applies the limits before any of it is read."""
 
     main: Path
+    belonging: Belonging
     exclude: set[Path]
     found: dict[str, Path] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -55,7 +58,9 @@ class _Walk:
                 f"{self.root / prefix}: folders nest deeper than the limit of {limits.MAX_FOLDER_DEPTH}. "
                 "Flatten them."
             )
-        for entry in layout.list_folder(folder):
+        entries = layout.list_folder(folder)
+        ignored = self.belonging.ignored(entries)
+        for entry in (entry for entry in entries if entry not in ignored):
             # A name that is not valid Unicode could not be written to JSON.
             name = prefix + os.fsencode(entry.name).decode(errors="replace")
             if entry == self.main or self._is_excluded(entry):
@@ -88,6 +93,8 @@ class _Walk:
                 return None
             elif any(self._is_excluded(step) for step in (real, *real.parents) if self.root in step.parents):
                 problem = "leads to tests, results or secrets"
+            elif self.belonging.ignored([real]):
+                problem = "leads to a file that git ignores"
             else:
                 return real
         message = f"This symbolic link {problem}, so it is left out. Put a real file there, or remove it."

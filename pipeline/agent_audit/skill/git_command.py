@@ -6,22 +6,28 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 
+NOT_RUN = (OSError, ValueError, subprocess.TimeoutExpired)
 _TIMEOUT_S = 60
 _KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "SYSTEMROOT", "USERPROFILE")
+
+
+def run_git(root: Path, *arguments: str, given: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+    """Raises one of `NOT_RUN` if git does not run."""
+    return subprocess.run(
+        ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "-C", str(root), *arguments],
+        input=given,
+        capture_output=True,
+        timeout=_TIMEOUT_S,
+        # A hook's GIT_DIR or GIT_INDEX_FILE would point git at another repository.
+        env={name: os.environ[name] for name in _KEPT if name in os.environ},
+    )
 
 
 def ask_git(root: Path, flag: str, ref: str, *arguments: str, given: bytes = b"") -> bytes:
     """An error names the `flag` that gave the `ref`."""
     try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(root), *arguments],
-            input=given,
-            capture_output=True,
-            timeout=_TIMEOUT_S,
-            # A hook's GIT_DIR or GIT_INDEX_FILE would point git at another repository.
-            env={name: os.environ[name] for name in _KEPT if name in os.environ},
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        done = run_git(root, "--literal-pathspecs", *arguments, given=given)
+    except NOT_RUN as error:
         raise AuditError(f"{flag} needs git, which did not run ({error}). Drop the flag.") from error
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]

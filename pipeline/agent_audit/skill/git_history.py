@@ -12,6 +12,7 @@ from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.skill.git_command import ask_git, resolve_ref
 from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
+from agent_audit.skill.screening import screen_main
 from agent_audit.text.read import decode
 
 _LINK_MODE = b"120000"
@@ -50,14 +51,16 @@ def read_skill_at(commit: Commit, skill: Skill) -> Skill:
     if data is None:
         raise AuditError(f"{skill.path} is not in {commit.ref}. Name a commit that holds it.")
     if skill.kind == "agent":
-        return replace(skill, files=(SkillFile(skill.main.path, data, decode(data, skill.path)),))
+        return replace(
+            skill, files=(screen_main(SkillFile(skill.main.path, data, decode(data, skill.path))),)
+        )
     # What counts as a skill's content is decided on a folder, so the commit's files are laid out in one.
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch).resolve()
         try:
             for name, is_link, content in _read_tree(commit, skill.root):
                 _lay_out(top, name, is_link, content)
-            return read_skill(top / skill.path.relative_to(commit.root))
+            return read_skill(top / skill.path.relative_to(commit.root), committed=top)
         except (AuditError, OSError) as error:
             problem = str(error).replace(f"{top}{os.sep}", "")
             raise AuditError(f"The skill at {commit.ref} cannot be read. {problem}") from error

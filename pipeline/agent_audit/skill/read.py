@@ -9,29 +9,33 @@ from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.skill import Finding, Skill, SkillFile
 from agent_audit.skill import layout
+from agent_audit.skill.belonging import Belonging
 from agent_audit.skill.content import read_content
 from agent_audit.skill.frontmatter import TOOL_KEYS, Frontmatter, split_frontmatter
+from agent_audit.skill.screening import screen_main, screen_others
 from agent_audit.text.read import decode, read_bytes
 
 
-def read_skill(path: Path, *, exclude: Sequence[Path] = ()) -> Skill:
+def read_skill(path: Path, *, exclude: Sequence[Path] = (), committed: Path | None = None) -> Skill:
     """The skill at a folder, a SKILL.md or an agent file. `exclude` names more paths that are not content.
 
-    A missing name becomes the folder's or the file's, and a missing description is empty.
+    A missing name becomes the folder's or the file's, and a missing description is empty. `committed` is the top of a
+    folder in which a commit has been laid out, so that every file there belongs.
     """
     main = locate_main_file(path)
     is_skill = layout.is_main_file(main)
     data = read_bytes(main, MAX_MAIN_FILE_BYTES)
-    text = decode(data, main)
+    screened = screen_main(SkillFile(main.name, data, decode(data, main)))
+    text = screened.text or ""
     front = split_frontmatter(text, main) or _do_without_frontmatter(main, text)
-    others, findings = read_content(main, exclude) if is_skill else ([], [])
+    others, findings = read_content(Belonging(main, committed), exclude) if is_skill else ([], [])
     fallback = main.parent.name if is_skill or _is_maiden_prompt(main) else main.stem.removesuffix(".agent")
     return Skill(
         kind="skill" if is_skill else "agent",
         path=main,
         name=_read_text_field(front.values, "name") or fallback,
         description=_read_text_field(front.values, "description"),
-        files=(SkillFile(main.name, data, text), *others),
+        files=(screened, *screen_others(others, screened)),
         body_line=front.body_line,
         allowed_tools=split_tools(next((front.values[key] for key in TOOL_KEYS if key in front.values), ())),
         header=front.values,

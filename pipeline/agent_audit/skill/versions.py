@@ -5,28 +5,51 @@ from dataclasses import replace
 
 from agent_audit.errors import AuditError
 from agent_audit.records.edit import Version
-from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill, SkillFile
+from agent_audit.skill.belonging import Belonging
 from agent_audit.skill.frontmatter import split_frontmatter
+from agent_audit.skill.screening import screen_main, screen_others, withhold
 
 
 def to_version(skill: Skill) -> Version:
-    binaries = {file.path: digest(file.data) for file in skill.files if file.text is None}
-    return Version(main=skill.main.path, texts=skill.texts, binaries=binaries)
+    return Version(
+        main=skill.main.path,
+        texts=skill.texts,
+        binaries={file.path: file.digest for file in skill.files if file.path not in skill.texts},
+        executable=tuple(file.path for file in skill.files if file.executable),
+        secret=tuple(file.path for file in skill.files if file.secrets),
+    )
 
 
 def restore(version: Version, today: Skill) -> Skill:
-    """Binary files are not saved. One that has changed since stands there as its digest."""
+    """A file whose text was not saved is today's, or stands there as its digest if it has changed since."""
     now = {file.path: file for file in today.files}
     texts = {today.main.path if path == version.main else path: text for path, text in version.texts.items()}
-    files = [
-        SkillFile(path, text.encode(), text, path in now and now[path].executable)
-        for path, text in texts.items()
-    ]
-    known = to_version(today).binaries or {}
-    for path, mark in (known if version.binaries is None else version.binaries).items():
-        files.append(now[path] if known.get(path) == mark else SkillFile(path, mark.encode(), None))
-    return assemble(today, files)
+    files = [SkillFile(path, text.encode(), text) for path, text in texts.items()]
+    marks = to_version(today).binaries if version.binaries is None else version.binaries
+    for path, mark in (marks or {}).items():
+        if path not in texts:
+            is_same = path in now and now[path].digest == mark
+            files.append(now[path] if is_same else SkillFile.from_digest(path, mark))
+    runs = to_version(today).executable if version.executable is None else version.executable
+    for index, file in enumerate(files):
+        secrets = now[file.path].secrets if file.path in version.secret and file.path in now else file.secrets
+        files[index] = replace(file, executable=file.path in (runs or ()), secrets=secrets)
+    return screen_earlier(assemble(today, files), today)
+
+
+def screen_earlier(then: Skill, today: Skill) -> Skill:
+    """An earlier version, less what git ignores today and less its secrets."""
+    now = {file.path: file for file in today.files}
+    gone = {today.root / file.path: file.path for file in then.files[1:] if file.path not in now}
+    ignored = {gone[path] for path in Belonging(today.path).ignored(gone)}
+    main = screen_main(then.main)
+    others = screen_others((file for file in then.files[1:] if file.path not in ignored), today.main)
+    # If a file is withheld today, its old text would read as rules that were removed.
+    return assemble(
+        then,
+        [main, *(withhold(one, one.secrets) if now.get(one.path, one).withheld else one for one in others)],
+    )
 
 
 def assemble(today: Skill, files: Iterable[SkillFile]) -> Skill:

@@ -9,6 +9,7 @@ from agent_audit.records.call import Image, Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Picture
+from agent_audit.skill.belonging import Belonging
 from agent_audit.store.paths import SkillPaths
 from agent_audit.trials.addresses import load_addressed
 from agent_audit.trials.images import read_image
@@ -18,7 +19,7 @@ def prepare_job(case: Case, skill: Skill, paths: SkillPaths, options: Options, t
     """The first skill-arm job. Raises `AuditError` if something it needs is missing."""
     inputs = {name: text.encode() for name, text in case.inputs.items()}
     for name in case.files:
-        inputs |= _read_input(skill.root, case, name)
+        inputs |= _read_input(skill, case, name)
     return Job(
         case=case,
         skill=skill,
@@ -47,19 +48,33 @@ def _load_image(picture: Picture, skill: Skill, paths: SkillPaths, options: Opti
     return read_image(_inside(folder / picture.file, [folder, skill.root]))
 
 
-def _read_input(root: Path, case: Case, name: str) -> dict[str, bytes]:
+def _read_input(skill: Skill, case: Case, name: str) -> dict[str, bytes]:
     """A file keeps its folders only if the prompt names them, or its bare name is ambiguous."""
+    root = skill.root
     path = _inside(root / name, [root])
     bare = Path(name).name
     keeps_folders = name in case.prompt or [Path(other).name for other in case.files].count(bare) > 1
     placed = path.relative_to(root.resolve()) if keeps_folders else Path(bare)
     members = [path] if path.is_file() else sorted(member for member in path.rglob("*") if member.is_file())
+    private = _find_private(skill, members)
+    if members and not (members := [member for member in members if member not in private]):
+        raise AuditError(
+            f"its input {name} is ignored by git or holds a secret, so no trial is given it. "
+            "Put a sample that git does not ignore in evals/files/."
+        )
     if not members or sum(member.stat().st_size for member in members) > MAX_SKILL_BYTES:
         raise AuditError(f"its input {name} is missing, empty or too large. Correct the case's `files`.")
     try:
         return {(placed / m.relative_to(path)).as_posix(): _inside(m, [root]).read_bytes() for m in members}
     except OSError as error:
         raise AuditError(f"its input {name} cannot be read: {error.strerror}.") from error
+
+
+def _find_private(skill: Skill, paths: Sequence[Path]) -> set[Path]:
+    reals = {path: _inside(path, [skill.root]) for path in paths}
+    private = Belonging(skill.path).ignored(reals.values())
+    private |= {(skill.root / file.path).resolve() for file in skill.files if file.secrets}
+    return {path for path, real in reals.items() if real in private}
 
 
 def _inside(path: Path, folders: Sequence[Path]) -> Path:

@@ -13,6 +13,7 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.source import UnsupportedError
 from agent_audit.limits import MAX_MAIN_FILE_BYTES, MAX_SKILL_FILES
 from agent_audit.skill import layout
+from agent_audit.skill.belonging import Belonging
 from agent_audit.text.data import load_json_lines, load_json_or_yaml
 from agent_audit.text.read import read_text
 
@@ -37,6 +38,8 @@ class ConfigFiles:
             raise AuditError(f"{self.path}: {reference} leads outside {self.root}. Copy the file in.")
         if any(layout.is_secret(Path(part)) or part == ".git" for part in found.relative_to(self.root).parts):
             raise AuditError(f"{self.path}: {reference} may hold secrets, and is never read. Remove it.")
+        if Belonging(self.path).ignored([found]):
+            raise AuditError(f"{self.path}: git ignores {reference}, so it is never read. Add it to git.")
         return found
 
     def expand(self, reference: str) -> list[str]:
