@@ -15,7 +15,7 @@ from agent_audit.results.claims import REDUNDANT_TRIALS, find_holding
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.batches import Subject, choose_batches
-from agent_audit.variants.compare_arms import LOOKS
+from agent_audit.variants.compare import MUTANT
 from agent_audit.variants.mutation_test import MutationTest
 
 
@@ -71,7 +71,10 @@ def report_errors(mutants: Mapping[str, Sequence[Mutant]]) -> Remarks:
 def _announce(batches: Sequence[Sequence[Subject]], results: Sequence[CaseResult]) -> str:
     costs = [t.answer.usage.cost_usd for r in results for t in r.trials if t.arm == SKILL and t.answer.output]
     claims = sum(map(len, batches))
-    least, most = len(batches) * LOOKS[1], len(batches) * (2 * LOOKS[-1] + REDUNDANT_TRIALS) + claims
+    least, most = (
+        len(batches) * MUTANT.looks[1][1],
+        len(batches) * (2 * MUTANT.looks[-1][1] + REDUNDANT_TRIALS) + claims,
+    )
     known = [cost for cost in costs if cost is not None]
     price = "cost unknown"
     if known and len(known) == len(costs):

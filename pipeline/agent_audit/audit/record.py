@@ -141,7 +141,7 @@ def _describe_run(context: Context, findings: Findings) -> Summary:
         duration_s=round((datetime.now(UTC) - context.started_at).total_seconds(), 2),
         triggers=findings.triggers,
         questions=remarks.questions,
-        changes=remarks.changes,
+        rewritten=remarks.rewritten,
         sources=loaded.sources,
         not_run=list_not_run(loaded, context.options, len(findings.results)),
         notes=tuple(dict.fromkeys([*loaded.notes, *remarks.notes, *list_caveats(context, findings.results)])),

@@ -90,12 +90,12 @@ def _weigh(
     evidence = f"passed {sum(old)} of {len(old)} trials before, and {sum(new)} of {len(new)} now"
     passed, failed = (worst.fingerprint, True), (worst.fingerprint, False)
     if new.count(False) >= _LEAST_FAILURES and chance(worst) <= drop_p:
-        return Contrast("lost", worst, evidence, before.replies[passed], after.replies[failed])
+        return Contrast("lost", worst, evidence, before.answers[passed].output, after.answers[failed].output)
     # If both versions seldom pass, a rewording is no worse. That does not show a deleted rule to be kept.
     least = _KEPT_SHARE if loss_expected else min(_KEPT_SHARE, sum(old) / len(old))
     kept = sum(new) / len(new) >= least and any(new)
-    shown = after.replies[passed if kept else failed]
-    return Contrast("kept" if kept else "unclear", worst, evidence, before.replies[passed], shown)
+    shown = after.answers[passed if kept else failed].output
+    return Contrast("kept" if kept else "unclear", worst, evidence, before.answers[passed].output, shown)
 
 
 async def find_culprits(

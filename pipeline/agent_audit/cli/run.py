@@ -24,14 +24,19 @@ from agent_audit.cli.grouped import RunCommand
 @click.option("--case", "cases", multiple=True, metavar="ID", help="Run only this case. May be repeated.")
 @click.option("--image", type=PATH, metavar="FILE", help="Use this image, and do not search for one.")
 @click.option(
-    "--since", metavar="REF", help="Test the edits since this git ref. [default: since the last accept]"
+    "--since", metavar="REF", help="Review the edits since this git ref. [default: since the last accept]"
+)
+@click.option(
+    "--intent",
+    metavar="TEXT",
+    help="What the edits are meant to do. [default: with --since, the commit messages]",
 )
 @click.option(
     "--edits",
-    type=click.Choice(["test", "list"]),
+    type=click.Choice(["test", "all", "list"]),
     default="test",
     show_default=True,
-    help="Give each edit a test of its own, or only list them.",
+    help="Try the changes within 150 calls, try all of them, or only list the edits.",
 )
 @click.option("--extend", is_flag=True, help="Add cases to the stored suite.")
 @click.option("--cover", metavar="all|FILE[:LINE]", help="Add cases for every untested claim there.")

@@ -19,7 +19,7 @@ from agent_audit.results.claims import REDUNDANT_TRIALS
 from agent_audit.skill.excerpt import estimate_tokens
 from agent_audit.skill.statements import prose_files
 from agent_audit.trials.case_trials import Arm
-from agent_audit.variants.compare_arms import LOOKS
+from agent_audit.variants.compare import MUTANT
 
 _QUESTION_TOKENS, _ANSWER_TOKENS, _CHOICE_TOKENS = 1200, 500, 100
 _USUAL_QUERIES = 16
@@ -44,7 +44,9 @@ class Pricer:
             self._ask("reverse", not spare.redundant)
             result, one = spare.tests[0]
             self._try(
-                result.case, [one.assertion], REDUNDANT_TRIALS + 1 + 2 * LOOKS[1] * (not spare.redundant)
+                result.case,
+                [one.assertion],
+                REDUNDANT_TRIALS + 1 + 2 * MUTANT.looks[1][1] * (not spare.redundant),
             )
         return self._rerun() if spares else self._total
 

@@ -16,7 +16,8 @@ from agent_audit.records.patch import Attempt, Item
 from agent_audit.records.skill import Skill
 from agent_audit.results.statistics import fisher_drop
 from agent_audit.text.phrases import count_of, shorten
-from agent_audit.variants.compare_arms import DROP_P, Site, sample_arms
+from agent_audit.variants.compare import MUTANT
+from agent_audit.variants.compare_arms import Site, sample_arms
 
 CHOICE_TRIALS, PROOF_TRIALS, UNSEEN_CASES = 3, 8, 4
 _LEAST_CHOICE_PASSES, _LEAST_UNSEEN_CASES = 2, 3
@@ -141,7 +142,7 @@ async def _prove(bench: Bench, writer: PatchWriter, failure: Failure, patched: S
     worst = fisher_drop(
         after.passes, PROOF_TRIALS, before.passes + PROOF_TRIALS - before.trials, PROOF_TRIALS
     )
-    if worst <= DROP_P:
+    if worst <= MUTANT.drop_p:
         return item.ending("proved", f"{tally} ({spell_p(p_value)}).", **figures)
     if min(before.trials, after.trials) < PROOF_TRIALS:
         gap = explain_gap(sites, arm, bench.control)

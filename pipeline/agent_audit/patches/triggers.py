@@ -25,7 +25,7 @@ from agent_audit.records.summary import TriggerQuery
 from agent_audit.results.statistics import sign_test
 from agent_audit.skill.frontmatter import find_key_line
 from agent_audit.text.phrases import shorten
-from agent_audit.variants.compare_arms import DROP_P
+from agent_audit.variants.compare import MUTANT
 
 # Of each kind. A gain is proved by seven queries won and none lost.
 UNSEEN_QUERIES = 12
@@ -174,7 +174,7 @@ class _Search:
             "samples": samples,
         }
         tally = f"{figures['before']} new queries went right before the edit and {figures['after']} after it"
-        if p_value is None or p_value > DROP_P:
+        if p_value is None or p_value > MUTANT.drop_p:
             return item.ending("unproved", f"{tally}, which is too little to prove a gain.", **figures)
         for kind, words in ((True, "it is meant for"), (False, "it is not meant for")):
             if sum(one.should_trigger is kind for one in lost) > sum(

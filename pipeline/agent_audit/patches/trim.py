@@ -21,7 +21,8 @@ from agent_audit.results.statistics import SIGNIFICANCE
 from agent_audit.skill.locate import locate_claims
 from agent_audit.skill.statements import split_statements
 from agent_audit.text.phrases import count_of
-from agent_audit.variants.compare_arms import Site, compare_arms, sample_arms
+from agent_audit.variants.compare import MUTANT, compare
+from agent_audit.variants.compare_arms import Site, sample_arms
 from agent_audit.variants.mutants import mutate, mutate_all
 
 _MOST_CASES = 3
@@ -171,8 +172,8 @@ async def _screen(bench: Bench, spare: Spare) -> _Cut | tuple[str, str]:
         opposite = arm_of(mutate(bench.skill, located, await bench.writer.reverse(claim))[0])
     except (CallError, AuditError) as error:
         return "incomplete", f"It could not be worked on: {error}"
-    contrast = await compare_arms(bench.judge, sites, bench.control, opposite)
-    if contrast.worse:
+    contrast = await compare(bench.judge, sites, bench.control, opposite, MUTANT)
+    if contrast.outcome == "worse":
         return _Cut(located, sites)
     if not contrast.variant.whole or len(contrast.variant.whole) != len(contrast.control.whole):
         return "incomplete", f"Some trials gave no result: {explain_gap(sites, opposite, bench.control)}"

@@ -30,7 +30,8 @@ class Options:
     judge_runs: int | None = None
     batch: bool = False
     since: str | None = None
-    edits: Literal["test", "list"] = "test"
+    intent: str | None = None
+    edits: Literal["test", "all", "list"] = "test"
     extend: bool = False
     cover: str | None = None
     frozen: bool = False
@@ -55,7 +56,7 @@ class Options:
         for flag, value, allowed in (
             ("--mode", self.mode, ("flash", "comprehensive")),
             ("--runner", self.runner or "chat", get_args(Runner)),
-            ("--edits", self.edits, ("test", "list")),
+            ("--edits", self.edits, ("test", "all", "list")),
             ("--mutants", self.mutants or "none", ("none", "delete", "all")),
         ):
             if value not in allowed:

@@ -10,14 +10,14 @@ class Remarks:
     notes: tuple[str, ...] = ()
     stops: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
-    changes: tuple[str, ...] = ()
+    rewritten: tuple[str, ...] = ()
 
     def __add__(self, other: "Remarks") -> "Remarks":
         return Remarks(
             tuple(dict.fromkeys(self.notes + other.notes)),
             tuple(dict.fromkeys(self.stops + other.stops)),
             self.questions + other.questions,
-            self.changes + other.changes,
+            self.rewritten + other.rewritten,
         )
 
 

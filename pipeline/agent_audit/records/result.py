@@ -37,8 +37,43 @@ class Grade(Record):
     replaces: "Grade | None" = None
 
 
+class Count(Record):
+    passes: int = 0
+    trials: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.passes} of {self.trials}"
+
+    @property
+    def share(self) -> float:
+        return self.passes / (self.trials or 1)
+
+
+class Contrast(Record):
+    """One assertion on two versions of the skill. A version with no trials was not run.
+
+    The replies are whole trials as text, chosen to show the difference. `error` says why trials gave no result.
+    """
+
+    outcome: Literal["worse", "no-worse", "undecided", "errored"]
+    before: Count = Count()
+    after: Count = Count()
+    before_reply: str | None = None
+    after_reply: str | None = None
+    error: str | None = None
+
+    def __str__(self) -> str:
+        if not self.before.trials:
+            return f"passed {self.after} trials"
+        return f"passed {self.before} trials before, and {self.after} now"
+
+
 class AssertionResult(Record):
-    """`key` names the assertion and its case's input across runs. `dropped` says why it left the suite."""
+    """`key` names the assertion and its case's input across runs. `dropped` says why it left the suite.
+
+    `against_earlier` compares it with the skill before its edits. An `outdated` failure is of a generated
+    assertion whose rule was changed on purpose, and does not fail the run.
+    """
 
     key: str
     assertion: Assertion
@@ -52,6 +87,8 @@ class AssertionResult(Record):
     stale: bool = False
     accepted: bool = False
     passes_without_skill: bool = False
+    outdated: bool = False
+    against_earlier: Contrast | None = None
 
     @property
     def reviewed(self) -> bool:

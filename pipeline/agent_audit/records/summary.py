@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from agent_audit.records.advice import Step
+from agent_audit.records.change import Change
 from agent_audit.records.comparison import TargetResult
 from agent_audit.records.edit import EditResult
 from agent_audit.records.not_run import NotRun
@@ -151,6 +152,7 @@ class Summary(Record):
     reliability: Reliability | None = None
     coverage: Coverage = Coverage()
     claims: tuple[ClaimResult, ...] = ()
+    changes: tuple[Change, ...] = Field(default=(), description="The edits in groups, worst first.")
     edits: tuple[EditResult, ...] = ()
     edits_since: str | None = Field(default=None, description="The version that `edits` are measured from.")
     triggers: Triggers | None = None
@@ -161,7 +163,7 @@ class Summary(Record):
     conditions: str | None = Field(default=None, description="What a comparison's result is limited to.")
     actions: tuple[Action, ...] = ()
     questions: tuple[str, ...] = ()
-    changes: tuple[str, ...] = Field(default=(), description="What `accept` rewrote.")
+    rewritten: tuple[str, ...] = Field(default=(), description="What was rewritten in the suite.")
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Run a version of the skill against its control, until the trials have shown whether it does worse."""
+"""Run some trials of a version of the skill, and count its passes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
+from agent_audit.prompts.transcript import assistant_side
+from agent_audit.records.result import Count, Grade
 from agent_audit.records.suite import Assertion, Case
-from agent_audit.results.statistics import fisher_drop
+from agent_audit.records.trial import Answer, Trial
 from agent_audit.trials.case_trials import Arm, CaseTrials
-
-# Trials an arm at each look. The first can only end in "no worse": three trials never show a drop.
-LOOKS = (3, 5, 8)
-DROP_P = 0.01
-_ALIKE = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,68 +27,62 @@ class Site:
     beside: tuple[Assertion, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tally:
     """Whether each graded trial passed: `whole` on all its assertions, and `each` by assertion.
 
-    `replies` has one reply for each assertion and grade that occurred.
+    `answers` has one for each assertion and grade that occurred. `error` says why some trial was not graded.
     """
 
     whole: list[bool]
     each: dict[str, list[bool]]
-    replies: dict[tuple[str, bool], str] = field(default_factory=dict)
+    answers: dict[tuple[str, bool], Answer] = field(default_factory=dict)
+    error: str | None = None
 
     def __str__(self) -> str:
         return f"{sum(self.whole)} of {len(self.whole)}"
 
+    def count(self, name: str) -> Count:
+        passes = self.each.get(name, ())
+        return Count(passes=sum(passes), trials=len(passes))
 
-@dataclass(frozen=True)
-class Contrast:
-    """`worse` is None when the trials cannot tell."""
-
-    worse: bool | None
-    control: Tally
-    variant: Tally
-
-
-async def compare_arms(judge: Judge, sites: Sequence[Site], control: Arm, variant: Arm) -> Contrast:
-    for count in LOOKS:
-        plain, altered = await sample_arms(judge, sites, (control, variant), count)
-        if not plain.whole or not altered.whole:
-            break
-        for name in altered.each.keys() & plain.each.keys():
-            before, after = plain.each[name], altered.each[name]
-            if fisher_drop(sum(before), len(before), sum(after), len(after)) <= DROP_P:
-                return Contrast(True, plain, altered)
-        # The variant has passed so often that no further trial could show a drop.
-        if fisher_drop(LOOKS[-1], LOOKS[-1], sum(altered.whole), LOOKS[-1]) > DROP_P:
-            alike = _share(altered) >= _share(plain) - _ALIKE
-            return Contrast(False if alike else None, plain, altered)
-    return Contrast(None, plain, altered)
+    def show(self, name: str, *, passed: bool) -> str | None:
+        """A trial with that grade, or else one with the other."""
+        answer = self.answers.get((name, passed)) or self.answers.get((name, not passed))
+        return answer and assistant_side(answer)
 
 
 async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], count: int) -> list[Tally]:
     """Deal `count` trials of each arm round the sites, the same way in every arm, and grade them."""
-    tallies = [Tally([], {}) for _ in arms]
 
-    async def sample(place: tuple[int, int]) -> None:
-        site, tally = sites[place[0]], tallies[place[1]]
-        taken = await site.trials.take(arms[place[1]], len(range(place[0], count, len(sites))), site.spent)
+    async def sample(number: int, arm: Arm) -> list[tuple[Trial, Sequence[Grade | None]]]:
+        site = sites[number]
+        taken = await site.trials.take(arm, len(range(number, count, len(sites))), site.spent)
         answered = [trial for trial in taken if trial.answer.output is not None]
         beside = site.beside * any(assertion.judged for assertion in site.assertions)
         rows = await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside))
-        for trial, row in zip(answered, rows, strict=True):
-            passes = [grade.passed if grade else None for grade in row[: len(site.assertions)]]
-            for assertion, passed in zip(site.assertions, passes, strict=True):
-                if passed is not None:
-                    tally.each.setdefault(assertion.fingerprint, []).append(passed)
-                    tally.replies.setdefault((assertion.fingerprint, passed), trial.answer.output or "")
-            if False in passes or None not in passes:
-                tally.whole.append(all(passes))
+        return [*zip(answered, rows, strict=True), *((one, ()) for one in taken if one.answer.output is None)]
 
-    await map_ordered(sample, [(site, arm) for arm in range(len(arms)) for site in range(len(sites))])
-    return tallies
+    async def tally_arm(arm: Arm) -> Tally:
+        tally = Tally([], {})
+        graded = await map_ordered(lambda number: sample(number, arm), range(len(sites)))
+        for site, rows in zip(sites, graded, strict=True):
+            for trial, row in rows:
+                _count(tally, trial.answer, list(zip(site.assertions, row, strict=False)))
+        return tally
+
+    return await map_ordered(tally_arm, arms)
 
 
-def _share(tally: Tally) -> float:
-    return sum(tally.whole) / len(tally.whole)
+def _count(tally: Tally, answer: Answer, grades: Sequence[tuple[Assertion, Grade | None]]) -> None:
+    if answer.fault is not None:
+        tally.error = answer.fault.message
+    passes = [grade and grade.passed for _, grade in grades]
+    for assertion, grade in grades:
+        if grade is not None and grade.passed is None:
+            tally.error = grade.evidence
+        elif grade is not None and grade.passed is not None:
+            tally.each.setdefault(assertion.fingerprint, []).append(grade.passed)
+            tally.answers.setdefault((assertion.fingerprint, grade.passed), answer)
+    if False in passes or (passes and None not in passes):
+        tally.whole.append(all(passes))

@@ -17,7 +17,8 @@ from agent_audit.store.suite_edits import AddAssertion
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.case_trials import Arm
 from agent_audit.variants.batches import Subject
-from agent_audit.variants.compare_arms import Site, compare_arms, sample_arms
+from agent_audit.variants.compare import MUTANT, compare
+from agent_audit.variants.compare_arms import Site, sample_arms
 from agent_audit.variants.mutants import lift_ban, mutate, mutate_all
 
 
@@ -56,17 +57,16 @@ async def try_mutant(judge: Judge, sites: Sequence[Site], mutation: Mutation) ->
 
 
 async def _compare(judge: Judge, sites: Sequence[Site], mutation: Mutation) -> Mutant:
-    contrast = await compare_arms(judge, sites, Arm(SKILL, sites[0].trials.job.skill), mutation.arm)
+    contrast = await compare(judge, sites, Arm(SKILL, sites[0].trials.job.skill), mutation.arm, MUTANT)
     own, plain, error = contrast.variant, contrast.control, None
     evidence = f"{own} passed, against {plain} unchanged{_name_company(mutation)}"
-    if not (own.whole and plain.whole):
-        faults = (trial.answer.fault for site in sites for trial in site.trials.of(mutation.arm.label))
-        error = next((fault.message for fault in faults if fault), "no trial could be graded")
+    if contrast.outcome == "errored":
+        error = contrast.each[0][1].error
         evidence = f"its trials gave no result ({error})"
     return Mutant(
         kind=mutation.kind,
         diff=mutation.diff,
-        noticed=contrast.worse,
+        noticed={"worse": True, "no-worse": False}.get(contrast.outcome),
         passes=sum(own.whole),
         trials=len(own.whole),
         evidence=evidence,

@@ -52,7 +52,9 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
         last = _accept_flaky(advance(context.grader.history, results), results, choice)
         if any(result.verdict in ("passed", "failed", "pending") for result in results):
             last = _save_accepted(context.loaded, version, last, results)
-            said += Remarks(changes=(f"Saved in {near(loaded.paths.accepted.parent)}. Commit that folder.",))
+            said += Remarks(
+                rewritten=(f"Saved in {near(loaded.paths.accepted.parent)}. Commit that folder.",)
+            )
         edits = tuple(choice.edits[edit] for edit in left)
         return record_run(
             context, Findings(results, remarks + said, lint_skill(loaded.skill), edits=edits), last
@@ -87,13 +89,13 @@ async def _rewrite_suite(
                     if located.places
                     else "is gone from the skill"
                 )
-                remarks += Remarks(changes=(f"{name} {now}", *told[name]))
+                remarks += Remarks(rewritten=(f"{name} {now}", *told[name]))
     for edit, outcome in taken.items():
         if refused.isdisjoint(outcome.claims):
             lines = [line for name in outcome.claims for line in told.pop(name, ())]
             if test := tests.get(edit.key):
                 lines += keep_test(context, edit, outcome, test)
-            remarks += Remarks(changes=(describe_edit(outcome), *lines))
+            remarks += Remarks(rewritten=(describe_edit(outcome), *lines))
     return remarks, refused
 
 

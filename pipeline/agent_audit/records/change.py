@@ -1,0 +1,71 @@
+"""What a commit did: its edits, grouped into changes, each with what was found of it."""
+
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from agent_audit.records.record import Record
+from agent_audit.records.result import Contrast
+from agent_audit.records.suite import CaseId
+
+# `moved` is to a file that the agent may not open.
+ChangeKind = Literal["wording", "added", "altered", "removed", "moved"]
+# Worst first. docs/edits.md says what each means.
+ChangeFinding = Literal[
+    "lost",
+    "side-effect",
+    "lint",
+    "not-obeyed",
+    "errored",
+    "undecided",
+    "kept-anyway",
+    "drift",
+    "works",
+    "no-difference",
+    "not-tried",
+    "still-stated",
+    "wording",
+    "accepted",
+]
+FAILING: tuple[ChangeFinding, ...] = ("lost", "side-effect", "lint", "not-obeyed")
+_WORST_FIRST = get_args(ChangeFinding)
+
+
+class Change(Record):
+    """The edits that together do one thing. A lint error or a drift in the replies has no edits of its own."""
+
+    id: str = Field(description="What `accept --claim` takes.")
+    title: str = Field(description="What it does, in one sentence.")
+    kind: ChangeKind
+    finding: ChangeFinding
+    reason: str = Field(default="", description="Why that was found, in a sentence.")
+    meant: bool = False
+    meant_by: str | None = Field(default=None, description="The words of the intent that describe it.")
+    blocking: bool = Field(default=False, description="It keeps the run from passing.")
+    edits: tuple[str, ...] = Field(default=(), description="The ids of its entries in `edits`.")
+    file: str
+    line: int
+    was: str | None = Field(default=None, description="The old words of the edit that shows it best.")
+    now: str | None = None
+    still_stated: str | None = Field(default=None, description="Where a removed rule stands, as file:line.")
+    tokens_saved: int = Field(default=0, description="Below zero if it adds tokens.")
+    claims: tuple[str, ...] = Field(default=(), description="The stored claims whose words it touches.")
+    cases: tuple[CaseId, ...] = Field(default=(), description="The stored cases that it made worse.")
+    broke_claims: tuple[str, ...] = Field(default=(), description="The claims that it made worse.")
+    prompt: str | None = Field(default=None, description="The message that it was tried with.")
+    assertion: str | None = None
+    tried: Contrast | None = Field(default=None, description="How both versions did on that assertion.")
+    try_with: Literal["triggers", "agent", "all", "again"] | None = Field(
+        default=None,
+        description="What would try it: `triggers`, an agent runner, `--edits all`, or the same run again.",
+    )
+
+    @property
+    def fails(self) -> bool:
+        """A blocking change that does not fail the run leaves it incomplete."""
+        return self.blocking and self.finding in FAILING
+
+    @property
+    def rank(self) -> tuple[bool, int, bool]:
+        """Sorts the worst first."""
+        return not self.blocking, _WORST_FIRST.index(self.finding), self.meant
