@@ -1,5 +1,7 @@
 """Decide an assertion in code."""
 
+from dataclasses import replace
+
 import regex
 
 from agent_audit.checks.decision import Decision, describe_range
@@ -9,12 +11,25 @@ from agent_audit.checks.patterns import PATTERN_KINDS, REGEX_TIMEOUT_S, find_pat
 from agent_audit.checks.text import check_text
 from agent_audit.checks.tools import check_tools, may_spell_json, show_input, spell_input
 from agent_audit.records.suite import Check
-from agent_audit.records.trial import Answer
+from agent_audit.records.trial import Answer, Said, ToolCall
 
 __all__ = ["Decision", "describe_check", "find_flaw", "needs_tools", "run_check"]
 
 
 def run_check(check: Check, answer: Answer) -> Decision:
+    if check.turn is None:
+        return _decide(check, answer)
+    if not answer.in_order and answer.tool_calls and (needs_tools(check) or check.source == "trace"):
+        return Decision(None, "this trial was saved without the turns of its tool calls. Run it again.")
+    turns = answer.turns
+    decision = _decide(check, Answer().with_steps(turns[check.turn - 1] if check.turn <= len(turns) else ()))
+    if check.turn > len(turns):
+        # A ban is not kept by a turn that never came.
+        return Decision(None if decision.passed else False, f"the conversation ended in turn {len(turns)}")
+    return replace(decision, evidence=f"in turn {check.turn}: {decision.evidence}")
+
+
+def _decide(check: Check, answer: Answer) -> Decision:
     try:
         if check.kind == "file_written":
             return check_files(check, answer)
@@ -64,6 +79,8 @@ def _read_source(check: Check, answer: Answer, *, as_json: bool) -> str:
     source, path = check.source, check.path
     if source == "reply":
         return answer.output or ""
+    if source == "replies":
+        return "\n\n".join(answer.replies)
     if source == "final":
         return (answer.output or "") if answer.final is None else answer.final
     if source == "paths":
@@ -71,22 +88,25 @@ def _read_source(check: Check, answer: Answer, *, as_json: bool) -> str:
     if path is not None and source == "files":
         return read_matching(answer, path)
     files = [f"{name}\n{text or ''}" for name, text in answer.files.items()]
-    tools = [
-        f"{call.name} {spell_input(call.input) if as_json else show_input(call)}"
-        for call in answer.tool_calls
-    ]
+
+    def spell(call: ToolCall) -> str:
+        return f"{call.name} {spell_input(call.input) if as_json else show_input(call)}"
+
     if source == "trace":
-        results = [call.result for call in answer.tool_calls]
-        return "\n".join([*answer.earlier, *tools, *results, *files, answer.output or ""])
-    return "\n".join(files if source == "files" else tools)
+        steps = [step for turn in answer.turns for step in turn]
+        texts = [one.text if isinstance(one, Said) else f"{spell(one)}\n{one.result}" for one in steps]
+        return "\n".join([*texts[:-1], *files, *texts[-1:]])
+    return "\n".join(files if source == "files" else map(spell, answer.tool_calls))
 
 
 def describe_check(check: Check) -> str:
     """The assertion that a phrase or length check makes, in words."""
     subject = {"reply": "The reply", "files": "A file written", "tools": "A tool call", "trace": "The trial"}
-    subject |= {"final": "The last message", "paths": "A new file's path"}
+    subject |= {"final": "The last message", "paths": "A new file's path", "replies": "The assistant's side"}
+    if check.turn:
+        subject = {source: f"{words} in turn {check.turn}" for source, words in subject.items()}
     if check.kind == "word_count":
-        return f"The reply has {describe_range(check)} words"
+        return f"{subject['reply']} has {describe_range(check)} words"
     if isinstance(check.value, tuple):
         return f"{subject[check.source]} has, in order, " + ", ".join(f'"{part}"' for part in check.value)
     verb = {"not_contains": "does not contain"}.get(check.kind, check.kind.replace("_", " "))

@@ -18,6 +18,7 @@ _READ_BY = {
     "javascript": (*PATTERN_KINDS, "tool_used"),
     "source": _ON_TEXT,
     "path": _ON_TEXT,
+    "turn": (*_ON_TEXT, "tool_used", "tool_order"),
     "input_match": ("tool_used",),
     "succeeded": ("tool_used",),
     "created": ("file_written",),
@@ -36,6 +37,8 @@ def find_unread_field(check: Check) -> str | None:
         return f'a {check.kind} check does not read "value"'
     if check.path is not None and check.source != "files":
         return '"path" is read only with "source": "files"'
+    if check.turn and check.source in ("files", "paths"):
+        return 'files are read only at the end, so a check on them cannot name a "turn"'
     if check.exact and check.loose:
         return 'a check cannot be both "exact" and "loose"'
     if "y" in check.flags and not check.javascript:

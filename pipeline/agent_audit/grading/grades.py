@@ -10,7 +10,7 @@ from agent_audit.grading.reviewed import overrule
 from agent_audit.records.call import Job
 from agent_audit.records.result import Grade
 from agent_audit.records.suite import Assertion, Check
-from agent_audit.records.trial import Trial
+from agent_audit.records.trial import Answer, Trial
 
 
 async def grade_trials(
@@ -53,6 +53,8 @@ async def _check(check: Check, job: Job, trial: Trial) -> Decision:
 def _grade(trial: Trial, assertion: Assertion, decision: Decision | None, counted: bool) -> Grade | None:
     if decision is None or assertion.human_review:
         return None
+    if decision.passed is False and (excuse := _find_excuse(assertion, trial.answer)):
+        decision = Decision(None, f"{excuse}, so this may not be the skill's doing: {decision.evidence}")
     return Grade(
         trial_id=trial.id,
         arm=trial.arm,
@@ -63,3 +65,17 @@ def _grade(trial: Trial, assertion: Assertion, decision: Decision | None, counte
         by="code" if assertion.check else "judge",
         counted=counted,
     )
+
+
+def _find_excuse(assertion: Assertion, answer: Answer) -> str | None:
+    """Why a failure may be ours. What a conversation did, and not what it had yet to do, stands if it was cut."""
+    check = assertion.check
+    # A forbidden call is often the very one that has no stand-in.
+    if answer.withheld and not (check and check.kind == "tool_used" and check.max == 0):
+        return answer.withheld[0]
+    is_settled = assertion.absent or (
+        check and (check.turn or check.max == 0 or check.kind.startswith("not_"))
+    )
+    if answer.unfinished and not is_settled:
+        return f'the user was stopped after {len(answer.turns)} turns by the case\'s "max_turns"'
+    return None

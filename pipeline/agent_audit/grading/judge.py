@@ -46,11 +46,15 @@ class _Stored(Record):
 
 @dataclass(frozen=True)
 class JudgeInput:
-    """What the user gave the assistant. Each `repeat` is judged afresh, even if its reply is the same."""
+    """What the user gave the assistant. Each `repeat` is judged afresh, even if its reply is the same.
+
+    Where the work holds the user's later messages, `own_work` is the rest, from which alone proof may come.
+    """
 
     message: str
     images: tuple[Image, ...] = ()
     repeat: int = 0
+    own_work: str | None = None
 
 
 @dataclass
@@ -149,6 +153,7 @@ class Judge:
                 "work": work,
                 "assertions": statements,
                 "again": again,
+                "is_conversation": given.own_work is not None,
                 "precedents": self.list_precedents(statements, work),
             },
             _Verdicts,
@@ -159,7 +164,9 @@ class Judge:
         )
         verdicts = (await self.model.ask(question)).verdicts
         return [
-            self._weigh(text, [verdict for verdict in verdicts if verdict.n == number], work)
+            self._weigh(
+                text, [verdict for verdict in verdicts if verdict.n == number], given.own_work or work
+            )
             for number, text in enumerate(statements, 1)
         ]
 

@@ -32,7 +32,11 @@ def show_trial(judge: Judge, job: Job, trial: Trial) -> tuple[JudgeInput, str]:
     images = _load_images(_list_images(answer), answer, job) if sees else {}
     if images:
         work = f"[The last images attached are files that the assistant wrote: {', '.join(images)}]\n\n{work}"
-    return JudgeInput(show_situation(job), (*job.images, *images.values()), trial.repeat), work
+    message, own = show_situation(job), assistant_side(answer, with_user=False) if answer.messages else None
+    if not answer.in_order:
+        later = "\n\n".join(job.case.turns)
+        message += f"\n\n[Later messages. In which turn each tool was called is not known]\n{later}"
+    return JudgeInput(message, (*job.images, *images.values()), trial.repeat, own), work
 
 
 def _list_images(answer: Answer) -> list[str]:

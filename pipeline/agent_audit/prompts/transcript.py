@@ -7,7 +7,7 @@ from agent_audit.checks.tools import show_input
 from agent_audit.prompts.render import render
 from agent_audit.records.call import Job
 from agent_audit.records.suite import Case, Repository
-from agent_audit.records.trial import Answer
+from agent_audit.records.trial import Answer, Said, ToolCall
 
 _TOOL_RESULT_CHARS = 4000
 
@@ -30,9 +30,9 @@ def user_side(case: Case, inputs: Mapping[str, bytes], *, has_folder: bool = Fal
 
 
 def show_situation(job: Job) -> str:
-    """`user_side` for the job's own target, with whatever else an agent would come upon."""
+    """The opening message for the job's own target, with whatever else an agent would come upon."""
     case, has_folder = job.case, job.provisions.has_folder
-    parts = [user_side(case, job.inputs, has_folder=has_folder)]
+    parts = [opening_message(case, job.inputs, has_folder=has_folder)]
     if has_folder and case.setup:
         parts.append(f"[Not shown to the assistant: the script that prepared its folder]\n{case.setup}")
     if has_folder and case.commands:
@@ -40,20 +40,44 @@ def show_situation(job: Job) -> str:
     return "\n\n".join(parts)
 
 
-def assistant_side(answer: Answer) -> str:
-    """Replies, tool calls, files written and the repository. A lone reply is given bare."""
-    parts = [f"[Reply {number}]\n{reply}" for number, reply in enumerate(answer.earlier, 1)]
-    for call in answer.tool_calls:
-        outcome = "Error: this call failed" if call.failed else "Result"
-        result = keep_ends(call.result, _TOOL_RESULT_CHARS)
-        parts.append(
-            f"[Tool call{' by a subagent' * call.by_subagent}: {call.name}]\n{show_input(call)}\n[{outcome}]\n{result}"
-        )
-    parts += [f"[File written: {name}]\n{show_file(answer, name)}" for name in answer.files]
+def show_conversation(opening: str, answer: Answer) -> str:
+    """A whole trial as plain text, in order, so that two can be compared line by line."""
+    return "\n\n".join([f"[User, turn 1]\n{opening}", *_show_steps(answer), *_show_end_state(answer)])
+
+
+def assistant_side(answer: Answer, *, with_user: bool = True) -> str:
+    """All that followed the opening message, in order. A lone reply is given bare."""
+    parts, end_state = _show_steps(answer, with_user=with_user), _show_end_state(answer)
+    last = answer.steps[-1:]
+    if not last or not isinstance(reply := last[0], Said) or reply.by == "user":
+        return "\n\n".join([*parts, *end_state])
+    before = [*parts[:-1], *end_state]
+    return "\n\n".join([*before, f"[Final reply]\n{reply.text}"]) if before else reply.text
+
+
+def _show_steps(answer: Answer, *, with_user: bool = True) -> list[str]:
+    parts, turn = [], 1
+    for step in answer.steps:
+        if isinstance(step, ToolCall):
+            title = f"Tool call{' by a subagent' * step.by_subagent}: {step.name}"
+            outcome = "Error: this call failed" if step.failed else "Result"
+            result = keep_ends(step.result, _TOOL_RESULT_CHARS)
+            parts.append(f"[{title}]\n{show_input(step)}\n[{outcome}]\n{result}")
+        elif step.by == "assistant":
+            parts.append(f"[Reply {turn}]\n{step.text}")
+        else:
+            turn += 1
+            parts += [f"[User, turn {turn}]\n{step.text}"] * (with_user and answer.in_order)
+    return parts
+
+
+def _show_end_state(answer: Answer) -> list[str]:
+    parts = [f"[File written: {name}]\n{show_file(answer, name)}" for name in answer.files]
     if answer.repository:
         parts.append(f"[The repository afterwards]\n{answer.repository}")
-    reply = answer.output or answer.partial or ""
-    return "\n\n".join([*parts, f"[Final reply]\n{reply}"]) if parts else reply
+    if parts and answer.in_order and len(answer.turns) > 1:
+        parts.insert(0, "[The folder at the end. Only the tool calls above show when it changed]")
+    return parts
 
 
 def show_file(answer: Answer, name: str) -> str:

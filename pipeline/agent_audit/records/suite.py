@@ -79,7 +79,8 @@ class Check(Record):
     javascript: bool = Field(default=False, description="The regular expression is JavaScript's.")
     created: bool = Field(default=False, description="Count only the files that the trial created.")
     flags: str = Field(default="", pattern="^[gimsuxy]*$")
-    source: Literal["reply", "final", "files", "paths", "tools", "trace"] = "reply"
+    source: Literal["reply", "replies", "final", "files", "paths", "tools", "trace"] = "reply"
+    turn: int | None = Field(default=None, ge=1, description="Read only this turn's reply and tool calls.")
     path: str | None = None
     input_match: str | None = None
     succeeded: bool | None = Field(
@@ -187,6 +188,17 @@ class Picture(Record):
     query: str | None = None
 
 
+class User(Record):
+    """What a model is told, to play the user once the case's own messages are used up."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    goal: str = Field(min_length=1, description="What the user wants done by the end.")
+    facts: tuple[str, ...] = Field(default=(), description="What they know, and say only when asked.")
+    decisions: tuple[str, ...] = Field(default=(), description="What they choose, approve or decline.")
+    max_turns: int = Field(default=25, ge=1, le=100, description="The most messages that they send in all.")
+
+
 class Timing(OpenRecord):
     total_tokens: int | None = None
     duration_ms: int | None = None
@@ -232,6 +244,8 @@ class Case(OpenRecord):
     verdict: str | None = None
     timing: Timing | None = None
     turns: tuple[str, ...] = Field(default=(), description="Scripted follow-up messages.")
+    user: User | None = Field(default=None, description="A simulated user, who answers what is asked.")
+    main_job: bool = Field(default=False, description="It is the skill's usual job, from start to end.")
     files: tuple[str, ...] = Field(default=(), description="Input files, relative to the skill.")
     inputs: dict[InnerPath, str] = Field(default={}, description="Input files, by name and text.")
     image: Picture | None = None
@@ -263,7 +277,17 @@ class Case(OpenRecord):
     def stimulus(self) -> tuple[object, ...]:
         """All that a trial of this case is given."""
         given = (self.turns, self.files, self.inputs, self.image, self.repository)
-        return (self.prompt, *given, self.setup, self.commands, self.mcp)
+        return (self.prompt, *given, self.setup, self.commands, self.mcp, *filter(None, [self.user]))
+
+    @property
+    def most_turns(self) -> int:
+        return max(1 + len(self.turns), self.user.max_turns if self.user else 0)
+
+    @property
+    def expected_turns(self) -> int:
+        """A guess: a simulated user is asked once for each thing that they know or decide."""
+        asked = max(1, len(self.user.facts) + len(self.user.decisions)) if self.user else 0
+        return min(1 + len(self.turns) + asked, self.most_turns)
 
     @property
     def fingerprint(self) -> str:

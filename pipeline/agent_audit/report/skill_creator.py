@@ -92,7 +92,7 @@ def _lay_out_trial(trial: Trial, grades: list[dict[str, Any]]) -> dict[str, str]
 
 
 def _lay_out_outputs(answer: Answer) -> dict[str, str]:
-    outputs = {"outputs/reply.md": "\n\n---\n\n".join((*answer.earlier, answer.output or ""))}
+    outputs = {"outputs/reply.md": "\n\n---\n\n".join(answer.replies)}
     taken = set(_TAKEN_NAMES)
     for number, (path, text) in enumerate(answer.files.items(), 1):
         # A model chose these names, and the viewer lists one flat folder.

@@ -25,5 +25,28 @@ def migrate(kind: type[BaseModel], raw: Any) -> Any:
     return raw
 
 
+def _list_messages(trial: Saved) -> Saved:
+    """A trial of several turns was saved as its replies alone, with no record of when its tools were called."""
+    answer = trial["answer"]
+    if earlier := answer.pop("earlier", None):
+        last = answer.get("output") or answer.get("partial")
+        turn = ({"by": "user", "text": ""},)
+        messages = [one for reply in earlier for one in ({"by": "assistant", "text": reply}, *turn)]
+        after = len(answer.get("tool_calls", ()))
+        messages += [{"by": "assistant", "text": last, "after_calls": after}] if last else []
+        answer |= {"messages": messages, "in_order": False}
+    return trial
+
+
+def _list_all_messages(run: Saved) -> Saved:
+    for case in run.get("cases", ()):
+        for trial in case.get("trials", ()):
+            _list_messages(trial)
+    return run
+
+
 # By the name of the record's class, oldest step first. A record inside another is migrated by the outer one's step.
-_STEPS: Mapping[str, tuple[Step, ...]] = {}
+_STEPS: Mapping[str, tuple[Step, ...]] = {
+    "Run": (_list_all_messages,),
+    "Trial": (_list_messages,),
+}

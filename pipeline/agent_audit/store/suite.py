@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from agent_audit.checks.decide import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_CASES
-from agent_audit.records.suite import Assertion, Case, Check, Claim, Suite, is_blank
+from agent_audit.records.suite import Assertion, Case, Check, Claim, Suite, User, is_blank
 from agent_audit.store.migrations import migrate
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import find_nearest
@@ -146,8 +146,9 @@ def _explain(error: ValidationError, path: Path) -> str:
     if place == "format":
         return f"{path}: format {problem['input']!r} is not one that this agent-audit reads. Upgrade it."
     if problem["type"] == "extra_forbidden":
-        meant = find_nearest(str(steps[-1]), Check.model_fields, 0.6)
-        cause = "not a key of a check" + (f'; did you mean "{meant}"' if meant else "")
+        kind = User if steps[-2:-1] == ["user"] else Check
+        meant = find_nearest(str(steps[-1]), kind.model_fields, 0.6)
+        cause = f"not a key of a {kind.__name__.lower()}" + (f'; did you mean "{meant}"' if meant else "")
     elif problem["type"] == "missing":
         cause = "this key is missing"
     elif problem["type"] != "value_error" and not isinstance(problem["input"], dict | list):
@@ -168,5 +169,8 @@ def _find_flaws(suite: Suite) -> Iterator[str]:
         if not case.assertions and (case.model_extra or {}).get("expectations"):
             yield f'evals[{index}].expectations: this file calls them "assertions". Rename the key.'
         for number, assertion in enumerate(case.assertions):
-            if assertion.check is not None and (flaw := find_flaw(assertion.check)):
+            if (check := assertion.check) is None:
+                continue
+            too_late = (check.turn or 1) > case.most_turns and f"the case has no turn {check.turn}"
+            if flaw := find_flaw(check) or too_late:
                 yield f"evals[{index}].assertions[{number}].check: {flaw}. Correct it there."

@@ -8,7 +8,7 @@ from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import CallError, Job, Message, Model, Reply, Request
 from agent_audit.records.skill import Skill
-from agent_audit.records.trial import Answer, Fault, Usage
+from agent_audit.records.trial import Answer, Fault, Said, Usage
 from agent_audit.skill.excerpt import choose_excerpt
 from agent_audit.text.phrases import shows_nothing
 
@@ -45,7 +45,6 @@ class ChatRunner:
 
     async def run(self, job: Job) -> Answer:
         messages: list[Message] = []
-        replies: list[str] = []
         usage = Usage()
         for turn in self._turns(job):
             messages.append(turn)
@@ -58,11 +57,11 @@ class ChatRunner:
             usage += reply.usage
             asked = (message.text for message in messages if message.role == "user")
             reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
-            if fault := _find_fault(reply, request.max_tokens):
-                return Answer(earlier=tuple(replies), partial=reply.text or None, usage=usage, fault=fault)
-            replies.append(reply.text)
             messages.append(Message("assistant", reply.text))
-        return Answer(output=replies[-1], earlier=tuple(replies[:-1]), usage=usage)
+            if fault := _find_fault(reply, request.max_tokens):
+                break
+        steps = (Said(by=one.role, text=one.text) for one in messages[1:] if one.text)
+        return Answer(usage=usage, fault=fault).with_steps(steps)
 
     def _turns(self, job: Job) -> list[Message]:
         opening = Message("user", opening_message(job.case, job.inputs), job.images)

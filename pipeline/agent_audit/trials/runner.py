@@ -55,6 +55,8 @@ class TrialRunner:
             job.repeat,
             *job.provisions.packages,
             *filter(None, [profile.program]),
+            # Not a trial that was kept without the order of its steps.
+            *["in order"] * (job.case.most_turns > 1 or "tools" in profile.abilities),
         )
 
     def _recall(self, key: str, arm: str) -> Trial | None:

@@ -105,7 +105,7 @@ async def test_an_image_is_shown_as_an_image():
 async def test_follow_up_turns_share_one_conversation():
     respond = play(read_skill, text("To whom?"), text("Which tone?"), text("Dear Ann"))
     answer, server = await run_trial(respond, make_job(make_skill(), turns=("Ann.", "Warmly.")))
-    assert (answer.earlier, answer.output) == (("To whom?", "Which tone?"), "Dear Ann")
+    assert (answer.replies, answer.output) == (["To whom?", "Which tone?", "Dear Ann"], "Dear Ann")
     assert all(said in json.dumps(server.bodies[-1]) for said in ("Write a note.", "Ann.", "Warmly."))
     assert answer.usage.output_tokens == 400
 

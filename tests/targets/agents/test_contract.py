@@ -74,7 +74,7 @@ async def test_a_reply_a_command_a_file_and_a_follow_up(program):
     answer, server = await run(program, respond, job)
 
     assert (answer.fault, answer.notes) == (None, ())
-    assert (answer.earlier, answer.output, answer.final) == (("To whom?",), "Dear Ann ✓\n\nSaved.", "Saved.")
+    assert (answer.replies[0], answer.output, answer.final) == ("To whom?", "Dear Ann ✓\n\nSaved.", "Saved.")
     # Codex reads through its shell, so its read of a file in the work folder is listed as both.
     calls = [call for call in answer.tool_calls if not call.input.get("command", "").startswith("sed")]
     assert [(call.name, call.input.get("file_path"), call.failed) for call in calls] == [

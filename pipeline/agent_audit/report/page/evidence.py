@@ -11,7 +11,7 @@ from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
-from agent_audit.records.trial import Trial
+from agent_audit.records.trial import ToolCall, Trial
 from agent_audit.report.page.highlights import Piece, cut
 from agent_audit.report.status import CASE_STATUSES_WORST_FIRST, assertion_status, case_status
 from agent_audit.text.phrases import count_of
@@ -23,6 +23,7 @@ MOST_LISTED = 500
 _MOST_OTHER_TRIALS = 8
 _MOST_PER_CLAIM = 12
 _MOST_FILES = 20
+_MOST_CALLS = 60
 _MOST_TEXT_CHARS = 20_000
 _PAGE_TEXT_CHARS = 4_000_000
 _PAGE_IMAGE_CHARS = 12_000_000
@@ -45,9 +46,18 @@ class Quote:
 
 
 @dataclass(frozen=True)
+class ShownStep:
+    """A tool call, or else the text of a message."""
+
+    by: str
+    pieces: list[Piece[Quote]]
+    call: ToolCall | None = None
+
+
+@dataclass(frozen=True)
 class ShownTrial:
     trial: Trial
-    replies: list[list[Piece[Quote]]]
+    steps: list[ShownStep]
     files: dict[str, list[Piece[Quote]] | None]
 
 
@@ -179,11 +189,16 @@ def _show_case(
 
 def _show_trial(trial: Trial, quotes: list[Quote]) -> ShownTrial:
     answer = trial.answer
-    texts = [*answer.earlier, answer.partial if answer.output is None else answer.output]
+    steps, calls = [], 0
+    for step in answer.steps:
+        if not isinstance(step, ToolCall):
+            steps.append(ShownStep(step.by, _highlight(step.text, quotes if step.by == "assistant" else [])))
+        elif (calls := calls + 1) <= _MOST_CALLS:
+            steps.append(ShownStep("assistant", [], step))
     files = list(answer.files.items())[:_MOST_FILES]
     return ShownTrial(
         trial,
-        [_highlight(text, quotes) for text in texts if text is not None],
+        steps,
         {name: None if text is None else _highlight(text, quotes) for name, text in files},
     )
 
@@ -198,7 +213,7 @@ def _highlight(text: str, quotes: list[Quote]) -> list[Piece[Quote]]:
 
 
 def _weigh(shown: ShownTrial) -> int:
-    texts = [*shown.replies, *filter(None, shown.files.values())]
+    texts = [*(step.pieces for step in shown.steps), *filter(None, shown.files.values())]
     calls = sum(len(call.result) + len(str(call.input)) for call in shown.trial.answer.tool_calls)
     return calls + sum(len(piece.text) for pieces in texts for piece in pieces)
 

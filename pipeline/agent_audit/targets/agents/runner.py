@@ -3,8 +3,8 @@
 import importlib
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, takewhile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
 from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budget_usd
-from agent_audit.targets.agents.driver import AgentTask, Driver
+from agent_audit.targets.agents.driver import AgentTask, Driver, Turn
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
 from agent_audit.targets.agents.transcript import Transcript
@@ -162,7 +162,7 @@ class AgentRunner:
             if used := watch.used or self._driver.list_used_skills(transcript, installed):
                 calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
                 ended = ended.model_copy(update={"tool_calls": calls, "fault": None})
-            reply = None if ended.fault else self._access.clean(transcript.replies[-1])
+            reply = None if ended.fault else self._access.clean(transcript.reply)
             return ended.model_copy(update={"output": reply})
 
     async def _attempt(
@@ -187,15 +187,21 @@ class AgentRunner:
             def saw_skill() -> bool:
                 return transcript.skill_read and watch.complete
 
-            # If the skill went unread, the trial is rerun, so its follow-ups would be wasted.
-            follow_ups = takewhile(lambda _: saw_skill(), [([text], ()) for text in job.case.turns])
-            turns = chain([(opening, job.images)], follow_ups)
+            def list_turns() -> Iterator[Turn]:
+                yield opening, job.images
+                # If the skill went unread, the trial is rerun, so its follow-ups would be wasted.
+                for text in takewhile(lambda _: saw_skill(), job.case.turns):
+                    transcript.add_user(text)
+                    yield [text], ()
+
+            turns = list_turns()
             caps, system = (deadline, budget_usd, self._max_turns), agent.body if agent else None
             responder = Responder(job.stand_ins)
             task = AgentTask(turns, *caps, system, responder, hidden=self._hidden)
             async with serve_commands(folder, self._sandbox, responder):
                 ended = await self._converse(task, transcript, job.budget, watch.see)
             answer = transcript.fill(ended, self._access.clean)
+            answer = answer.model_copy(update={"withheld": tuple(responder.unanswered)})
             if answer.fault is None and not saw_skill() and not folder.read_broken_limit():
                 return answer, False
             return await collect_workspace(answer, folder, before, job, self._sandbox), True

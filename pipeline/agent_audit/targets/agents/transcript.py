@@ -1,13 +1,13 @@
 """What an agent said and did. Every driver records tools under the names that assertions use, such as Bash."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from os.path import normpath
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agent_audit.records.skill import Skill
-from agent_audit.records.trial import Answer, ToolCall
+from agent_audit.records.trial import Answer, Said, Step, ToolCall
 from agent_audit.sandbox.trial_folder import TrialFolder
 
 MAX_RESULT_CHARS = 50_000
@@ -26,37 +26,46 @@ class Call:
 
 
 @dataclass
-class Transcript:
-    """`skill` is the one that the agent was told to read. `replies` has one entry for each turn begun.
+class Text:
+    by: Literal["user", "assistant"]
+    text: str
 
-    `final` is the last of the messages that make up the latest reply.
-    """
+
+@dataclass
+class Transcript:
+    """`skill` is the one that the agent was told to read. `steps` is all that followed the opening message."""
 
     folder: TrialFolder
     skill: Skill | None = None
-    replies: list[str] = field(default_factory=list)
-    final: str = ""
+    steps: list[Text | Call] = field(default_factory=list)
     thinking: list[str] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
     skill_read: bool = False
-    _after_call: bool = False
+    turn: int = 1
+    _turn_start: int = 0
 
-    def begin_turn(self) -> None:
-        self.replies.append("")
-        self.final = ""
+    @property
+    def latest(self) -> list[Text]:
+        """The agent's messages since the user last spoke."""
+        return [step for step in self.steps[self._turn_start :] if isinstance(step, Text)]
+
+    @property
+    def reply(self) -> str:
+        return "\n\n".join(one.text for one in self.latest)
+
+    def add_user(self, text: str) -> None:
+        self.steps.append(Text("user", text))
+        self.turn, self._turn_start = self.turn + 1, len(self.steps)
 
     def add_text(self, text: str) -> None:
-        """Text after a tool call starts a paragraph. Other text continues a reply cut at the token limit."""
-        if self._after_call and self.replies[-1]:
-            self.replies[-1] += "\n\n"
-        self.replies[-1] += text
-        self.final = text if self._after_call else self.final + text
-        self._after_call = False
+        """Text after a tool call starts a message. Other text continues one, such as a reply cut at the limit."""
+        if self.steps and isinstance(last := self.steps[-1], Text) and last.by == "assistant":
+            last.text += text
+        else:
+            self.add_message(text)
 
     def add_message(self, text: str) -> None:
-        """A whole message, which starts a paragraph."""
-        self._after_call = True
-        self.add_text(text)
+        self.steps.append(Text("assistant", text))
 
     def add_thinking(self, text: str) -> None:
         if text.strip():
@@ -64,32 +73,24 @@ class Transcript:
 
     def add_call(self, call_id: str, name: str, given: dict[str, Any], *, by_subagent: bool = False) -> None:
         self.calls[call_id] = Call(name, given, by_subagent=by_subagent)
-        self._after_call = True
+        self.steps.append(self.calls[call_id])
 
     def add_result(self, call_id: str, result: str, failed: bool) -> None:
         if (call := self.calls.get(call_id)) is None:
             return
         call.result, call.failed = result, failed
-        if not self.skill_read and len(self.replies) == 1 and not call.by_subagent and self._shows_main(call):
+        if not self.skill_read and self.turn == 1 and not call.by_subagent and self._shows_main(call):
             # Text from before the read is dropped, since the agent wrote it without having seen the skill.
             self.skill_read = True
-            self.replies[-1] = self.final = ""
+            self.steps = [step for step in self.steps if isinstance(step, Call)]
 
     def fill(self, answer: Answer, clean: Callable[[str], str]) -> Answer:
         """The answer with what was said and done. If it has a fault, the reply is only `partial`."""
-        *earlier, reply = map(clean, self.replies or [""])
-        said = {
-            "earlier": tuple(earlier),
-            "thinking": tuple(clean(self.folder.shorten(text)) for text in self.thinking),
-            "tool_calls": self._list_calls(clean),
-        }
-        if answer.fault is not None:
-            return answer.model_copy(update={**said, "partial": reply or None})
-        final = clean(self.final)
-        return answer.model_copy(update={**said, "output": reply, "final": None if final == reply else final})
+        thinking = tuple(clean(self.folder.shorten(text)) for text in self.thinking)
+        return answer.model_copy(update={"thinking": thinking}).with_steps(self._list_steps(clean))
 
-    def _list_calls(self, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
-        """The calls as evidence: without the ordered read, the skill's words or this trial's paths."""
+    def _list_steps(self, clean: Callable[[str], str]) -> Iterator[Step]:
+        """The steps as evidence: without the ordered read, the skill's words or this trial's paths."""
 
         def tidy(value: Any) -> Any:
             if isinstance(value, dict):
@@ -98,17 +99,18 @@ class Transcript:
                 return [tidy(item) for item in value]
             return clean(self.folder.shorten(value)) if isinstance(value, str) else value
 
-        return tuple(
-            ToolCall(
-                name=call.name,
-                input=tidy(call.input),
-                result=_clip(tidy(self._without_skill_text(call))),
-                failed=call.failed or call.result is None,
-                by_subagent=call.by_subagent,
-            )
-            for call in self.calls.values()
-            if not self._only_reads_main(call)
-        )
+        for step in self.steps:
+            if isinstance(step, Text):
+                if step.text.strip() or step.by == "user":
+                    yield Said(by=step.by, text=clean(step.text))
+            elif not self._only_reads_main(step):
+                yield ToolCall(
+                    name=step.name,
+                    input=tidy(step.input),
+                    result=_clip(tidy(self._without_skill_text(step))),
+                    failed=step.failed or step.result is None,
+                    by_subagent=step.by_subagent,
+                )
 
     def _path_of(self, call: Call) -> Path:
         given = call.input.get("file_path") or call.input.get("path") or "."

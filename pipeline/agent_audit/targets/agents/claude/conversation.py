@@ -117,7 +117,6 @@ class Conversation:
 
         if self._gateway is not None:
             self._gateway.allow(self._task.max_turns * _AGENTS_PER_TURN)
-        self._transcript.begin_turn()
         self._in_turn = True
         await self._client.query(prompt())
         async for message in self._client.receive_messages():
@@ -199,7 +198,7 @@ class Conversation:
             cause = result.errors or result.result or result.terminal_reason
             full = result.terminal_reason in ("prompt_too_long", "blocking_limit")
             self._fail("limit" if full else "setup", f"Claude Code gave up: {cause}")
-        elif shows_nothing(self._transcript.replies[-1]):
+        elif shows_nothing(self._transcript.reply):
             self._fault = ENDINGS["empty"]
 
     def _raise_api_failure(self) -> None:

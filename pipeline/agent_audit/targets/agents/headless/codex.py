@@ -80,7 +80,7 @@ class Codex(Session):
         if item.get("type") in _TOOLS:
             for number, (name, given, result) in enumerate(self._translate(item)):
                 # Each turn numbers its items afresh.
-                call_id = f"{len(self.transcript.replies)}.{item['id']}.{number}"
+                call_id = f"{self.transcript.turn}.{item['id']}.{number}"
                 if call_id not in self.transcript.calls:
                     self.transcript.add_call(call_id, name, given)
                 if done:

@@ -90,7 +90,6 @@ class HeadlessDriver:
                     command = [*found.command, *arguments]
                     command = gateway.confine(sandbox, command, read=read, write=write, variables=variables)
                     gateway.allow(task.max_turns)
-                    transcript.begin_turn()
                     complaint = await _run_turn(session, command, prompt)
                     if fault := self._find_fault(session, gateway, complaint):
                         return Usage(), fault
@@ -109,7 +108,7 @@ class HeadlessDriver:
             raise gateway.failure
         if gateway.ending in ENDINGS:
             return ENDINGS[gateway.ending]
-        if gateway.ending == "done" and shows_nothing(transcript.replies[-1]) and not transcript.calls:
+        if gateway.ending == "done" and shows_nothing(transcript.reply) and not transcript.calls:
             return ENDINGS["empty"]
         if cause := session.error or complaint:
             return fail("setup", f"{session.title} stopped: {cause}")
@@ -123,9 +122,9 @@ class HeadlessDriver:
                 session.setting.instructions,
                 *(transcript.skill.texts.values() if transcript.skill else ()),
             ]
-            transcript.replies[-1] = strip_reasoning(transcript.replies[-1], *asked)
-            transcript.final = strip_reasoning(transcript.final, *asked)
-        return ENDINGS["empty"] if shows_nothing(transcript.replies[-1]) else None
+            for message in transcript.latest:
+                message.text = strip_reasoning(message.text, *asked)
+        return ENDINGS["empty"] if shows_nothing(transcript.reply) else None
 
 
 async def _run_turn(session: Session, command: Sequence[str], prompt: str) -> str | None:
