@@ -89,6 +89,13 @@ def test_must_not_keeps_its_sense(tmp_path):
         ({"assertions": [{"text": "Says cups", "negate": True}]}, "negate"),
         ({"assertions": [{"type": "llm", "value": "Says cups", "should_pass": False}]}, "should_pass"),
         ({"assertions": [{"text": "Gives the weight", "contains": "100"}]}, "contains"),
+        ({"assertions": [{"text": "Says cups", "invert": "yes"}]}, "invert"),
+        ({"assertions": [{"text": "Says cups", "expect": "fail"}]}, "expect"),
+        ({"assertions": [{"text": "Gives no cups", "pattern": "cups"}]}, "not_regex"),
+        ({"assertions": [{"name": "no-cups", "pattern": "cups"}]}, "not_regex"),
+        ({"assertions": [{"check": "fehlt", "pattern": "cups"}]}, "fehlt"),
+        ({"assertions": [{"type": "regex", "check": "absent", "pattern": "cups"}]}, "absent"),
+        ({"avoid": "cups"}, "avoid"),
         ({**CASE, "should_trigger": False}, "agent-audit triggers"),
     ],
 )
@@ -98,8 +105,47 @@ def test_what_cannot_be_checked_is_named_and_never_dropped(tmp_path, fields, nam
     assert named in case.assertions[0].unsupported
 
 
-def test_a_type_that_bans_is_judged_as_a_ban(tmp_path):
-    case, _ = read_case(tmp_path, {"assertions": [{"type": "negative", "text": "Uses cups"}]})
+@pytest.mark.parametrize(
+    ("assertion", "kind", "value"),
+    [
+        ({"assertion": "Gives no cups", "check": "absent_regex", "pattern": "cups"}, "not_matches", "cups"),
+        ({"op": "notContains", "value": "cups"}, "not_contains", "cups"),
+        ({"type": "output_not_contains", "value": "cups"}, "not_contains", "cups"),
+        ({"type": "must_not", "value": "(?i)(cups|oz)"}, "not_matches", "(?i)(cups|oz)"),
+        ({"type": "must_not", "value": "cups|oz"}, "not_matches", "cups|oz"),
+        ({"type": "not_contains", "value": r"\bcups\b"}, "not_matches", r"\bcups\b"),
+        ({"type": "not_contains", "value": "/cups/i"}, "not_matches", "cups"),
+        *(
+            ({"type": kind, "value": plain}, "not_contains", plain)
+            for kind in ("must_not", "not_contains")
+            for plain in (
+                "[TODO]",
+                "$5.00",
+                "C++",
+                "| a | b |",
+                "a || b",
+                "java.util.*",
+                "/etc/hosts",
+                "f(x)?",
+            )
+        ),
+    ],
+)
+def test_a_ban_stays_a_ban_and_a_pattern_a_pattern(tmp_path, assertion, kind, value):
+    case, _ = read_case(tmp_path, {"assertions": [assertion]})
+    assert [(each.check.kind, each.check.value) for each in case.assertions] == [(kind, value)]
+
+
+def test_a_banned_text_that_may_be_a_pattern_cannot_pass(tmp_path):
+    plain, doubt = read_case(tmp_path, {"must_not_contain": ["cups|oz"]})[0].assertions
+    assert (
+        plain.check == Check(kind="not_contains", value="cups|oz") and "may be a pattern" in doubt.unsupported
+    )
+
+
+@pytest.mark.parametrize("key", ["type", "polarity", "check"])
+def test_a_type_that_bans_is_judged_as_a_ban(tmp_path, key):
+    case, _ = read_case(tmp_path, {"assertions": [{key: "negative", "text": "Uses cups"}]})
     assert case.assertions[0].text.endswith("forbids: Uses cups")
 
 
@@ -242,7 +288,8 @@ def test_a_plugins_tests_belong_to_its_only_skill_but_not_to_one_of_several(tmp_
     skill = read_skill(write_skill(tmp_path / "skills"))
     assert [source.label for source in read_existing_tests(skill)] == ["../../evals/evals.json"]
     write_tree(tmp_path, {"skills/other/SKILL.md": MAIN})
-    assert read_existing_tests(skill) == []
+    (source,) = read_existing_tests(skill)
+    assert source.cases == () and 'no "skill" are left out' in source.notes[0]
 
 
 def test_trigger_sets_are_queries_and_not_cases(tmp_path):

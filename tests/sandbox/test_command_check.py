@@ -34,6 +34,50 @@ async def test_a_command_passes_fails_or_cannot_be_run(tmp_path):
         assert (decision.passed, words in decision.evidence) == (passed, True), decision
 
 
+async def test_a_crash_is_an_error_whatever_hides_it(tmp_path):
+    scripts = {
+        "absent.py": "#!/usr/bin/env python3\nimport not_installed\n",
+        "key.py": "print({}['total'])\n",
+        "outer.sh": 'set -eu\n! python3 "$EVALS_DIR/absent.py" 2>/dev/null\n',
+        "typo.sh": "if true; then\n",
+        "finds.py": "assert 'TODO' in open('total').read()\n",
+    }
+    (evals := tmp_path / "evals").mkdir()
+    for name, code in scripts.items():
+        (evals / name).write_text(code)
+    (evals / "absent.py").chmod(0o755)
+    made = "echo 42 > total; echo 'int(\"x\")' > app.py; echo 'ModuleNotFoundError: x' > log"
+    answer, job = await leave_behind(tmp_path, made, scripts=evals)
+    expected = {
+        "! python3 evals/absent.py": None,
+        "! evals/absent.py 2>/dev/null": None,
+        "python3 evals/absent.py 2>&1 | wc -l": None,
+        'test -z "$(python3 evals/key.py 2>/dev/null)"': None,
+        "python3 evals/key.py || true": None,
+        "bash evals/outer.sh": None,
+        "! bash evals/typo.sh >/dev/null 2>&1": None,
+        "! evals/key.py 2>/dev/null": None,
+        "! ./absent 2>/dev/null | cat": None,
+        "! python3 -m no_such_module": None,
+        "! python3 no_such_file.py": None,
+        "! grep -qE 'a(' total 2>/dev/null": None,
+        "! sh -c 'kill -SEGV $$'": None,
+        "python3 evals/key.py": False,
+        "grep -q 42 total && false": False,
+        "! python3 evals/finds.py": True,
+        "! python3 app.py": True,
+        "! grep -q TODO total": True,
+        "grep Module log": True,
+        "yes | head -1": True,
+        "false | true; test ${PIPESTATUS[0]} = 1": True,
+        "echo 'print(1)' | python3 - | grep -q 1": True,
+        "sleep 9 & kill $!; wait $!; true": True,
+    }
+    for command, passed in expected.items():
+        decision = await run_command_check(command, answer, job.provisions)
+        assert decision.passed is passed, decision
+
+
 async def test_a_check_that_hangs_is_an_error(tmp_path, monkeypatch):
     answer, job = await leave_behind(tmp_path)
     monkeypatch.setattr(command_check, "TIMEOUT_S", 0.5)

@@ -13,6 +13,8 @@ from agent_audit.report.plain import printable
 if TYPE_CHECKING:
     from agent_audit.audit.load import LoadedSkill
 
+_ONE_A_LINE = ("not_run", "notes")
+
 
 @click.command("show")
 @click.argument("path", type=PATH)
@@ -53,12 +55,29 @@ def _describe(loaded: "LoadedSkill") -> dict[str, Any]:
         "sources": list(loaded.sources),
         "suite": str(loaded.paths.readable_suite),
         "runs": str(loaded.paths.runs),
+        "not_run": _list_not_run(loaded),
         "notes": list(loaded.notes),
     }
 
 
+def _list_not_run(loaded: "LoadedSkill") -> list[str]:
+    from agent_audit.audit.not_run import list_not_run
+    from agent_audit.records.options import Options
+
+    lines = [f"{one.what}: {one.reason}" for one in list_not_run(loaded, Options(), len(loaded.cases))]
+    lines += [
+        f"case {case.id}: {one.unsupported}"
+        for case in loaded.cases
+        for one in case.assertions
+        if one.unsupported
+    ]
+    return list(dict.fromkeys(lines))
+
+
 def _tabulate(facts: dict[str, Any]) -> str:
-    shown = {key: ", ".join(value) if isinstance(value, list) else str(value) for key, value in facts.items()}
-    return printable(
-        "".join(f"{key:<14}{' '.join(value.split())}\n" for key, value in shown.items() if value)
-    )
+    lines = []
+    for key, value in facts.items():
+        rows = value if key in _ONE_A_LINE else [", ".join(value) if isinstance(value, list) else str(value)]
+        label = key.replace("not_run", "not run")
+        lines += [f"{label:<14}{' '.join(row.split())}\n" for row in rows if row]
+    return printable("".join(lines))

@@ -3,16 +3,17 @@
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.elsewhere import list_owners, read_elsewhere
 from agent_audit.formats.maiden import read_maiden
 from agent_audit.formats.other_files import read_other_files, read_stray_file
 from agent_audit.formats.plugin_eval.cases import CASE_FILES, find_case_folders, read_case_folders
-from agent_audit.formats.skill_creator.evals import read_evals_file, read_evaluations
+from agent_audit.formats.skill_creator.evals import names_skill, read_evals_file, read_evaluations
 from agent_audit.formats.skill_creator.trigger_set import read_any_triggers, read_trigger_set
 from agent_audit.formats.source import Source, as_list, build_source, label_of, list_files, require_inside
 from agent_audit.records.skill import Skill
 from agent_audit.records.summary import TriggerQuery
 from agent_audit.skill import layout
-from agent_audit.text.data import load_json
+from agent_audit.text.data import load_json, load_json_or_yaml
 
 __all__ = ["Source", "read_existing_tests", "read_tests_file", "read_trigger_queries"]
 
@@ -24,18 +25,23 @@ _TOOL_SETTINGS = ("pyproject.toml", "cargo.toml", "ruff.toml", "uv.toml", "mise.
 
 def read_existing_tests(skill: Skill) -> list[Source]:
     """Every source of cases, in a fixed order. One with no cases is listed only to carry its notes."""
-    sources = []
-    if _owns_folder(skill):
-        for folder in _list_test_folders(skill.root):
-            sources += _read_folder(folder, skill)
-        sources += [read_stray_file(file, skill) for file in _list_stray_files(skill.root)]
-    else:
-        sources += _read_shared(skill.root, skill)
-    if plugin := _find_plugin(skill):
-        if _is_alone(skill, plugin):
-            sources += [one for folder in _list_test_folders(plugin) for one in _read_folder(folder, skill)]
-        else:
-            sources += _read_shared(plugin, skill)
+    folders = _list_test_folders(skill.root) if _owns_folder(skill) else []
+    files = _list_stray_files(skill.root) if _owns_folder(skill) else []
+    sources = [one for folder in folders for one in _read_folder(folder, skill)]
+    sources += [read_stray_file(file, skill) for file in files]
+    for owner in list_owners(skill)[1:]:
+        has_tests = any(layout.is_folder(owner / name) for name in ("evals", "evaluations"))
+        shared = _list_test_folders(owner) if has_tests and _is_alone(skill, owner) else []
+        if layout.is_file(owner / _MANIFEST):
+            folders += shared
+            sources += [one for folder in shared for one in _read_folder(folder, skill)]
+            continue
+        # Beside its one skill, a repository may have a program with evals of its own.
+        for file in (file for folder in shared for file in list_files(folder, "evals.json")):
+            if names_skill(load_json_or_yaml(file), skill) is not False:
+                files.append(file)
+                sources.append(read_stray_file(file, skill))
+    sources += read_elsewhere(skill, {*folders, *files})
     return [source for source in sources if source.cases or source.notes or source.unread]
 
 
@@ -97,17 +103,6 @@ def _read_folder(folder: Path, skill: Skill) -> list[Source]:
     if cases := find_case_folders(folder):
         sources.append(read_case_folders(cases, folder, skill))
     return sources + read_other_files(folder, skill, {*files, *tomls, *inputs})
-
-
-def _read_shared(owner: Path, skill: Skill) -> list[Source]:
-    """Tests in a folder that may serve several skills or agents. Only those that name this one are its own."""
-    sources = []
-    for folder in _list_test_folders(owner):
-        files = list_files(folder, "evals.json")
-        sources += [read_evals_file(file, skill, only_named=True) for file in files]
-        if cases := find_case_folders(folder):
-            sources.append(read_case_folders(cases, folder, skill, only_named=True))
-    return [source for source in sources if source.cases or source.unread]
 
 
 def _list_test_folders(owner: Path) -> list[Path]:

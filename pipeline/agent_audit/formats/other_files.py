@@ -19,7 +19,7 @@ from agent_audit.text.read import read_text
 
 _LINES = (".jsonl", ".ndjson")
 _SUFFIXES = (".json", ".jsonc", ".json5", *_LINES, ".yaml", ".yml", ".csv", ".tsv", ".toml", ".md")
-_NOT_TESTS = re.compile(
+NOT_TESTS = re.compile(
     r"(?i)files|fixtures?|inputs?|outputs?|data|mocks|runs|.*(?:results?|workspace)|iteration.*"
 )
 _SOUNDS_LIKE_TESTS = re.compile(r"(?i)prompt|assert|expect|grader|rubric|evals|tests|test_?cases|scenarios")
@@ -40,7 +40,7 @@ def _list_candidates(folder: Path, depth: int = 0) -> Iterator[Path]:
     files = list_files(folder, *(f"*{suffix}" for suffix in _SUFFIXES))
     yield from (file for file in files if _may_be_tests(file, depth))
     for entry in filter(layout.is_folder, layout.list_folder(folder)):
-        if not (entry.is_symlink() or layout.is_litter(entry) or _NOT_TESTS.fullmatch(entry.name)):
+        if not (entry.is_symlink() or layout.is_litter(entry) or NOT_TESTS.fullmatch(entry.name)):
             yield from _list_candidates(entry, depth + 1)
 
 
@@ -52,7 +52,7 @@ def _may_be_tests(file: Path, depth: int) -> bool:
 def read_stray_file(path: Path, skill: Skill) -> Source:
     label = label_of(path, skill)
     try:
-        document = _load(path)
+        document = load_any(path)
         items = list_items(document) or [document]
         entries = [item for item in items if isinstance(item, dict)]
         if any(says_what_is_right(entry) and entry.keys() & PROMPT_KEYS for entry in entries):
@@ -82,7 +82,7 @@ def _name_as_data(label: str) -> Source:
     return Source(label, (), (f"{label}: not read, since it seems to hold no tests.",))
 
 
-def _load(path: Path) -> Any:
+def load_any(path: Path) -> Any:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
         # Only the names of the columns are needed, to tell tests from data.

@@ -16,6 +16,8 @@ ASSERTION_KEYS = (
     "assertions",
     "scorers",
     "expected_behavior",
+    "expected_behaviors",
+    "rubric",
     "success_criteria",
     "checks",
     "assert",
@@ -28,6 +30,10 @@ LITERAL_KEYS = {
 CHECK_KEYS = (*ASSERTION_KEYS, *LITERAL_KEYS, "must_not")
 
 _SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|check|must|forbid|should")
+_BAN = re.compile(
+    r"(?:^|_)(?:not?|never|dont|doesnt|negat[a-z]*|inver[st][a-z]*|absen[a-z]*|avoid[a-z]*|forbid[a-z]*|anti"
+    r"|ban(?:s|ned)?|prohibit[a-z]*|disallow[a-z]*|deny|exclu[a-z]*|lacks?|without|unwanted|(?:must|should)nt)(?:_|$)"
+)
 # These are about which skill gets loaded, which `agent-audit triggers` tests.
 _ON_TRIGGERS = re.compile(r"(?i).*(?:trigger.*|skills?)")
 
@@ -47,6 +53,14 @@ def holds_checks(data: Any) -> bool:
         elif isinstance(value, list):
             waiting += value
     return False
+
+
+def to_snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]+", "_", name.strip()).lower()
+
+
+def sounds_like_a_ban(name: str) -> bool:
+    return _BAN.search(to_snake_case(name)) is not None
 
 
 def is_note(key: object) -> bool:
@@ -77,4 +91,8 @@ def name_stray_key(what: str, key: str, value: Any, home: str) -> NotRun:
 
 @lru_cache(maxsize=256)
 def _is_named_so(key: str) -> bool:
-    return key in CHECK_KEYS or bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, CHECK_KEYS))
+    return (
+        key in CHECK_KEYS
+        or sounds_like_a_ban(key)
+        or bool(_SOUNDS_LIKE_CHECKS.search(key) or find_nearest(key, CHECK_KEYS))
+    )

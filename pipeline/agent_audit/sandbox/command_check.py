@@ -16,21 +16,33 @@ from agent_audit.sandbox.workspace import SetupError, attach_packages
 from agent_audit.text.phrases import encodable, shorten, shorten_start
 
 TIMEOUT_S = 60
+_OUTPUT_BYTES = 4000
+_NOTE_BYTES = 8 * 2**20
 _SCRIPTS = "/opt/evals"
 _EVALS_PATH = re.compile(r"(?<![\w./$}~-])(?:\./)?evals/([\w./-]+)")
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".rb", ".pl")
-# A missing program is noted as it happens, since `!`, a pipe or `||` would hide its exit code.
-_RUN = """
-command_not_found_handle() { echo "$1" >> /dev/shm/missing; echo "$1: command not found" >&2; return 127; }
-export -f command_not_found_handle
-bash -n -c "$1" || { : > /dev/shm/malformed; exit 2; }
-exec bash -c "$1"
+_WATCH = "/opt/watch_check.sh"
+_RUN = f"""
+bash -n -c "$1" || {{ : > /dev/shm/malformed; exit 2; }}
+BASH_ENV={_WATCH} exec bash -c "$1" check
 """
 _CANNOT_START = (126, 127)
+# A signal ended it. A pipe that closes early and a check's own `kill` of a server are no crash.
+_CRASHES = {*range(129, 160)} - {130, 141, 143}
+_OWN_PYTHON = rf'^  File "(?:<string>|<stdin>|{_SCRIPTS}/.*)", line \d+.*\n'
 _BROKEN_CHECK = re.compile(
-    r"^ModuleNotFoundError: |^Error: Cannot find module "
-    rf'|^  File "(?:<string>|<stdin>|{_SCRIPTS}/.*)", line \d+.*\n(?: .*\n){{0,2}}'
-    r"(?:Syntax|Indentation|Name|Import)Error: ",
+    r"^ModuleNotFoundError: |^Error(?: \[\w+\])?: Cannot find (?:module|package) |^\S*python[\d.]*: No module named "
+    rf"|{_OWN_PYTHON}(?: .*\n){{0,2}}(?:Syntax|Indentation|Name|Import)Error: "
+    rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}(?:Syntax|Reference)Error: "
+    rf"|^{_SCRIPTS}/\S*: (?:line )?\d+: (?:[Ss]yntax error|.*: unbound variable)"
+    r"|^e?grep: (?:Unmatched|Invalid|Trailing backslash|invalid option|unrecognized option)|regex parse error"
+    r"|^jq: \d+ compile error|^sed: -e expression |^[gm]?awk: .*(?:syntax error|missing . near)",
+    re.MULTILINE,
+)
+# Such a crash may well be the agent's fault, so it can fail a check. It cannot pass one.
+_CRASHED_CHECK = re.compile(
+    rf"^Traceback .*\n{_OWN_PYTHON}(?: .*\n)*+(?!AssertionError)|^\S*python[\d.]*: can't open file "
+    rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}\w*Error: ",
     re.MULTILINE,
 )
 
@@ -71,20 +83,28 @@ async def _run_on_end_state(command: str, answer: Answer, provisions: Provisions
 
 async def _run(script: str, folder: TrialFolder, sandbox: Sandbox, scripts: Path | None) -> tuple[int, str]:
     shown = {_SCRIPTS: scripts} if scripts is not None and scripts.is_dir() else {}
+    shown[_WATCH] = Path(__file__).with_name("watch_check.sh")
+    variables = {"EVALS_DIR": _SCRIPTS, "OWN_SCRIPTS": " ".join(re.findall(rf"{_SCRIPTS}/[\w./-]+", script))}
     arguments = ["/bin/bash", "-c", _RUN, "bash", script]
-    code, output = await sandbox.run(folder, arguments, 4000, shown=shown, variables={"EVALS_DIR": _SCRIPTS})
-    is_broken = code != 0 and _BROKEN_CHECK.search(output)
-    output = folder.shorten(output).replace(f"{_SCRIPTS}/", "evals/").strip()
+    code, output = await sandbox.run(folder, arguments, _OUTPUT_BYTES, shown=shown, variables=variables)
     if limit := folder.read_broken_limit():
         raise _CannotRunError(f"it used more than {limit}")
-    if missing := _read_missing(folder):
-        raise _CannotRunError(f"the sandbox has no program called {missing}")
-    if code and (cause := find_start_error(folder, output)):
+    if missing := _read_note(folder, "missing").partition("\n")[0]:
+        raise _CannotRunError(f"the sandbox has no program called {shorten(missing, 60)}")
+    if code and (cause := find_start_error(folder, _show(output, folder))):
         raise _CannotRunError(cause)
-    # Above 128, a signal ended it.
-    if is_broken or code in _CANNOT_START or 128 < code < 160 or (folder.shared / "malformed").exists():
-        raise _CannotRunError(_last_lines(output) or f"it exited with {code}")
-    return code, output
+    codes = {code, *map(int, filter(str.isdecimal, _read_note(folder, "codes").split()))}
+    for said in (_read_note(folder, "errors"), output) if any(codes) else ():
+        if _BROKEN_CHECK.search(said) or (code == 0 and _CRASHED_CHECK.search(said)):
+            raise _CannotRunError(_last_lines(_show(said, folder)))
+    fatal = codes.intersection([*_CANNOT_START, *_CRASHES]) or {code}.intersection(range(129, 160))
+    if fatal or (folder.shared / "malformed").exists():
+        raise _CannotRunError(_last_lines(_show(output, folder)) or f"it exited with {max(fatal or codes)}")
+    return code, _show(output, folder)
+
+
+def _show(output: str, folder: TrialFolder) -> str:
+    return folder.shorten(output).replace(f"{_SCRIPTS}/", "evals/").strip()
 
 
 def _point_at_scripts(command: str, scripts: Path | None) -> str:
@@ -100,11 +120,10 @@ def _point_at_scripts(command: str, scripts: Path | None) -> str:
     return _EVALS_PATH.sub(point, command)
 
 
-def _read_missing(folder: TrialFolder) -> str:
+def _read_note(folder: TrialFolder, name: str) -> str:
+    """What `watch_check.sh` wrote down."""
     try:
-        return shorten(
-            read_regular(folder.shared / "missing", 100_000).decode(errors="replace").split("\n")[0], 60
-        )
+        return read_regular(folder.shared / name, _NOTE_BYTES).decode(errors="replace")
     except UnreadableError:
         return ""
 

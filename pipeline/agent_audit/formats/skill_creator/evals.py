@@ -26,7 +26,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, CaseId
 from agent_audit.text.data import load_json, load_json_or_yaml
 
-_LIST_KEYS = ("evals", "evaluations", "cases", "tests", "test_cases")
+_LIST_KEYS = ("evals", "evaluations", "cases", "tests", "test_cases", "scenarios", "output_evals")
 _LABEL_KEYS = (
     "id",
     "name",
@@ -41,6 +41,7 @@ _LABEL_KEYS = (
     "expected_skill",
     "expected_skills",
     "should_trigger",
+    "expect_activation",
 )
 _FILE_KEYS = ("files", "input_files", "attachments")
 # A trial without these would answer a different question from the one the author asked.
@@ -52,8 +53,11 @@ _CHANGES_THE_TRIAL = (
     "conversation",
     "setup",
     "setup_script",
+    "fixture",
 )
 _OWNER_KEYS = ("skill", "skill_name", "skills")
+# Among the tests of several skills, these tell whose a case is too.
+_USER_KEYS = ("expected_skill", "expected_skills", "skill_invoked")
 _KNOWN = {
     *PROMPT_KEYS,
     *EXPECTED_KEYS,
@@ -114,20 +118,26 @@ def _read_document(
     source.check_case_count(len(items), path)
     if not items:
         notes.append("it holds no cases.")
-    named = [_names_skill(item, skill) for item in items]
-    file_is_ours = _names_skill(document, skill) or not only_named
+    keys = (*_OWNER_KEYS, *_USER_KEYS) if only_named else _OWNER_KEYS
+    named = [names_skill(item, skill, keys) for item in items]
+    owner = names_skill(document, skill)
+    file_is_ours = owner or not only_named
     is_shared = only_named or any(named)
     cases: list[Case | AuditError] = []
     for number, (item, is_ours) in enumerate(zip(items, named, strict=True), 1):
-        if not isinstance(item, dict):
+        if not isinstance(item, dict) and file_is_ours:
             cases.append(
                 AuditError(f'{path}: case {number} is not an object. Write it as {{"prompt": "..."}}.')
             )
         elif is_ours is False and is_shared:
-            notes.append("cases that name another skill are left out.")
+            notes += [] if only_named else ["cases that name another skill are left out."]
+        elif not (is_ours or file_is_ours):
+            notes += (
+                [] if owner is False else ['cases with no "skill" are left out, as they may be another\'s.']
+            )
         elif "should_trigger" in item and not says_what_is_right(item):
             notes.append("its trigger queries are not cases; `agent-audit triggers` runs them.")
-        elif is_ours or file_is_ours:
+        else:
             cases.append(_read_case(item, path.stem if is_single else number, path, skill, notes))
     errors = [one for one in cases if isinstance(one, AuditError)]
     if errors and len(errors) == len(cases):
@@ -146,13 +156,20 @@ def _find_unread_keys(document: dict[str, Any], items: list[Any], label: str) ->
         yield name_stray_key(label, key, document[key], read[0])
 
 
-def _names_skill(item: Any, skill: Skill) -> bool | None:
-    """Whether the entry names this skill or another; None if it names none."""
-    for key in _OWNER_KEYS if isinstance(item, dict) else ():
-        if given := item.get(key):
-            own = (skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem)
-            return any(name in own for name in source.as_list(given))
+def skill_names(skill: Skill) -> tuple[str, str]:
+    return skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem
+
+
+def names_skill(item: Any, skill: Skill, keys: Sequence[str] = _OWNER_KEYS) -> bool | None:
+    """Whether the entry or its checks name this skill or another, perhaps as PLUGIN:NAME. None if neither."""
+    parts = [item, item.get("checks")] if isinstance(item, dict) else []
+    for given in (part[key] for part in parts if isinstance(part, dict) for key in keys if part.get(key)):
+        return any(_last_name(str(name)) in skill_names(skill) for name in source.as_list(given))
     return None
+
+
+def _last_name(name: str) -> str:
+    return name.removesuffix("/SKILL.md").rstrip("/").rpartition("/")[2].rpartition(":")[2]
 
 
 def _read_case(
@@ -187,7 +204,8 @@ def _read_case(
         assertions = source.block(
             assertions, f'its "{key}" cannot be given to a trial. Put it in the prompt.'
         )
-    if item.get("should_trigger") is False or item.get("expected_skill", "") is None:
+    is_unwanted = any(item.get(key) is False for key in ("should_trigger", "expect_activation"))
+    if is_unwanted or item.get("expected_skill", "") is None:
         assertions = source.block(assertions, NOT_A_TRIGGER_TEST)
     return Case(
         id=case_id,

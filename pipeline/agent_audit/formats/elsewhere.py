@@ -1,0 +1,132 @@
+"""Tests that lie among other things, as at a repository's root. Only those that name the skill are its own."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agent_audit.errors import AuditError
+from agent_audit.formats.other_files import NOT_TESTS, load_any, read_stray_file
+from agent_audit.formats.plugin_eval.cases import find_case_folders, is_case_folder, read_case_folders
+from agent_audit.formats.skill_creator.evals import names_skill, read_evals, skill_names
+from agent_audit.formats.source import Source, describe_error, label_of, name_unread
+from agent_audit.records.skill import Skill
+from agent_audit.skill import layout
+from agent_audit.text.read import read_text
+
+EVALS_FOLDERS = ("evals", "evaluations", "eval")
+_TEST_FOLDERS = (*EVALS_FOLDERS, "tests", "test")
+_HOLDERS = ("skills", "agents", "plugins")
+_DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
+# As in tests/skills/PLUGIN/NAME/eval.yaml.
+_DEEPEST = 3
+_DEEPEST_IN_HOLDER = 4
+_AFFIX = re.compile(r"^(?:tests?|evals?)-|[.-](?:tests?|evals?|evaluations?|cases|scenarios)$")
+_PROMPT_KEY = re.compile(r"""(?m)(?:^|[\s{,"'])(?:prompt|query|question)["']?\s*[:=]""")
+
+
+def list_owners(skill: Skill) -> list[Path]:
+    """The skill's folder, and those above it in its repository. With no git, as far up as skills are held."""
+    folders = [skill.root, *skill.root.parents]
+    if root := layout.find_repository(skill.root):
+        return folders[: folders.index(root) + 1]
+    held = [
+        depth + (folder.name in _HOLDERS)
+        for depth, folder in enumerate(folders[:_DEEPEST_IN_HOLDER])
+        if folder.name in _HOLDERS or layout.is_folder(folder / ".claude-plugin")
+    ]
+    return folders[: max(held, default=0) + 1]
+
+
+def read_elsewhere(skill: Skill, done: Collection[Path]) -> list[Source]:
+    """`done` are the files and folders that have been read as the skill's own."""
+    sources = []
+    for owner in list_owners(skill):
+        for name in _TEST_FOLDERS:
+            if (folder := owner / name) in done or not layout.is_folder(folder) or folder.is_symlink():
+                continue
+            sources += _Search(skill, folder, done).read(folder, is_own=folder.parent == _own_folder(skill))
+            if name in EVALS_FOLDERS and (cases := find_case_folders(folder)):
+                named = read_case_folders(cases, folder, skill, only_named=True)
+                sources += [named] if named.cases or named.unread else []
+    return sources
+
+
+def _own_folder(skill: Skill) -> Path | None:
+    return skill.root if skill.kind == "skill" else None
+
+
+class _Search:
+    def __init__(self, skill: Skill, top: Path, done: Collection[Path]) -> None:
+        self._skill, self._top, self._done = skill, top, done
+        self._names = {_fold(name) for name in skill_names(skill)}
+        # A folder called tests mostly holds a program's tests and their data.
+        self._among_evals = top.name in EVALS_FOLDERS
+        self._places = [place for place in skill.path.parents if top.parent in place.parents]
+
+    def read(self, folder: Path, depth: int = 0, *, is_own: bool) -> Iterator[Source]:
+        """With `is_own`, the path so far has named the skill."""
+        if depth > _DEEPEST or (self._among_evals and is_case_folder(folder, depth)):
+            return
+        for entry in layout.list_folder(folder):
+            is_folder = layout.is_folder(entry)
+            named = is_own or _fold(entry.name if is_folder else entry.stem) in self._names
+            if entry in self._done or entry.name.startswith(".") or entry.is_symlink():
+                continue
+            if not is_folder:
+                yield from self._read_file(entry, is_own=named)
+            elif not (self._is_set_apart(entry) or (not named and self._is_anothers(entry.name))):
+                yield from self.read(entry, depth + 1, is_own=named)
+
+    def _is_set_apart(self, folder: Path) -> bool:
+        is_data = NOT_TESTS.fullmatch(folder.name) and _fold(folder.name) not in self._names
+        return bool(is_data) or layout.is_litter(folder)
+
+    def _is_anothers(self, name: str) -> bool:
+        """True if a neighbouring skill has this name, or a plugin that has a skill named like ours."""
+        main = self._skill.path
+        return any(
+            name != place.name and os.path.lexists(place.parent / name / main.relative_to(place))
+            for place in self._places
+        )
+
+    def _read_file(self, path: Path, *, is_own: bool) -> Iterator[Source]:
+        skill, is_data = self._skill, path.suffix.lower() in _DATA
+        if is_own and self._among_evals and not is_data:
+            if path.suffix.lower() in (".md", ".csv", ".tsv") and not layout.is_document(path):
+                yield read_stray_file(path, skill)
+            return
+        may_name_it = self._among_evals or "eval" in path.stem.lower()
+        if not is_data or not (is_own or may_name_it) or (not is_own and self._is_anothers(path.stem)):
+            return
+        text = ""
+        with suppress(AuditError):
+            text = read_text(path)
+        if not _PROMPT_KEY.search(text):
+            return
+        label, is_mentioned = label_of(path, skill), any(name in text for name in skill_names(skill))
+        if not (is_own or is_mentioned or path.name == "evals.json"):
+            return
+        try:
+            document = load_any(path)
+            if is_own and names_skill(document, skill) is not False:
+                yield read_stray_file(path, skill)
+                return
+            shared = read_evals(document, path, skill, only_named=True)
+            # Any evals.json is likely to be some skill's, so its note on cases that name none is worth giving.
+            if shared.cases or shared.unread or path.name == "evals.json":
+                yield shared
+        except AuditError as error:
+            if is_own or _declares(text, skill):
+                yield Source(label, (), unread=(name_unread(label, describe_error(error, path)),))
+
+
+def _declares(text: str, skill: Skill) -> bool:
+    """For a file that cannot be read as tests: whether it has a key such as `skill_name` with this skill's name."""
+    names = "|".join(map(re.escape, skill_names(skill)))
+    return re.search(rf"""skill\w*["']?\s*[:=][\s\["']*(?:[\w-]+:)?(?:{names})(?![\w-])""", text) is not None
+
+
+def _fold(name: str) -> str:
+    return _AFFIX.sub("", name.lower().replace("_", "-"))
