@@ -63,7 +63,11 @@ class _Search:
         self._names = {_fold(name) for name in skill_names(skill)}
         # A folder called tests mostly holds a program's tests and their data.
         self._among_evals = top.name in EVALS_FOLDERS
-        self._places = [place for place in skill.path.parents if top.parent in place.parents]
+        self._places = [
+            (str(place.parent), place.name, skill.path.relative_to(place).as_posix())
+            for place in skill.path.parents
+            if top.parent in place.parents
+        ]
 
     def read(self, folder: Path, depth: int = 0, *, is_own: bool) -> Iterator[Source]:
         """With `is_own`, the path so far has named the skill."""
@@ -85,10 +89,8 @@ class _Search:
 
     def _is_anothers(self, name: str) -> bool:
         """True if a neighbouring skill has this name, or a plugin that has a skill named like ours."""
-        main = self._skill.path
         return any(
-            name != place.name and os.path.lexists(place.parent / name / main.relative_to(place))
-            for place in self._places
+            name != own and os.path.lexists(f"{above}/{name}/{below}") for above, own, below in self._places
         )
 
     def _read_file(self, path: Path, *, is_own: bool) -> Iterator[Source]:

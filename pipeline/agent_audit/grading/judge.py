@@ -163,10 +163,19 @@ class Judge:
             sizes={"verdicts": self.count_verdicts(len(statements)), "quote": (0, self.quote_chars)},
         )
         verdicts = (await self.model.ask(question)).verdicts
+        own_work, numbers = given.own_work or work, [verdict.n for verdict in verdicts]
+        if len(statements) == 1:
+            # Whatever one verdict is called, it can be about nothing else.
+            return [
+                self._weigh(
+                    statements[0], [*verdicts] if numbers in ([0], [1] * len(numbers)) else [], own_work
+                )
+            ]
+        if numbers and (min(numbers) < 1 or max(numbers) != len(statements)):
+            # It counted from 0, or left one out and counted on, so any verdict may belong to a neighbour.
+            return [(await self._ask([text], given, work, again))[0] for text in statements]
         return [
-            self._weigh(
-                text, [verdict for verdict in verdicts if verdict.n == number], given.own_work or work
-            )
+            self._weigh(text, [verdict for verdict in verdicts if verdict.n == number], own_work)
             for number, text in enumerate(statements, 1)
         ]
 

@@ -11,6 +11,7 @@ from agent_audit.records.call import Provisions
 from agent_audit.records.trial import Answer
 from agent_audit.sandbox.archive import unpack
 from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_start_error, plan_sandbox
+from agent_audit.sandbox.check_scripts import stage_scripts
 from agent_audit.sandbox.trial_folder import TrialFolder, UnreadableError, read_regular
 from agent_audit.sandbox.workspace import SetupError, attach_packages
 from agent_audit.text.phrases import encodable, shorten, shorten_start
@@ -78,11 +79,12 @@ async def _run_on_end_state(command: str, answer: Answer, provisions: Provisions
         except UnreadableError as error:
             raise _CannotRunError(f"the trial's folder could not be restored ({error})") from error
         attach_packages(folder, provisions.packages)
-        return await _run(script, folder, sandbox, scripts)
+        with stage_scripts(scripts) as staged:
+            return await _run(script, folder, sandbox, staged)
 
 
 async def _run(script: str, folder: TrialFolder, sandbox: Sandbox, scripts: Path | None) -> tuple[int, str]:
-    shown = {_SCRIPTS: scripts} if scripts is not None and scripts.is_dir() else {}
+    shown = {_SCRIPTS: scripts} if scripts else {}
     shown[_WATCH] = Path(__file__).with_name("watch_check.sh")
     variables = {"EVALS_DIR": _SCRIPTS, "OWN_SCRIPTS": " ".join(re.findall(rf"{_SCRIPTS}/[\w./-]+", script))}
     arguments = ["/bin/bash", "-c", _RUN, "bash", script]
