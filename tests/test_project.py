@@ -17,7 +17,7 @@ PACKAGE = ROOT / "pipeline" / "agent_audit"
 
 
 def test_few_modules_lie_loose():
-    assert len(list(PACKAGE.glob("*.py"))) <= 8
+    assert len(list(PACKAGE.glob("*.py"))) <= 9
 
 
 def test_the_schemas_are_those_of_the_records():

@@ -62,7 +62,7 @@ def test_a_malformed_suite(tmp_path, content, mentions):
 @pytest.mark.parametrize(
     ("flags", "mentions"),
     [
-        ((), "ANTHROPIC_API_KEY to use Claude, or pass --model local"),
+        ((), "three ways in"),
         (("--model", "gpt"), "is not a model"),
         (("--model", ""), "is empty"),
         (("--model", "anthropic:x"), "ANTHROPIC_API_KEY"),

@@ -10,10 +10,12 @@ import click
 
 from agent_audit.audit.estimate import Estimate, estimate_audits
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.rounds import foresee_rounds
 from agent_audit.audit.services import Services
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain
 from agent_audit.cli.progress import open_progress
+from agent_audit.cli.waiting import describe_rounds
 from agent_audit.commands.run import Selection, audit_all, is_comparison, load_skills
 from agent_audit.errors import AuditError
 from agent_audit.exit_codes import BAD_INPUT, CODES_WORST_FIRST, PASSED, exit_code_of, pick_worst
@@ -89,15 +91,18 @@ def print_estimate(
     services: Services, estimate: Estimate, lacking: Sequence[str] = (), *, as_json: bool
 ) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
+    rounds = foresee_rounds(estimate.calls, services.backends)
     if as_json:
         figures = {"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd}
-        click.echo(json.dumps(figures | ({"lacking": lacking} if lacking else {})))
+        click.echo(json.dumps(figures | rounds | ({"lacking": lacking} if lacking else {})))
         return
     for sentence in lacking:
         click.echo(printable(sentence))
     calls = ", ".join(f"{number:,} {purpose}" for purpose, number in estimate.calls.items())
     ceiling = "the task's own" if ceiling_usd is None else describe_dollars(ceiling_usd)
     click.echo(f"About {estimate.calls.total():,} calls ({calls}), not counting retries or the cache.")
+    if rounds:
+        click.echo(describe_rounds(rounds))
     click.echo(f"Estimate: {describe_dollars(estimate.cost_usd)}. Ceiling: {ceiling}. Nothing was run.")
 
 

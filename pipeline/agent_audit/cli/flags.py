@@ -65,7 +65,7 @@ model_flags = _together(
     click.option(
         "--model",
         metavar="SPEC",
-        help="The model under test: anthropic:MODEL, openai:MODEL, gemini:MODEL, local or mock.",
+        help="The model under test: anthropic:MODEL, openai:MODEL, gemini:MODEL, host, local or mock.",
     ),
     click.option("--mock", is_flag=True, help="The same as --model mock."),
     click.option("--writer", metavar="SPEC", help="The model that writes the suite. [default: --model]"),

@@ -13,7 +13,7 @@ from agent_audit.audit.services import Services, open_services
 from agent_audit.cli.flags import ARGUMENTS
 from agent_audit.cli.progress import is_interactive, open_progress
 from agent_audit.errors import AuditError
-from agent_audit.models.default import NoModelError, has_any_key
+from agent_audit.models.default import THREE_WAYS, NoModelError, has_any_key
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.report.terminal import render_run
@@ -54,7 +54,7 @@ def _offer_local_model(options: Options) -> Options:
 
     present = Weights.locate(DEFAULT_REPO, os.environ.get("AGENT_AUDIT_MODELS")).path.exists()
     size = "already downloaded" if present else f"a download of {DEFAULT_DOWNLOAD}"
-    question = f"ANTHROPIC_API_KEY is not set. Use the small local model {DEFAULT_REPO} ({size})?"
+    question = f"No model is chosen. {THREE_WAYS}\nUse the small local model {DEFAULT_REPO} ({size})?"
     return replace(options, model="local") if click.confirm(question, default=True, err=True) else options
 
 

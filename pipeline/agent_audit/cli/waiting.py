@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import click
 
 from agent_audit.errors import WaitingError
 from agent_audit.report.plain import printable
+from agent_audit.text.phrases import count_of
 
 
 def print_waiting(error: WaitingError, *, as_json: bool) -> None:
@@ -20,6 +21,14 @@ def print_waiting(error: WaitingError, *, as_json: bool) -> None:
         for one in error.waiting
     ]
     click.echo(json.dumps({"waiting": listed, "round": error.round}))
+
+
+def describe_rounds(figures: Mapping[str, int]) -> str:
+    return (
+        f"Your agent will answer about {count_of(figures['requests'], 'request')} in "
+        f"{count_of(figures['rounds'], 'round')}, with {count_of(figures['subagents'], 'subagent')}. "
+        "A failure takes two more rounds to confirm."
+    )
 
 
 def _describe(error: WaitingError) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Write a case's assertions from its first trials."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
+from agent_audit.concurrency import map_ordered
 from agent_audit.generate.end_state_checks import try_commands
 from agent_audit.generate.proposals import Evidence, distinct, offer_claims
 from agent_audit.generate.selection import Candidate, find_unfairness, rank, sign
@@ -13,7 +15,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.result import BASELINE, SKILL, Grade
 from agent_audit.records.suite import Assertion, Claim, Dropped
 from agent_audit.store.suite_edits import SetAssertions
-from agent_audit.trials.case_trials import CaseTrials
+from agent_audit.trials.case_trials import Arm, CaseTrials
 
 
 def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim]) -> Evidence:
@@ -37,7 +39,13 @@ async def write_assertions(
     evidence = gather_evidence(writer, trials, claims)
     proposed = await writer.propose(evidence)
     kept, dropped = await select_assertions(
-        writer, judge, trials, evidence, proposed.assertions, writer.rules.most
+        writer,
+        judge,
+        trials,
+        evidence,
+        proposed.assertions,
+        writer.rules.most,
+        confirms=writer.target.in_rounds,
     )
     if not kept:
         raise CallError("unreadable", "none that the writer proposed held up. Add one, or run again.")
@@ -51,8 +59,13 @@ async def select_assertions(
     evidence: Evidence,
     proposed: Sequence[Assertion],
     room: int,
+    *,
+    confirms: bool = False,
 ) -> tuple[list[Assertion], list[Dropped]]:
-    """Grade the candidates on the first trials, and keep a failing one only if it is fair."""
+    """Grade the candidates on the first trials, and keep a failing one only if it is fair.
+
+    With `confirms`, the trials that a failure will need are run while its fairness is still in question.
+    """
     assertions, dropped = await try_commands(judge, trials, distinct(proposed))
     case = evidence.case
     # The baseline's grades only choose among assertions, so with room for all they are not needed.
@@ -60,19 +73,31 @@ async def select_assertions(
     first = [trials.answered(SKILL)[0], *trials.answered(BASELINE)[:must_choose]]
     graded = await grade_trials(judge, trials.job, first, assertions, counted=())
     against: list[Grade | None] = graded[1] if len(graded) > 1 else [None] * len(assertions)
-    candidates = []
-    for assertion, grade, baseline in zip(assertions, graded[0], against, strict=True):
-        reason = None
+    tried = [Candidate(*one) for one in zip(assertions, graded[0], against, strict=True)]
+
+    async def find_objection(candidate: Candidate) -> str | None:
+        assertion, grade = candidate.assertion, candidate.grade
         if grade is not None and grade.passed is False:
-            reason = await find_unfairness(assertion, evidence, writer, grade.evidence)
-        elif (
-            grade is not None and grade.passed is None and (assertion.check or assertion.claim != case.claim)
-        ):
-            reason = grade.evidence
-        if reason is None:
-            candidates.append(Candidate(assertion, grade, baseline))
-        else:
-            dropped.append(Dropped(case=case.id, text=assertion.text, reason=reason))
+            return await find_unfairness(assertion, evidence, writer, grade.evidence)
+        if grade is not None and grade.passed is None and (assertion.check or assertion.claim != case.claim):
+            return grade.evidence
+        return None
+
+    async def confirm() -> None:
+        if confirms and any(one.fails for one in tried):
+            await trials.take(Arm(SKILL, trials.job.skill), case.rules.confirmations, [first[0].id])
+
+    steps: list[Callable[[], Awaitable[str | None]]] = [
+        *(partial(find_objection, one) for one in tried),
+        confirm,
+    ]
+    *reasons, _ = await map_ordered(lambda step: step(), steps)
+    candidates = [one for one, reason in zip(tried, reasons, strict=True) if reason is None]
+    dropped += [
+        Dropped(case=case.id, text=one.assertion.text, reason=reason)
+        for one, reason in zip(tried, reasons, strict=True)
+        if reason is not None
+    ]
     kept = rank(candidates, evidence, writer.rules.least, room)
     dropped += [
         Dropped(case=case.id, text=candidate.assertion.text, reason="the case has enough that show more")

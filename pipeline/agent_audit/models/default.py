@@ -12,6 +12,11 @@ _OTHER_KEYS = {
     "GEMINI_API_KEY": "gemini:gemini-3.8-flash",
     "GOOGLE_API_KEY": "gemini:gemini-3.8-flash",
 }
+THREE_WAYS = """There are three ways in:
+  Inside your agent, such as Claude Code or Codex: add --model host. Its subagents answer, so you need no key.
+  With an API key: set ANTHROPIC_API_KEY. Some Claude plans include API credit.
+  As a preview: add --model local, for a small model that is downloaded once."""
+_KEYLESS_WAYS = "With no key, add --model host inside your agent, or --model local for a small preview model."
 
 
 class NoModelError(AuditError):
@@ -29,7 +34,7 @@ class NoModelError(AuditError):
             + shlex.join(["agent-audit", *arguments[:end], "--model", spec, *arguments[end:]])
             for spec, name in self._offers.items()
         )
-        return "No model is chosen. " + "\n".join(commands)
+        return "No model is chosen. " + "\n".join([*commands, _KEYLESS_WAYS])
 
 
 def has_any_key(environ: Mapping[str, str]) -> bool:
@@ -47,7 +52,4 @@ def choose_default(environ: Mapping[str, str]) -> str:
     found = {spec: name for name, spec in reversed(_OTHER_KEYS.items()) if environ.get(name, "").strip()}
     if found:
         raise NoModelError(found)
-    raise AuditError(
-        "No model is chosen. Set ANTHROPIC_API_KEY to use Claude, or pass --model local for a small "
-        f"keyless model that is downloaded once.{explain_unused(environ)}"
-    )
+    raise AuditError(f"No model is chosen.{explain_unused(environ)} {THREE_WAYS}")

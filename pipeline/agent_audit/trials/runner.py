@@ -8,6 +8,7 @@ from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
 from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.record import digest
 from agent_audit.records.trial import Answer, Trial, Usage
+from agent_audit.replay import CURRENT
 from agent_audit.store.cache import Cache
 from agent_audit.store.kept_files import adopt_files
 from agent_audit.store.runs import RunFolder
@@ -85,12 +86,14 @@ class TrialRunner:
             answer, duration_ms = await self.scheduler.within_means(profile, cap, partial(self._send, job))
         except CallError as error:
             answer, duration_ms = Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
+        replay = CURRENT.get()
         return Trial(
-            id=secrets.token_hex(6),
+            # A killed replay may leave a suite that names the trial, which must then keep its id.
+            id=replay.name(key, arm) if replay else secrets.token_hex(6),
             key=key,
             case_id=job.case.id,
             arm=arm,
             repeat=job.repeat,
-            duration_ms=duration_ms,
+            duration_ms=0 if profile.in_rounds else duration_ms,
             answer=answer,
         )

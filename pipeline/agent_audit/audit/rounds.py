@@ -1,0 +1,26 @@
+"""How much of an estimate falls to the host, and in how many rounds."""
+
+from collections import Counter
+
+from agent_audit.targets.select import Backends
+
+_JUDGING = {"judge", "scores"}
+_OF_THE_SUITE = {"claims", "case", "tasks", "assertions", "trial", "user", "user_review", *_JUDGING}
+# Work beyond the suite, such as testing a change or proving a patch, samples about this often.
+_FURTHER_LOOKS = 2
+
+
+def foresee_rounds(calls: Counter[str], backends: Backends) -> dict[str, int]:
+    """Empty unless the host has a part. Each kind of call waits for the kind before it, and so takes a round."""
+
+    def is_hosted(purpose: str) -> bool:
+        model = backends.judge if purpose in _JUDGING else backends.writer
+        return (backends.target if purpose == "trial" else model).profile.in_rounds
+
+    hosted = Counter({purpose: count for purpose, count in calls.items() if count and is_hosted(purpose)})
+    if not hosted:
+        return {}
+    looks = 1 + _FURTHER_LOOKS * bool(calls.keys() - _OF_THE_SUITE)
+    rounds = {purpose: looks if purpose in ("trial", *_JUDGING) else 1 for purpose in hosted}
+    subagents = sum(hosted[purpose] if purpose == "trial" else count for purpose, count in rounds.items())
+    return {"rounds": sum(rounds.values()), "requests": hosted.total(), "subagents": subagents}
