@@ -12,6 +12,7 @@ from agent_audit.audit.cleaning import clean_saved_copies
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
+from agent_audit.audit.stand_ins import list_stand_ins
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.changes.claims import follow_claims
 from agent_audit.generate.writer import Writer
@@ -98,6 +99,7 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
         run_folder=folder.absolute(),
         scripts=find_scripts(loaded.skill),
         hidden=tuple(list_private([loaded])),
+        stand_ins=list_stand_ins(loaded, target),
     )
 
 

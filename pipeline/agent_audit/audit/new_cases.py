@@ -11,6 +11,7 @@ import anyio
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.plan import choose_new_cases, find_open_claims, wants_new_cases
+from agent_audit.audit.stand_ins import wants_stand_ins
 from agent_audit.generate.cases import write_case
 from agent_audit.generate.claims import Reading, name_claim
 from agent_audit.generate.scope import Scope, read_scope
@@ -18,9 +19,10 @@ from agent_audit.generate.tasks import write_tasks
 from agent_audit.records.call import CallError
 from agent_audit.records.remarks import Remarks, note, stop
 from agent_audit.records.result import Place
+from agent_audit.records.services import StandIns
 from agent_audit.records.suite import Case, Claim
 from agent_audit.skill.excerpt import find_unseen_files
-from agent_audit.store.suite_edits import AddCases, FillCase, SetSupplies, SetUnread
+from agent_audit.store.suite_edits import AddCases, AddTools, FillCase, SetSupplies, SetUnread
 from agent_audit.text.phrases import count_of, shorten
 
 
@@ -65,6 +67,25 @@ class CaseWriter:
             elif not remarks.stops:
                 remarks += stop("The writer gave no usable case. Run again, or name another --writer.")
         return stored, remarks
+
+
+async def supply_stand_ins(context: Context) -> Remarks:
+    """They are written once, before the cases that rest on them, and after that are only added to."""
+    if not wants_stand_ins(context.loaded, context.options, context.writer):
+        return Remarks()
+    from agent_audit.generate.services import write_services
+
+    context.progress.show("Writing stand-ins for the skill's MCP tools")
+    try:
+        servers = await write_services(
+            context.writer, StandIns().overlay(context.loaded.suite.mcp or {}, {}).mcp
+        )
+    except CallError as error:
+        return stop(f"The writer could not write stand-ins for the skill's MCP tools: {error}")
+    context.suite.apply(AddTools(servers))
+    for server, tools in servers.items():
+        context.progress.say(f"Wrote stand-ins for {count_of(len(tools), 'tool')} of the MCP server {server}")
+    return Remarks()
 
 
 async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:

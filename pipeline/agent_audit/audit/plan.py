@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent_audit.audit.load import LoadedSkill, select_cases
+from agent_audit.audit.stand_ins import wants_stand_ins
 from agent_audit.changes.claims import follow_claims
 from agent_audit.generate.groups import cover_claims, group_claims
 from agent_audit.generate.scope import Scope, read_scope
@@ -117,6 +118,11 @@ def choose_new_cases(
 
 def foresee_audit(loaded: LoadedSkill, options: Options, writer: Writer) -> AuditPlan:
     """The plan before any call. Claims that are still to be found are guessed from the skill's statements."""
+    plan = _foresee_cases(loaded, options, writer)
+    return replace(plan, opening=("services",) * wants_stand_ins(loaded, options, writer) + plan.opening)
+
+
+def _foresee_cases(loaded: LoadedSkill, options: Options, writer: Writer) -> AuditPlan:
     if not wants_new_cases(loaded, options):
         return plan_audit(loaded, options, writer.target)
     if loaded.scores_all:

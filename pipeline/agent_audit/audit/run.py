@@ -6,7 +6,7 @@ from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
 from agent_audit.audit.estimate import Estimate, find_excess
 from agent_audit.audit.load import LoadedSkill, edits_to_test
-from agent_audit.audit.new_cases import extend_suite
+from agent_audit.audit.new_cases import extend_suite, supply_stand_ins
 from agent_audit.audit.plan import AuditPlan, plan_audit
 from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
@@ -69,6 +69,8 @@ async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult],
         return plan_audit(context.loaded, context.options, target), (), stop(too_long)
     if (supplied := await _supply_sandbox(context)).stops:
         return plan_audit(context.loaded, context.options, target), (), supplied
+    if (unserved := await supply_stand_ins(context)).stops:
+        return plan_audit(context.loaded, context.options, target), (), supplied + unserved
     writer, remarks = await extend_suite(context)
     if writer is not None:
         supplied = await _supply_sandbox(context, supplied)

@@ -58,7 +58,7 @@ async def list_shortages(loaded: LoadedSkill, target: Profile) -> list[str]:
     suite, (programs, modules) = loaded.suite, find_uses(loaded.skill)
     cases = loaded.cases or [Case(id=0)]
     needed = dict.fromkeys(name for case in cases for name in _list_needed(suite, case, programs))
-    faked = {name for case in cases for name in case.commands}
+    faked = {name for case in cases for name in (*suite.commands, *case.commands)}
     groups = {
         "The skill needs {}, which the sandbox lacks. The cases that need it are not testable here.": list(
             needed
@@ -130,7 +130,7 @@ def _list_needed(suite: Suite, case: Case, programs: dict[str, Use]) -> list[str
     named = case.programs if case.programs is not None else suite.programs
     if named is None:
         named = tuple(name for name, use in programs.items() if use.required)
-    return [name for name in named if name not in case.commands]
+    return [name for name in named if name not in case.commands | suite.commands]
 
 
 def _list_with_places(names: Sequence[str], uses: dict[str, Use]) -> str:

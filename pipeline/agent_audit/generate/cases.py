@@ -7,7 +7,7 @@ from typing import Any
 from agent_audit.generate.answers import CaseAnswer
 from agent_audit.generate.claims import Reading, needs_setup
 from agent_audit.generate.proposals import meets_condition
-from agent_audit.generate.situations import ask_for_repair, read_situation
+from agent_audit.generate.situations import ask_for_repair, read_situation, read_tool_replies
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
@@ -107,6 +107,7 @@ def _make_case(
         prompt=answer.message.strip(),
         expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
         turns=tuple(turn for turn in answer.follow_ups if turn.strip() and reading.asks_first),
+        mcp=read_tool_replies(answer, writer.provisions().stand_ins),
         **_read_material(writer, reading, answer),
         **(read_situation(answer) if writer.has_shell else {}),
     )

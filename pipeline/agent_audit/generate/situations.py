@@ -8,7 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 from agent_audit.generate.answers import CaseAnswer, ClaimsAnswer
 from agent_audit.prompts.render import render
 from agent_audit.records.call import Job, Provisions
-from agent_audit.records.suite import Case, Package, Program, StandIn
+from agent_audit.records.services import McpTool, Program, Servers, StandIn, StandIns, ToolReply, name_tool
+from agent_audit.records.suite import Case, Package
 
 
 def read_supplies(answers: Sequence[ClaimsAnswer]) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
@@ -21,12 +22,25 @@ def read_supplies(answers: Sequence[ClaimsAnswer]) -> tuple[tuple[str, ...], tup
 def read_situation(answer: CaseAnswer) -> dict[str, Any]:
     """The fields of a case that only a target with a shell can use."""
     commands: dict[str, tuple[StandIn, ...]] = {}
-    for one in answer.stand_ins:
+    for one in (one for one in answer.stand_ins if not one.command.startswith("mcp__")):
         for name in _keep_valid(Program, [one.command]):
             canned = StandIn(match=one.match, stdout=one.stdout, exit_code=one.exit_code % 256)
             commands[name] = (*commands.get(name, ()), canned)
     programs = _keep_valid(Program, answer.programs) if "programs" in answer.model_fields_set else None
     return {"setup": answer.setup.strip() or None, "commands": commands, "programs": programs}
+
+
+def read_tool_replies(answer: CaseAnswer, shared: StandIns) -> Servers:
+    """The case's own replies of the suite's MCP tools, and the servers that it wants not connected."""
+    servers: Servers = {}
+    for server, tools in shared.mcp.items():
+        for tool in tools:
+            own = (one for one in answer.stand_ins if one.command.strip() == name_tool(server, tool))
+            if replies := [ToolReply(match=r.match, text=r.stdout, error=bool(r.exit_code)) for r in own]:
+                servers.setdefault(server, {})[tool] = McpTool(replies=tuple(replies))
+        if any(one.command.strip() == f"mcp__{server}" for one in answer.stand_ins):
+            servers[server] = {}
+    return servers
 
 
 async def ask_for_repair(case: Case, provisions: Provisions) -> str | None:

@@ -32,6 +32,7 @@ from agent_audit.generate.scope import ReadingPlan, Scope, choose_statements, cu
 from agent_audit.generate.skill_prompt import SkillPrompt, number_statements, show_part
 from agent_audit.models.structured import Question, Shape, StructuredModel
 from agent_audit.prompts.render import render
+from agent_audit.prompts.stand_ins import show_tools
 from agent_audit.prompts.transcript import assistant_side, keep_ends
 from agent_audit.records.call import Profile, Provisions
 from agent_audit.records.record import digest
@@ -139,6 +140,7 @@ class Writer:
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
         """It is asked for the fields in `omit` too: another schema would not share the cached prefix."""
+        facts = {**facts, "services": show_tools(self.provisions().stand_ins.mcp)}
         return await self.ask("case", facts, CaseAnswer, temperature=0.7)
 
     async def propose(self, evidence: Evidence) -> Proposal:

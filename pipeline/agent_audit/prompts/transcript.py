@@ -35,8 +35,8 @@ def show_situation(job: Job) -> str:
     parts = [opening_message(case, job.inputs, has_folder=has_folder)]
     if has_folder and case.setup:
         parts.append(f"[Not shown to the assistant: the script that prepared its folder]\n{case.setup}")
-    if has_folder and case.commands:
-        parts.append(f"[Not shown to the assistant: {', '.join(case.commands)} gave canned answers]")
+    if has_folder and (faked := [*job.stand_ins.commands, *job.stand_ins.mcp]):
+        parts.append(f"[Not shown to the assistant: {', '.join(faked)} gave canned answers]")
     return "\n\n".join(parts)
 
 

@@ -1,6 +1,5 @@
 """Fill a trial's folder with what its case declares."""
 
-import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,12 +10,14 @@ import anyio.to_thread
 
 from agent_audit.records.call import Job
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Repository, StandIn
+from agent_audit.records.suite import Repository
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.packages import locate_packages
+from agent_audit.sandbox.stand_ins.commands import serve_commands
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.written import Snapshot, take_snapshot
-from agent_audit.text.phrases import encodable, shorten_start
+from agent_audit.text.phrases import shorten_start
 
 _IDENTITY = "[user]\n\tname = Sam Example\n\temail = sam@example.com\n"
 
@@ -43,11 +44,10 @@ async def prepare_workspace(
         await _make_repository(folder, case.repository, search_path)
     for name, data in job.inputs.items():
         _write(folder.work, name, data)
-    for name, answers in case.commands.items():
-        _write(folder.commands, name, _script_stand_in(name, answers).encode(), executable=True)
     # The script runs last, since it can leave links that a later write of ours would follow.
     if case.setup and sandbox is not None:
-        await _run_setup(folder, case.setup, sandbox)
+        async with serve_commands(folder, sandbox, Responder(job.stand_ins)):
+            await _run_setup(folder, case.setup, sandbox)
     return await anyio.to_thread.run_sync(take_snapshot, folder.work)
 
 
@@ -109,18 +109,6 @@ async def _make_repository(folder: TrialFolder, repository: Repository, search_p
         write(repository.staged)
         await git("add", "--all", "--force")
     write(repository.changed)
-
-
-def _script_stand_in(name: str, answers: Sequence[StandIn]) -> str:
-    """A script of shell built-ins only, since any program may itself have a stand-in."""
-    lines = ["#!/bin/sh", 'case "$*" in']
-    for answer in answers:
-        # printf's own escapes carry any byte, NUL included, where no quoting could.
-        octal = "".join(f"\\{byte:03o}" for byte in answer.stdout.encode(errors="replace"))
-        match = shlex.quote(encodable(answer.match))
-        lines.append(f"*{match}*) printf '{octal}'; exit {answer.exit_code};;")
-    complaint = shlex.quote(f"{name}: no canned answer for these arguments")
-    return "\n".join([*lines, "esac", f"echo {complaint} >&2", "exit 1", ""])
 
 
 async def _run_setup(folder: TrialFolder, script: str, sandbox: Sandbox) -> None:

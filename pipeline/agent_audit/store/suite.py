@@ -10,8 +10,10 @@ from pydantic import BaseModel, ValidationError
 from agent_audit.checks.decide import find_flaw
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_CASES
+from agent_audit.records.services import McpTool, ToolReply
 from agent_audit.records.suite import Assertion, Case, Check, Claim, Suite, User, is_blank
 from agent_audit.store.migrations import migrate
+from agent_audit.store.stand_ins import find_server_flaws
 from agent_audit.text.data import load_json
 from agent_audit.text.phrases import find_nearest
 
@@ -137,7 +139,9 @@ def _holds_cases(value: object) -> bool:
 def _explain(error: ValidationError, path: Path) -> str:
     problem = error.errors()[0]
     # A union adds the name of the member that was tried.
-    steps = [step for step in problem["loc"] if not str(step).startswith(("tuple[", "dict[", "[key]"))]
+    steps = [
+        step for step in problem["loc"] if not str(step).startswith(("tuple[", "dict[", "[key]", "McpTool"))
+    ]
     steps = steps[:-1] if steps[-1:] in (["int"], ["str"]) else steps
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     cause = (
@@ -146,9 +150,15 @@ def _explain(error: ValidationError, path: Path) -> str:
     if place == "format":
         return f"{path}: format {problem['input']!r} is not one that this agent-audit reads. Upgrade it."
     if problem["type"] == "extra_forbidden":
-        kind = User if steps[-2:-1] == ["user"] else Check
+        owners: dict[str, tuple[type[BaseModel], str]] = {
+            "user": (User, "user"),
+            "check": (Check, "check"),
+            "replies": (ToolReply, "reply"),
+        }
+        parent = next((step for step in reversed(steps[:-1]) if isinstance(step, str)), "")
+        kind, noun = owners.get(parent, (McpTool, "tool"))
         meant = find_nearest(str(steps[-1]), kind.model_fields, 0.6)
-        cause = f"not a key of a {kind.__name__.lower()}" + (f'; did you mean "{meant}"' if meant else "")
+        cause = f"not a key of a {noun}" + (f'; did you mean "{meant}"' if meant else "")
     elif problem["type"] == "missing":
         cause = "this key is missing"
     elif problem["type"] != "value_error" and not isinstance(problem["input"], dict | list):
@@ -163,7 +173,9 @@ def _find_flaws(suite: Suite) -> Iterator[str]:
             if name in seen:
                 yield f"{label}[{index}]: the id {name} is used twice. Give each its own."
             seen.add(name)
+    yield from find_server_flaws(suite.mcp or {}, "mcp")
     for index, case in enumerate(suite.evals):
+        yield from find_server_flaws(case.mcp, f"evals[{index}].mcp")
         if "prompt" not in case.model_fields_set and case.real_assertions:
             yield f'evals[{index}]: it has assertions but no "prompt". Add the user\'s message.'
         if not case.assertions and (case.model_extra or {}).get("expectations"):

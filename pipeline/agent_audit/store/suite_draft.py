@@ -11,6 +11,7 @@ from typing import Any
 
 from agent_audit.files import lock_for, write_json
 from agent_audit.records.record import Record
+from agent_audit.records.services import McpTool
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped, Suite
 from agent_audit.store.assertion_rules import default_assertions_doc
 from agent_audit.store.paths import SkillPaths
@@ -131,6 +132,12 @@ class Draft:
     def set_default(self, key: str, value: Any) -> None:
         if self._raw.get(key) is None:
             self._raw[key] = value
+
+    def add_tools(self, servers: Mapping[str, Mapping[str, McpTool]]) -> None:
+        self.set_default("mcp", {})
+        for server, tools in servers.items():
+            for name, tool in tools.items():
+                self._raw["mcp"].setdefault(server, {}).setdefault(name, to_json(tool))
 
     def note_dropped(self, dropped: Sequence[Dropped]) -> None:
         if new := [to_json(entry) for entry in dropped if entry not in self.suite.dropped]:

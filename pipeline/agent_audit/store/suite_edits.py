@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from agent_audit.records.services import McpTool
 from agent_audit.records.suite import PLANNED_PROMPT, Assertion, Case, Claim, Dropped, Picture
 from agent_audit.store.evals_file import NO_OUTPUT
 from agent_audit.store.suite import is_real
@@ -54,6 +55,16 @@ class SetSupplies:
             draft.set_default("packages", list(self.packages))
         if self.programs is not None:
             draft.set_default("programs", list(self.programs))
+
+
+@dataclass(frozen=True)
+class AddTools:
+    """Store stand-in MCP tools. Those that the suite already has stay as they are."""
+
+    servers: Mapping[str, Mapping[str, McpTool]]
+
+    def apply(self, draft: Draft) -> None:
+        draft.add_tools(self.servers)
 
 
 def hold_place(claim: Claim, *others: Claim) -> Case:
