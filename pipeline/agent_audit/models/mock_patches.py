@@ -1,7 +1,9 @@
-"""The mock's answers to the questions of `fix` and `trim`."""
+"""The mock's answers to the questions of `fix`, `trim` and `grade --logs`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from agent_audit.text.phrases import key_words
 
 Facts = Mapping[str, Any]
 
@@ -35,7 +37,19 @@ def _unseen_queries(facts: Facts) -> dict[str, Any]:
     }
 
 
+def _marks(facts: Facts) -> dict[str, Any]:
+    """A rule is kept if some line shares a word with it."""
+    lines, marks = [(line, key_words(line)) for line in facts["conversation"].splitlines()[:2000]], []
+    for n, rule in enumerate(map(key_words, facts["rules"]), 1):
+        quote = next((line[:200] for line, words in lines if len(line.split()) > 3 and words & rule), "")
+        marks.append(
+            {"n": n, "quote": quote, "reason": "[mock] mark", "mark": "kept" if quote else "not_called_for"}
+        )
+    return {"marks": marks}
+
+
 SCRIPT: dict[str, Callable[[Facts], dict[str, Any]]] = {
+    "marks": _marks,
     "repair": _repair,
     "unseen": _unseen,
     "cuts": _cuts,

@@ -13,6 +13,7 @@ from agent_audit.records.diff import Diff
 from agent_audit.records.edit import EditTests, Version
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.patch import SavedPatch
+from agent_audit.records.real_use import RealUse
 from agent_audit.records.run import Run
 from agent_audit.records.suite import Suite
 from agent_audit.records.summary import Summary
@@ -27,6 +28,7 @@ _FILES: dict[str, Any] = {
     "audited": Version,
     "edits": EditTests,
     "patch": SavedPatch,
+    "real-use": RealUse,
     "collection": Collection,
     "comparison": SavedComparison,
     "diff": Diff,

@@ -172,6 +172,15 @@ def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[
         lock.release()
 
 
+def make_side_folder(runs: Path, stem: str) -> Path:
+    """The next folder `stem-N` beside the runs. It is hidden from git, even where they are not."""
+    with writing(runs):
+        _make_runs_folder(runs)
+        folder = make_numbered(runs, stem)
+    write_atomically(folder / ".gitignore", "*\n")
+    return folder
+
+
 def _make_runs_folder(runs: Path) -> None:
     runs.mkdir(parents=True, exist_ok=True)
     # A folder that holds someone's other files is not ours to hide from git.

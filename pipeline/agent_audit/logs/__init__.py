@@ -1,0 +1,1 @@
+"""Real conversations, read from an agent program's logs: graded, or made into cases."""
