@@ -55,7 +55,7 @@ def _name_status(rule: RuleInUse) -> Status:
 
 def _describe_rates(rule: RuleInUse) -> str:
     used = f"kept in {rule.kept} of {rule.kept + rule.broken}" if rule.kept + rule.broken else ""
-    used = ", ".join(filter(None, [used, rule.undecided and f"{rule.undecided} undecided" or ""]))
+    used = ", ".join(filter(None, [used, f"{rule.undecided} undecided" * bool(rule.undecided)]))
     unused = "not called for" if rule.not_called_for else "not graded"
     tested = f"passed {rule.in_tests} trials" if rule.in_tests else "not run"
     return f"real use: {used or unused}; tests: {tested}"
