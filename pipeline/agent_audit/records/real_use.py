@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from agent_audit.records.result import Count
 from agent_audit.records.record import Record
+from agent_audit.records.result import Count
 
 Mark = Literal["kept", "broken", "not_called_for", "undecided"]
 

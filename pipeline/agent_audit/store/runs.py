@@ -152,14 +152,21 @@ class RunFolder:
 @contextmanager
 def open_run(paths: SkillPaths, plan: RunSettings, *, resume: bool) -> Iterator[RunFolder]:
     """Claim a run folder for as long as the block lasts: the next number, or the run to resume."""
-    from filelock import FileLock, Timeout
-
     with writing(paths.runs):
         _make_runs_folder(paths.runs)
         newest = find_newest(paths) if resume else None
         follows = newest if newest is not None and is_complete(newest) else None
         resumed = newest is not None and follows is None and _can_resume(newest, plan)
         path = newest if newest is not None and resumed else _make_run_folder(paths)
+    with hold_folder(path, plan, follows) as folder:
+        yield folder
+
+
+@contextmanager
+def hold_folder(path: Path, plan: Record, follows: Path | None = None) -> Iterator[RunFolder]:
+    """Keep other commands out of a folder for as long as the block lasts."""
+    from filelock import FileLock, Timeout
+
     lock = FileLock(path / ".lock")
     with writing(path), suppress(Timeout):
         lock.acquire(blocking=False)
