@@ -12,6 +12,7 @@ from agent_audit.errors import AuditError
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
 from agent_audit.records.summary import Summary
+from agent_audit.report.published import publish
 
 
 def run(path: str | os.PathLike[str], options: Options | None = None) -> Summary:
@@ -32,4 +33,4 @@ async def run_async(path: str | os.PathLike[str], options: Options | None = None
         (outcome,) = await audit_all(services, [loaded])
     if isinstance(outcome, AuditError):
         raise outcome
-    return outcome.summary
+    return publish(outcome)

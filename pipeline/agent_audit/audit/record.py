@@ -23,8 +23,10 @@ from agent_audit.records.skill import Finding
 from agent_audit.records.suite import Case, CaseId
 from agent_audit.records.summary import Summary, Triggers
 from agent_audit.report.html import render_report
+from agent_audit.report.published import publish
 from agent_audit.results.claims import describe_claim
 from agent_audit.results.summary import summarise
+from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.store.runs import write_run
 
 
@@ -58,6 +60,8 @@ def record_run(
     claims = [
         describe_claim(skill, one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()
     ]
+    if claims and (unseen := find_unseen_files(skill, context.grader.target)):
+        claims = [claim.model_copy(update={"out_of_reach": claim.file in unseen}) for claim in claims]
     if context.options.cases:
         claims = _mark_left_out(claims, loaded.cases, context.options.cases)
     found = {
@@ -113,7 +117,7 @@ def _clear_rewordings(claims: Sequence[ClaimResult], edits: Sequence[EditResult]
 
 
 def save_run(run: Run, folder: Path, last_results: LastResults | None) -> None:
-    write_run(run, folder, last_results, render_report(run, folder))
+    write_run(run, folder, last_results, render_report(run, folder), publish(run))
 
 
 def _describe_run(context: Context, findings: Findings) -> Summary:

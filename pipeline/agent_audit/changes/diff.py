@@ -1,4 +1,4 @@
-"""Compare a run with earlier results, assertion by assertion, and tie each change to the edited lines."""
+"""Set a run beside earlier results. What it found of each change and case is shown, and never decided again."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import get_args
 from agent_audit.changes.find import find_changes
 from agent_audit.changes.listing import list_edits
 from agent_audit.exit_codes import choose_code
+from agent_audit.records.change import Change
 from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
@@ -56,28 +57,52 @@ def earlier_from_standing(standing: LastResults, texts: Mapping[str, str], label
 
 
 def compare(earlier: EarlierVersion, run: Run, label: str, warnings: Sequence[str] = ()) -> Diff:
-    """Exit code 1 is a regression or a faulty edit; 3 means that errors or missing results could hide one."""
+    """Exit code 1 is a new failure of the later run; 3 means that errors or missing results could hide one."""
     edits = list(_find_edits(earlier, run))
     cases = run.cases if earlier.facts else ()
     changes = [change for result in cases if (change := _compare_case(earlier, result, edits))]
     changed = {change.case for change in changes}
     compared = sum(_is_compared(earlier, result) for result in cases)
     unsure = not compared or any(change.kind == "errored" for change in changes)
-    failed = any(one.kind == "regressed" for one in changes) or any(
-        e.outcome in ("broke", "fails") for e in edits
-    )
+    findings = _list_findings(edits, run)
+    failed = any(one.kind == "regressed" for one in changes) or any(one.fails for one in findings)
     return Diff(
         skill=run.summary.skill,
         before=earlier.label,
         after=label,
-        exit_code=choose_code(failed=failed, incomplete=unsure or any(edit.blocking for edit in edits)),
+        exit_code=choose_code(failed=failed, incomplete=unsure or any(one.blocking for one in findings)),
         compared=compared,
         still_failing=tuple(r.case.id for r in cases if r.verdict == "failed" and r.case.id not in changed),
         changes=tuple(sorted(changes, key=lambda change: _WORST_FIRST.index(change.kind))),
         edits=tuple(edits),
+        findings=findings,
         mock="mock" in run.summary.labels or earlier.facts.get("model") == "mock",
         warnings=(*warnings, *_warn(earlier, run)),
     )
+
+
+def _list_findings(edits: Sequence[Edit], run: Run) -> tuple[Change, ...]:
+    """The run's changes that lie between the two sides, and one for each edit that it did not review."""
+    seen = {(one.file, one.kind, one.was, one.now) for one in run.summary.edits}
+    others = [edit for edit in edits if (edit.file, edit.kind, edit.was, edit.now) not in seen]
+    names = {edit.id for edit in edits if (edit.file, edit.kind, edit.was, edit.now) in seen}
+    found = [one for one in run.summary.changes if names.intersection(one.edits or names)]
+    found += [
+        Change(
+            id=edit.id,
+            title=f"{edit.kind.capitalize()}: {shorten(edit.now or edit.was or edit.file, 80)}",
+            kind="altered" if edit.kind == "changed" else edit.kind,
+            finding="not-tried",
+            reason="The later run did not try it.",
+            edits=(edit.id,),
+            file=edit.file,
+            line=edit.line,
+            was=edit.was,
+            now=edit.now,
+        )
+        for edit in others
+    ]
+    return tuple(sorted(found, key=lambda one: one.rank))
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -152,9 +177,7 @@ def _compare_case(earlier: EarlierVersion, result: CaseResult, edits: Sequence[E
 
 def _kind(before: Outcome | None, one: AssertionResult) -> ChangeKind | None:
     if one.outcome == "failed" and before != "failed":
-        # A flaky result decides nothing, so after one the run's own history says whether it last passed.
-        regressed = before == "passed" or (before == "flaky" and one.regressed)
-        return "accepted" if one.accepted else "regressed" if regressed else "failed"
+        return "accepted" if one.accepted or one.outdated else "regressed" if before in _DECIDED else "failed"
     if one.outcome == "errored" and before == "passed":
         return "errored"
     if one.outcome == "passed" and before == "failed":

@@ -13,6 +13,7 @@ from agent_audit.report.plain import printable
 if TYPE_CHECKING:
     from agent_audit.records.diff import Diff
     from agent_audit.records.options import Options
+    from agent_audit.records.run import Run
 
 
 @click.command("diff")
@@ -27,15 +28,15 @@ if TYPE_CHECKING:
 def command(
     path: Path, later: Path | None, ref: str | None, form: str | None, as_json: bool, run_dir: Path | None
 ) -> None:
-    """Show what an edit fixed or broke, with the replies before and after. Calls no model.
+    """Show what differs between two saved runs, with the replies before and after. Calls no model.
 
     Give a skill or a folder of skills, for the last two runs of each; or two run folders, the earlier first.
-    Exits 1 if a case regressed or an edit broke a rule, and 3 if errors or missing results leave that open.
+    Exits 1 if a change failed or a case that passed now fails, and 3 if errors or missing results leave that open.
     """
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.diff import diff_runs
-    from agent_audit.report.commands import Commands, relocate
-    from agent_audit.report.diff import list_markdown_blocks, render_diff
+    from agent_audit.report.commands import relocate
+    from agent_audit.report.diff import list_markdown_blocks, publish_diff, render_diff
     from agent_audit.report.markdown_text import fit_comment
     from agent_audit.store.saved_runs import load_one_run
 
@@ -47,17 +48,21 @@ def command(
     found = _diff_each(path, ref, options) if later is None else {later: diff_runs(path, later, options)}
     diffs = sorted(found.items(), key=lambda pair: CODES_WORST_FIRST.index(pair[1].exit_code))
 
-    def recall_commands(subject: Path) -> Commands:
+    def recall(subject: Path) -> "Run":
         folder, run = load_one_run(subject, options)
-        return Commands.of(relocate(run, folder), portable=form == "markdown")
+        return relocate(run, folder)
 
     if as_json or form == "json":
-        click.echo("\n".join(diff.model_dump_json(ensure_ascii=True) for _, diff in diffs))
+        click.echo(
+            "\n".join(
+                publish_diff(diff, recall(one)).model_dump_json(ensure_ascii=True) for one, diff in diffs
+            )
+        )
     elif form == "markdown":
-        blocks = (block for one, diff in diffs for block in list_markdown_blocks(diff, recall_commands(one)))
+        blocks = (block for one, diff in diffs for block in list_markdown_blocks(diff, recall(one)))
         click.echo(fit_comment(blocks).encode(), nl=False)
     else:
-        click.echo("\n\n".join(render_diff(diff, recall_commands(one)) for one, diff in diffs))
+        click.echo("\n\n".join(render_diff(diff, recall(one)) for one, diff in diffs))
     raise click.exceptions.Exit(diffs[0][1].exit_code)
 
 

@@ -36,7 +36,10 @@ def command(paths: tuple[Path, ...], form: str, output: Path | None, run_dir: Pa
         click.echo(printable(f"Left out: {one.reason}"), err=True)
     saved = list(found.runs.items())
     if form == "html":
-        written = [*export.write_pages(saved, output), *(_rebuild_parents(found) if output is None else ())]
+        written = [
+            *export.write_pages(saved, output, found.parents),
+            *(_rebuild_parents(found) if output is None else ()),
+        ]
     elif form == "skill-creator":
         if output is None:
             raise click.UsageError("--format skill-creator writes a folder. Name it with --output.")

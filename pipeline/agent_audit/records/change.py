@@ -4,8 +4,10 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from agent_audit.records.advice import Step
 from agent_audit.records.record import Record
 from agent_audit.records.result import Contrast
+from agent_audit.records.status import Status
 from agent_audit.records.suite import CaseId
 
 # `moved` is to a file that the agent may not open.
@@ -29,6 +31,17 @@ ChangeFinding = Literal[
 ]
 FAILING: tuple[ChangeFinding, ...] = ("lost", "side-effect", "lint", "not-obeyed")
 _WORST_FIRST = get_args(ChangeFinding)
+_STATUSES: dict[ChangeFinding, Status] = {
+    **dict.fromkeys(FAILING, "failed"),
+    "errored": "errored",
+    "undecided": "undecided",
+    "kept-anyway": "redundant",
+    "drift": "undecided",
+    "works": "passed",
+    "no-difference": "redundant",
+    "not-tried": "not run",
+    "accepted": "accepted",
+}
 
 
 class Change(Record):
@@ -59,6 +72,17 @@ class Change(Record):
         default=None,
         description="What would try it: `triggers`, an agent runner, `--edits all`, or the same run again.",
     )
+    steps: tuple[Step, ...] = ()
+    advice: str | None = Field(default=None, description="The steps as one text.")
+
+    @property
+    def status(self) -> Status:
+        """A change that should alter nothing has passed only if it was tried."""
+        return _STATUSES.get(self.finding, "passed" if self.tried else "not run")
+
+    @property
+    def needs_look(self) -> bool:
+        return self.blocking or _WORST_FIRST.index(self.finding) < _WORST_FIRST.index("works")
 
     @property
     def fails(self) -> bool:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.change import Change
 from agent_audit.records.edit import EditResult
 from agent_audit.records.record import Record
 from agent_audit.records.result import Outcome
@@ -55,5 +56,6 @@ class Diff(Record):
     still_failing: tuple[CaseId, ...] = ()
     changes: tuple[CaseChange, ...] = ()
     edits: tuple[Edit, ...] = ()
+    findings: tuple[Change, ...] = Field(default=(), description="What the later run found of those edits.")
     mock: bool = False
     warnings: tuple[str, ...] = ()

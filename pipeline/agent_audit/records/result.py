@@ -88,6 +88,7 @@ class AssertionResult(Record):
     accepted: bool = False
     passes_without_skill: bool = False
     outdated: bool = False
+    lapsed: bool = Field(default=False, description="A person decided it before, but on another reply.")
     against_earlier: Contrast | None = None
 
     @property
@@ -174,6 +175,7 @@ class ClaimResult(Record):
     holds: bool | None = None
     flaky: bool = False
     left_out: bool = Field(default=False, description="It has a case that --case left out of this run.")
+    out_of_reach: bool = Field(default=False, description="The target has no room for its file.")
     stale: bool = False
     current_words: str | None = None
     cases: tuple[CaseId, ...] = ()

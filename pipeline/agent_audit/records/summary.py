@@ -1,5 +1,7 @@
 """`summary.json`: the verdict of one run."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from pydantic import Field
@@ -15,8 +17,10 @@ from agent_audit.records.rubric import RubricSummary
 from agent_audit.records.status import Status
 from agent_audit.records.suite import CaseId
 from agent_audit.records.trial import Usage
+from agent_audit.text.phrases import shorten
 
 Mode = Literal["flash", "comprehensive"]
+_MOST_FAULTS = 10
 
 
 class CaseCounts(Record):
@@ -106,7 +110,16 @@ class Action(Record):
     """Something the author should look at. Actions are listed worst first."""
 
     kind: Literal[
-        "regression", "failure", "error", "claim", "untestable", "review", "flaky", "accepted", "fixed"
+        "regression",
+        "failure",
+        "error",
+        "claim",
+        "untestable",
+        "review",
+        "flaky",
+        "accepted",
+        "outdated",
+        "fixed",
     ]
     title: str
     status: Status = "undecided"
@@ -170,3 +183,28 @@ class Summary(Record):
     @property
     def repeats(self) -> int:
         return self.reliability.k if self.reliability else 1
+
+    def __repr__(self) -> str:
+        """Short enough for pytest to print whole when an assertion on it fails."""
+        worst = next(self._list_faults(), None)
+        return f"<Summary {shorten(self._outline(), 110)}{f'. {shorten(worst, 115)}' if worst else ''}>"
+
+    def __str__(self) -> str:
+        faults = [f"- {shorten(line, 600)}" for line in islice(self._list_faults(), _MOST_FAULTS)]
+        return "\n".join([self._outline(), *faults, f"See report.html in {self.run_dir}"])
+
+    def _outline(self) -> str:
+        return f"{self.skill} {self.verdict}: {self.headline}"
+
+    def _list_faults(self) -> Iterator[str]:
+        """What keeps the run from passing, worst first."""
+        yield from (
+            f"{one.file}:{one.line} {one.title.rstrip('.')}: {one.reason}"
+            for one in self.changes
+            if one.blocking
+        )
+        for action in self.actions:
+            if action.status in ("failed", "errored"):
+                yield f"{action.title} {action.status}: {next(iter(action.evidence), action.reason)}"
+        yield from filter(None, [self.stopped])
+        yield from (f"{one.what} was not run: {one.reason}" for one in self.not_run if one.blocks)

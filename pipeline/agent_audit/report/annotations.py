@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from agent_audit.records.run import Run
-from agent_audit.report.commands import Commands
-from agent_audit.report.items import Level, list_items
+from agent_audit.report.commands import Commands, say
+from agent_audit.report.items import LEVELS, Level, list_items
 from agent_audit.report.left_out import LeftOut
 from agent_audit.report.places import find_skill_folder, name_from_root
 from agent_audit.report.plain import printable
@@ -37,7 +37,7 @@ def render_annotations(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) ->
     ]
     own = [list(_annotate(run)) for run in runs]
     lines: list[str] = []
-    for level in get_args(Level):
+    for level in LEVELS:
         turns = zip_longest(*([one for one in found if one.level == level] for found in [unreadable, *own]))
         ranked = sorted((one for turn in turns for one in turn if one), key=lambda one: one.is_lint)
         if len(ranked) > _MOST_PER_LEVEL:
@@ -73,8 +73,10 @@ def _annotate(run: Run) -> Iterator[_Annotation]:
     elif "ungraded" in summary.labels:
         yield pin("notice", "Nothing was graded", summary.headline)
     for item in list_items(summary, commands):
-        message = "\n".join(filter(None, [*item.details, item.advice, *describe_labels(summary)]))
-        yield pin(item.level, f"{item.word}: {item.title}", message, item.file, item.line)
+        if item.steps or item.status == "fixed":
+            lines = [item.reason, *item.details, *map(say, item.steps), *describe_labels(summary)]
+            title = f"{item.status.capitalize()}: {item.title}"
+            yield pin(item.level, title, "\n".join(filter(None, lines)), item.file, item.line)
     for finding in run.findings:
         if finding.severity != "advice":
             title = f"Lint {finding.severity}: {finding.rule}"

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from agent_audit.records.collection import Collection, Member
 from agent_audit.records.summary import Summary
+from agent_audit.report.changes import explain_change
 from agent_audit.report.commands import spell_path
-from agent_audit.report.edits import sort_edits
-from agent_audit.report.items import list_evidence
 from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.status import run_status
 from agent_audit.report.wording import describe_dollars
@@ -19,7 +18,7 @@ _PATH_WIDTH = 60
 _LABELS = {
     "mock": "Mock: the output and the scores were scripted, and say nothing about a real model.",
     "small-model": "Small model: a low score may be the model's limit rather than the agent's fault.",
-    "ungraded": "Not graded: the replies were only collected.",
+    "ungraded": "The replies were only collected, and none was graded.",
 }
 
 
@@ -41,7 +40,9 @@ def render_collection(collection: Collection) -> str:
         *_next_lines(collection),
         f"{describe_cost(collection)}.{saved}",
     ]
-    unreadable = [f"Not audited: {shorten(message, 300)}" for message in collection.unreadable]
+    unreadable = [
+        f"Errored, as it could not be read: {shorten(message, 300)}" for message in collection.unreadable
+    ]
     return printable(join_blocks(table, unreadable, closing))
 
 
@@ -54,7 +55,7 @@ def _next_lines(collection: Collection) -> Iterator[str]:
 
 
 def describe_totals(collection: Collection) -> str:
-    counts = Counter([*map(run_status, collection.members), *["unreadable"] * len(collection.unreadable)])
+    counts = Counter([*map(run_status, collection.members), *["errored"] * len(collection.unreadable)])
     return ", ".join(f"{number:,} {word}" for word, number in counts.items()) or "nothing to audit"
 
 
@@ -76,7 +77,7 @@ def describe_changes(collection: Collection) -> Iterator[str]:
         against = "the baseline" if set(sources) == {"baseline"} else "their last results"
         yield (
             f"{count_of(len(sources), 'agent')} compared with {against}: "
-            f"{changes['newly failing']} newly failing, {changes['fixed']} fixed."
+            f"{changes['newly failing']} failed that passed before, {changes['fixed']} fixed."
         )
     means = [point.totals.mean for point in collection.trend if point.totals.mean is not None]
     if means and collection.totals.mean is not None:
@@ -104,16 +105,24 @@ def describe_cost(collection: Collection) -> str:
 
 def describe_change(member: Member) -> str:
     gain = f"{member.gain:+.2f}" if member.gain is not None and round(member.gain, 2) else None
-    return " ".join(filter(None, [gain, member.change or ("regressed" if member.regressions else None)]))
+    return " ".join(filter(None, [gain, _name_change(member)]))
+
+
+def _name_change(member: Member) -> str | None:
+    if member.change == "fixed":
+        return "fixed"
+    return "passed before" if member.change or member.regressions else None
 
 
 def describe_worst(summary: Summary) -> str | None:
     """Why a skill did not pass, in a line."""
-    if edit := next((edit for edit in sort_edits(summary.edits) if edit.blocking), None):
-        return shorten(f"The edit at {edit.file}:{edit.line} ({edit.outcome}): {edit.reason}", 300)
+    if change := next((change for change in summary.changes if change.blocking), None):
+        return shorten(
+            f"{change.title.rstrip('.')} ({change.file}:{change.line}). {explain_change(change)}", 300
+        )
     if not summary.exit_code or not summary.actions:
         return summary.stopped and shorten(summary.stopped, 300)
-    lines = list_evidence(summary.actions[0]) or summary.actions[0].details
+    lines = summary.actions[0].evidence or [summary.actions[0].reason]
     # After a rubric's mean, which has a column of its own, comes the judge's reason for the lowest score.
     reasons = [line for line in lines if summary.rubric and line.startswith(tuple(summary.rubric.criteria))]
     return shorten(next(iter([*reasons, *lines]), ""), 300)

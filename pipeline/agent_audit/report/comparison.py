@@ -27,7 +27,8 @@ _NO_DATA = "-"
 def render_comparison(comparison: Comparison) -> str:
     rows: list[tuple[str, ...]] = [("Target", "Gates", *FIGURE_MEANINGS)]
     rows += [
-        (_name(one), "passed" if one.eligible else "failed", *list_figures(one)) for one in comparison.targets
+        (_name(one), "passed" if one.eligible else "failed", *list_figures(one, comparison))
+        for one in comparison.targets
     ]
     remarks = [
         printable(f"{_name(one)}: {remark}") for one in comparison.targets for remark in list_remarks(one)
@@ -57,7 +58,7 @@ def _align(rows: Sequence[Sequence[str]], word_columns: int) -> list[str]:
 
 def _claim_lines(comparison: Comparison) -> Iterator[str]:
     """A table of the claims that some target fails, and a count of the others."""
-    broken = [row for row in comparison.claims if any(cell.status == "fails" for cell in row.cells.values())]
+    broken = [row for row in comparison.claims if any(cell.status == "failed" for cell in row.cells.values())]
     ids = [one.target_id for one in comparison.targets]
     table = [["Rule", *(printable(shorten(name, 40)) for name in ids)]]
     for row in broken[:_MOST_ROWS]:
@@ -71,8 +72,9 @@ def _claim_lines(comparison: Comparison) -> Iterator[str]:
         yield f"{count_of(unbroken, 'other rule' if broken else 'rule')} that no target fails, in the report."
 
 
-def list_figures(target: TargetResult) -> tuple[str, ...]:
+def list_figures(target: TargetResult, comparison: Comparison) -> tuple[str, ...]:
     """One cell for each of `FIGURE_MEANINGS`."""
+    costs = [one.trial_cost_usd for one in comparison.targets]
     rate, interval, tokens = target.pass_rate, target.interval, target.input_tokens + target.output_tokens
     return (
         _NO_DATA if rate is None else f"{_percent(rate)} of {target.cases:,}",
@@ -80,7 +82,7 @@ def list_figures(target: TargetResult) -> tuple[str, ...]:
         _NO_DATA if target.stability is None else _percent(target.stability),
         *(_NO_DATA if ms is None else f"{ms:,} ms" for ms in (target.latency_p50_ms, target.latency_p95_ms)),
         f"{tokens:,}" if tokens else _NO_DATA,
-        spell_dollars(target.trial_cost_usd) if target.completed else _NO_DATA,
+        spell_dollars(target.trial_cost_usd, costs) if target.completed else _NO_DATA,
     )
 
 

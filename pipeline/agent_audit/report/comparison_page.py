@@ -4,15 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from urllib.parse import quote
 
-from agent_audit.files import write_atomically
 from agent_audit.records.comparison import Comparison, Row, TargetResult
 from agent_audit.report.comparison import FIGURE_MEANINGS, list_figures, list_remarks, list_sort_keys
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.wording import spell_dollars
-from agent_audit.store.paths import REPORT_FILE
 
 _TOP, _HEIGHT, _MARK_WIDTH = 14, 200, 20
 
@@ -30,16 +27,12 @@ class _Point:
     y_high: float
 
 
-def write_comparison_page(
-    title: str,
-    comparison: Comparison,
-    links: Mapping[str, str],
-    folder: Path,
-    started_at: datetime | None = None,
-) -> None:
-    """`links` maps a target's id to the path of its own report, relative to `folder`."""
+def render_comparison_page(
+    title: str, comparison: Comparison, links: Mapping[str, str], started_at: datetime | None = None
+) -> str:
+    """`links` maps a target's id to the path of its own report, relative to this page."""
     dearest_usd = max((one.trial_cost_usd or 0 for one in comparison.targets), default=0)
-    page = render_page(
+    return render_page(
         "comparison.html",
         title=title,
         started_at=started_at,
@@ -47,7 +40,7 @@ def write_comparison_page(
         links={name: quote(path) for name, path in links.items()},
         meanings=FIGURE_MEANINGS,
         figures=lambda target: zip(
-            FIGURE_MEANINGS, list_figures(target), list_sort_keys(target), strict=True
+            FIGURE_MEANINGS, list_figures(target, comparison), list_sort_keys(target), strict=True
         ),
         remarks=list_remarks,
         dollars=spell_dollars,
@@ -58,7 +51,6 @@ def write_comparison_page(
         agreement_of=_agreement_of,
         count_agreements=lambda rows: Counter(map(_agreement_of, rows)).items(),
     )
-    write_atomically(folder / REPORT_FILE, page)
 
 
 def _agreement_of(row: Row) -> str:

@@ -1,4 +1,4 @@
-"""A row for each edit and each assertion, for a spreadsheet. A case with no assertion gets one row."""
+"""A row for each change and each assertion, for a spreadsheet. A case with no assertion gets one row."""
 
 import csv
 import io
@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from agent_audit.records.run import Run
-from agent_audit.report.commands import Commands
-from agent_audit.report.edits import ask_if_meant, detail_edit, name_change, sort_edits
+from agent_audit.report.commands import Commands, say
+from agent_audit.report.items import list_items
 from agent_audit.report.left_out import LeftOut
 from agent_audit.report.plain import printable
 from agent_audit.report.status import assertion_status, case_status
@@ -25,7 +25,7 @@ def render_csv(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
     writer.writerow([*_RUN_COLUMNS, *_CASE_COLUMNS, *_ASSERTION_COLUMNS])
     for one in left_out:
-        status = "unreadable" if one.unreadable else "not audited"
+        status = "errored" if one.unreadable else "not run"
         writer.writerow(map(_cell, (None, one.main, *[None] * 5, status, *[None] * 4, status, one.reason)))
     writer.writerows(map(_cell, row) for run in runs for row in _rows(run))
     return text.getvalue()
@@ -35,11 +35,11 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
     summary = run.summary
     head = (summary.skill, summary.path, run.number, summary.model, summary.runner, " ".join(summary.labels))
     commands = Commands.of(run, portable=True)
-    for edit in sort_edits(summary.edits):
-        advice = [commands.complete(ask_if_meant(edit))] if edit.blocking else []
-        story = "\n".join([*detail_edit(edit), *advice])
-        change = f"{edit.file}:{edit.line} {name_change(edit)}"
-        yield (*head, None, "edit", edit.prompt, edit.after, edit.id, change, edit.outcome, story)
+    for item in list_items(summary, commands):
+        if change := item.change:
+            story = "\n".join([item.reason, *item.details, *map(say, item.steps)])
+            reply = change.tried and change.tried.after_reply
+            yield (*head, None, "edit", change.prompt, reply, change.id, change.title, item.status, story)
     for result in run.cases:
         case, trial = result.case, result.shown_trial
         start = (*head, case.id, case_status(result), case.prompt, trial and trial.answer.output)
@@ -47,7 +47,7 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
             claim = case.claim_of(one.assertion)
             yield (*start, claim, one.assertion.text, assertion_status(one), one.evidence)
         if not result.assertions:
-            yield (*start, case.claim, None, result.verdict, result.reason)
+            yield (*start, case.claim, None, case_status(result), result.reason)
     for unrun in summary.not_run:
         yield (
             *head,
@@ -57,7 +57,7 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
             None,
             None,
             None,
-            unrun.kind,
+            "not run",
             commands.complete(unrun.reason),
         )
 

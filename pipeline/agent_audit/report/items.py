@@ -1,154 +1,130 @@
-"""What needs the author's attention, worst first: one list that every report shows in its own way."""
+"""All that a run found, worst first: one list, which every report shows in its own way."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from agent_audit.records.edit import EditResult
+from agent_audit.records.advice import Step, step
+from agent_audit.records.change import Change
+from agent_audit.records.not_run import NotRun
+from agent_audit.records.status import Status
 from agent_audit.records.summary import Action, Summary
+from agent_audit.report.changes import detail_change, explain_change
 from agent_audit.report.commands import Commands
-from agent_audit.report.edits import ask_if_meant, detail_edit, name_change, sort_edits
+from agent_audit.results.advice import advise_change
 
 Level = Literal["error", "warning", "notice"]
+LEVELS: tuple[Level, ...] = ("error", "warning", "notice")
 
-ACTION_WORDS = {
-    "regression": "Regressed",
-    "failure": "Failed",
-    "error": "Errored",
-    "claim": "Claim",
-    "untestable": "Not tested",
-    "review": "To review",
-    "flaky": "Flaky",
-    "accepted": "Accepted failure",
-}
-_LEVELS: dict[str, Level] = {
+_ACTION_LEVELS: dict[str, Level] = {
     "regression": "error",
     "failure": "error",
     "error": "warning",
     "claim": "warning",
 }
-_ORDER = get_args(Level)
-_UNRUN_ADVICE = {
-    "unreadable": "Mend the file or take it away, then run `agent-audit run PATH`.",
-    "unsupported": "Write it in a form that can be run, or take it out.",
-    "unwritten": "Finish it or take it out, then run `agent-audit run PATH`.",
-    "left_out": "Run every case with `agent-audit run PATH`.",
+_UNRUN_STEPS = {
+    "unreadable": step("Mend the file or take it away, then run again", "run"),
+    "unsupported": step("Write it in a form that can be run, or take it out"),
+    "unwritten": step("Finish it or take it out, then run again", "run"),
+    "left_out": step("Run every case", "run"),
 }
 
 
 @dataclass(frozen=True)
-class Item:
-    """Only a failure of the skill is an `error`, as only that fails the audit. `advice` runs as printed."""
+class ReportItem:
+    """Only what fails the run is an `error`. Its steps' commands run as printed."""
 
-    word: str
+    status: Status
     level: Level
     title: str
+    reason: str = ""
     details: Sequence[str] = ()
-    advice: str | None = None
+    steps: Sequence[Step] = ()
     file: str | None = None
     line: int | None = None
     action: Action | None = None
+    change: Change | None = None
 
     @property
     def place(self) -> str | None:
         return f"{self.file}:{self.line}" if self.file and self.line else None
 
-
-def list_items(summary: Summary, commands: Commands) -> list[Item]:
-    """Edits lead, since they are what the author has just done."""
-    return [*list_edit_items(summary.edits, commands, summary.actions), *list_other_items(summary, commands)]
-
-
-def list_edit_items(
-    edits: Sequence[EditResult], commands: Commands, actions: Sequence[Action] = ()
-) -> list[Item]:
-    """An edit takes its evidence from the `actions` that it accounts for."""
-    return [
-        Item(
-            "Regressed" if edit.outcome == "broke" and edit.cases else edit.outcome.capitalize(),
-            "warning" if edit.outcome == "unverified" else "error",
-            f"{edit.id} {name_change(edit)}",
-            tuple(detail_edit(edit, _find_evidence(edit, actions))),
-            commands.complete(ask_if_meant(edit)),
-            edit.file,
-            edit.line,
-        )
-        for edit in sort_edits(edits)
-        if edit.blocking
-    ]
+    @property
+    def needs_look(self) -> bool:
+        return self.level != "notice"
 
 
-def list_other_items(summary: Summary, commands: Commands) -> list[Item]:
-    """A failure that an edit accounts for is told once, with that edit."""
+def list_items(summary: Summary, commands: Commands) -> list[ReportItem]:
+    """Within a level the changes lead. A failure that a change accounts for is told once, with that change."""
     items = [
-        Item(
-            ACTION_WORDS[action.kind],
-            _LEVELS.get(action.kind, "notice"),
-            action.title,
-            # Other kinds' details quote the skill or a reply, which must stay as it is.
-            tuple(map(commands.complete, action.details)) if action.kind == "untestable" else action.details,
-            action.advice and commands.complete(action.advice),
-            action.file,
-            action.line,
-            action,
-        )
-        for action in summary.actions
-        if not _is_explained(action, summary.edits)
+        *(_of_change(change, summary.model, commands) for change in summary.changes),
+        *(_of_action(one, commands) for one in summary.actions if not _is_explained(one, summary.changes)),
+        *(_of_unrun(one, commands) for one in summary.not_run),
     ]
-    return sorted([*items, *list_unrun_items(summary, commands)], key=lambda item: _ORDER.index(item.level))
+    return sorted(items, key=lambda item: LEVELS.index(item.level))
 
 
-def list_unrun_items(summary: Summary, commands: Commands) -> list[Item]:
-    return [
-        Item(
-            "Not run",
-            "warning" if one.blocks else "notice",
-            one.what,
-            (commands.complete(one.reason),),
-            commands.complete(_UNRUN_ADVICE[one.kind]),
-        )
-        for one in summary.not_run
-    ]
+def _of_change(change: Change, model: str, commands: Commands) -> ReportItem:
+    return ReportItem(
+        change.status,
+        "error" if change.fails else "warning" if change.needs_look else "notice",
+        change.title,
+        commands.complete(explain_change(change)),
+        tuple(detail_change(change)),
+        commands.fill(advise_change(change, model)),
+        change.file,
+        change.line,
+        change=change,
+    )
 
 
-def list_evidence(action: Action) -> list[str]:
-    """Under each case of an action, the indented lines hold the evidence, and then the reply."""
-    return [
-        line.strip() for line in action.details if line.startswith("  ") and not line.startswith("  reply: ")
-    ]
+def _of_action(action: Action, commands: Commands) -> ReportItem:
+    return ReportItem(
+        action.status,
+        _ACTION_LEVELS.get(action.kind, "notice"),
+        action.title,
+        commands.complete(action.reason) if action.kind == "untestable" else action.reason,
+        action.details,
+        commands.fill(action.steps),
+        action.file,
+        action.line,
+        action,
+    )
 
 
-def _find_evidence(edit: EditResult, actions: Sequence[Action]) -> str | None:
-    own = (action for action in actions if edit.cases and _is_explained(action, [edit]))
-    return next((line for action in own for line in list_evidence(action)), None)
+def _of_unrun(one: NotRun, commands: Commands) -> ReportItem:
+    steps = commands.fill([_UNRUN_STEPS.get(one.kind, step("Remove the cause, then run again", "run"))])
+    return ReportItem(
+        "not run", "warning" if one.blocks else "notice", one.what, commands.complete(one.reason), (), steps
+    )
 
 
-def _is_explained(action: Action, edits: Sequence[EditResult]) -> bool:
+def _is_explained(action: Action, changes: Sequence[Change]) -> bool:
     if action.kind not in ("regression", "failure"):
         return False
-    culprits = (e for e in edits if e.blocking and (action.claim is None or action.claim in e.broke_claims))
-    return set(action.cases) <= {case for edit in culprits for case in edit.cases}
+    culprits = (
+        one for one in changes if one.blocking and (action.claim is None or action.claim in one.broke_claims)
+    )
+    return set(action.cases) <= {case for change in culprits for case in change.cases}
 
 
-def list_next_steps(summary: Summary, commands: Commands) -> list[str]:
+def list_next_steps(summary: Summary, commands: Commands) -> tuple[Step, ...]:
     """What to do when no item says it, most pressing first. There is always something."""
-    return [commands.complete(step) for step in _next_steps(summary)]
+    return commands.fill(_next_steps(summary))
 
 
-def _next_steps(summary: Summary) -> Iterator[str]:
+def _next_steps(summary: Summary) -> Iterator[Step]:
     if summary.questions:
-        yield "Write the answers into the skill as rules, then run `agent-audit run PATH`."
+        yield step("Write the answers into the skill as rules, then run again", "run")
     elif summary.stopped:
-        yield "Remove the cause, then go on with `agent-audit run PATH --resume`."
+        yield step("Remove the cause, then go on", "run", "--resume")
     elif "ungraded" in summary.labels:
-        yield "Grade these replies with `agent-audit grade PATH`."
-    elif any(edit.blocking for edit in summary.edits):
-        yield "Accept or undo each edit that needs it, then run `agent-audit run PATH`."
+        yield step("Grade these replies", "grade")
     elif summary.exit_code:
-        yield "Deal with what is listed, then run `agent-audit run PATH`."
+        yield step("Deal with what is listed, then run again", "run")
     else:
         if "provisional" in summary.labels:
-            yield "Try the new assertions on fresh replies with `agent-audit run PATH`."
-        if summary.mode == "flash" and any(claim.holds for claim in summary.claims):
-            yield "See which rules make a difference with `agent-audit run PATH --mode comprehensive`."
-        yield "After your next edit, see what it did with `agent-audit run PATH`."
+            yield step("Try the new assertions on fresh replies", "run")
+        if summary.mode == "flash" and not summary.changes and any(claim.holds for claim in summary.claims):
+            yield step("See which rules make a difference", "run", "--mode", "comprehensive")
+        yield step("After your next edit, see what it did", "run")

@@ -1,6 +1,5 @@
-"""JUnit XML: a test suite for each run, and a test case for each case and for each edit that needs action."""
+"""JUnit XML: a test suite for each run, and a test case for each change and each case, worst first."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -8,15 +7,9 @@ from xml.etree.ElementTree import Element
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.suite import CaseId
-from agent_audit.report.commands import Commands
-from agent_audit.report.edits import (
-    OUTCOME_MEANINGS,
-    ask_if_meant,
-    detail_edit,
-    name_change,
-    outline_edit,
-    sort_edits,
-)
+from agent_audit.report.changes import describe_review
+from agent_audit.report.commands import Commands, say
+from agent_audit.report.items import ReportItem, list_items
 from agent_audit.report.left_out import LeftOut
 from agent_audit.report.places import find_skill_folder, name_from_root
 from agent_audit.report.plain import printable
@@ -25,7 +18,7 @@ from agent_audit.report.wording import describe_labels, describe_measures
 from agent_audit.text.phrases import shorten
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-_TAGS = {"regressed": "failure", "failed": "failure", "errored": "error", "flaky": "system-out"}
+_TAGS = {"failed": "failure", "errored": "error", "flaky": "system-out", "fixed": "system-out"}
 
 
 def render_junit(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> str:
@@ -66,32 +59,27 @@ def _add_suite(root: Element, run: Run) -> None:
         _add(properties, "property", name=key, value=value)
     folder, commands = find_skill_folder(run), Commands.of(run, portable=True)
     file = (folder / run.skill.main).as_posix()
-    stories: dict[CaseId, list[str]] = defaultdict(list)
-    for edit in sort_edits(edit for edit in summary.edits if edit.blocking):
-        head = f"{edit.outcome}: {edit.file}:{edit.line} {name_change(edit)}"
-        story = [head, *detail_edit(edit), commands.complete(ask_if_meant(edit))]
-        # An edit that broke stored cases is told in their failures, or one fault would be counted twice.
-        for case in edit.cases:
-            stories[case] += story
-        if not edit.cases:
-            place = {"file": (folder / edit.file).as_posix(), "line": str(edit.line)}
-            test = _add(suite, "testcase", classname=name, name=f"edit: {edit.id}", **place)
-            tag = "error" if edit.outcome == "unverified" else "failure"
-            _add(
-                test,
-                tag,
-                "\n".join(story),
-                type=edit.outcome,
-                message=f"{head}. {OUTCOME_MEANINGS[edit.outcome]}",
+    items = list_items(summary, commands)
+    # A case takes its rank, and its next steps, from the first finding that tells of it.
+    found: dict[CaseId, tuple[int, ReportItem]] = {}
+    ranks: dict[Element, int] = {}
+    for rank, item in enumerate(items):
+        for case in item.action.cases if item.action else item.change.cases if item.change else ():
+            found.setdefault(case, (rank, item))
+        if change := item.change:
+            place = {"file": (folder / change.file).as_posix(), "line": str(change.line)}
+            test = _add(
+                suite, "testcase", classname=name, name=f"change: {shorten(change.title, 200)}", **place
             )
+            _add_change(test, item, blocks=change.blocking)
+            ranks[test] = rank
     for result in run.cases:
         title = f"{result.case.id}: {shorten(result.case.prompt, 80)}"
         time = f"{sum(trial.duration_ms for trial in result.trials) / 1000:.3f}"
-        _add_outcome(
-            _add(suite, "testcase", classname=name, name=title, file=file, time=time),
-            result,
-            stories.get(result.case.id, ()),
-        )
+        test = _add(suite, "testcase", classname=name, name=title, file=file, time=time)
+        ranks[test], about = found.get(result.case.id, (len(items), None))
+        _add_outcome(test, result, list(map(say, about.steps)) if about else [])
+    suite[1:] = sorted(ranks, key=ranks.__getitem__)
     for one in summary.not_run:
         test = _add(suite, "testcase", classname=name, name=f"not run: {shorten(one.what, 120)}", file=file)
         _add(test, "error" if one.blocks else "skipped", message=commands.complete(one.reason))
@@ -101,17 +89,33 @@ def _add_suite(root: Element, run: Run) -> None:
         _add(
             audit, "error", type="incomplete", message=commands.complete(summary.stopped or summary.headline)
         )
-    quiet = [f"{edit.outcome}: {outline_edit(edit)}" for edit in summary.edits if not edit.blocking]
     remarks = map(commands.complete, [*describe_measures(summary), *describe_labels(summary), *summary.notes])
-    _add(suite, "system-out", "\n".join([summary.headline, *quiet, *summary.changes, *remarks]))
+    _add(
+        suite,
+        "system-out",
+        "\n".join(
+            [summary.headline, *filter(None, [describe_review(summary)]), *summary.rewritten, *remarks]
+        ),
+    )
 
 
-def _add_outcome(test: Element, result: CaseResult, story: Sequence[str]) -> None:
+def _add_change(test: Element, item: ReportItem, *, blocks: bool) -> None:
+    story = "\n".join([f"{item.status}: {item.reason}", *item.details, *map(say, item.steps)])
+    message = shorten(f"{item.status}: {item.reason}", 300)
+    if blocks:
+        _add(test, "failure" if item.level == "error" else "error", story, type=item.status, message=message)
+    elif item.status in ("passed", "redundant"):
+        _add(test, "system-out", story)
+    else:
+        _add(test, "skipped", story, message=message)
+
+
+def _add_outcome(test: Element, result: CaseResult, steps: Sequence[str]) -> None:
     status = case_status(result)
     if status == "passed":
         return
     unmet = sorted(
-        (one for one in result.assertions if one.outcome != "passed"),
+        (one for one in result.assertions if one.outcome != "passed" or one.fixed),
         key=lambda one: assertion_status(one) != status,
     )
     lines = [f"{assertion_status(one)}: {one.assertion.text.rstrip('.')}: {one.evidence}" for one in unmet]
@@ -121,4 +125,4 @@ def _add_outcome(test: Element, result: CaseResult, story: Sequence[str]) -> Non
         lines += [f"prompt: {shorten(result.case.prompt, 1000)}"]
         lines += [f"reply: {shorten(trial.answer.output or '', 2000)}"]
     attributes = {"system-out": {}, "skipped": {"message": message}}
-    _add(test, tag, "\n".join([*story, *lines]), **attributes.get(tag, {"type": status, "message": message}))
+    _add(test, tag, "\n".join([*lines, *steps]), **attributes.get(tag, {"type": status, "message": message}))

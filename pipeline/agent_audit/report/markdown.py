@@ -4,17 +4,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agent_audit.exit_codes import VERDICTS_WORST_FIRST
-from agent_audit.records.edit import EditResult
 from agent_audit.records.run import Run
-from agent_audit.report.commands import Commands
-from agent_audit.report.edits import count_outcomes, describe_edits, name_change, sort_edits
-from agent_audit.report.items import Item, list_edit_items, list_other_items
+from agent_audit.report.changes import describe_review
+from agent_audit.report.commands import Commands, say
+from agent_audit.report.items import ReportItem, list_items
 from agent_audit.report.left_out import LeftOut
-from agent_audit.report.markdown_text import as_block, as_code, as_list, as_prose, fit_comment, fold
+from agent_audit.report.markdown_text import (
+    as_block,
+    as_code,
+    as_command,
+    as_list,
+    as_prose,
+    fit_comment,
+    fold,
+)
 from agent_audit.report.places import name_from_root
-from agent_audit.report.status import claim_status, count_claims, run_status, spell_counts
+from agent_audit.report.status import claim_status, count_claims, count_statuses, run_status, spell_counts
 from agent_audit.report.wording import describe_cost, describe_labels, describe_measures
-from agent_audit.text.phrases import count_of
+from agent_audit.text.phrases import count_of, shorten
 
 _MOST_ITEMS = 8
 _MOST_LISTED = 40
@@ -29,37 +36,24 @@ def render_markdown(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) -> st
     )
 
 
-def show_items(items: Sequence[Item]) -> Iterator[str]:
-    """The first few whole, and a line for each of the rest."""
-    for item in items[:_MOST_ITEMS]:
-        yield _head(item)
+def show_items(items: Sequence[ReportItem]) -> Iterator[str]:
+    """Each with its next step. Evidence is folded but for the worst, so that a phone's screen shows several."""
+    looks = [item for item in items[:_MOST_ITEMS] if item.needs_look]
+    if looks:
+        yield "\n".join(f"{number}. {_outline(item)}" for number, item in enumerate(looks, 1))
+    if rest := items[len(looks) :]:
+        listed = as_list([_outline(item) for item in rest[:_MOST_LISTED]], _MOST_LISTED, len(rest))
+        counts = spell_counts(count_statuses(item.status for item in rest))
+        yield listed if len(rest) <= _MOST_UNFOLDED else fold(f"{len(rest):,} more: {counts}", listed)
+    for number, item in enumerate(looks, 1):
         if item.details:
-            yield as_block(item.details)
-        if item.advice:
-            yield as_prose(item.advice)
-    if rest := items[_MOST_ITEMS:]:
-        lines = [f"{_head(item)}. {as_prose(item.advice or '')}" for item in rest]
-        yield fold(count_of(len(rest), "more finding"), as_list(lines, _MOST_LISTED))
-
-
-def show_quiet_edits(edits: Sequence[EditResult]) -> Iterator[str]:
-    quiet = [edit for edit in sort_edits(edits) if not edit.blocking]
-    lines = [
-        f"{edit.outcome}: {as_code(f'{edit.file}:{edit.line}')} {as_prose(name_change(edit))} "
-        + as_code(edit.now or edit.was or edit.file, 120)
-        for edit in quiet
-    ]
-    if lines:
-        listed = as_list(lines, _MOST_LISTED)
-        yield (
-            listed if len(lines) <= _MOST_UNFOLDED else fold(f"Other edits: {count_outcomes(quiet)}", listed)
-        )
+            yield fold(f"The evidence for {number}", as_block(item.details), unfolded=number == 1)
 
 
 def _collection(runs: Sequence[Run], left_out: Sequence[LeftOut]) -> Iterator[str]:
     """The skills that need attention or were changed in full, then a line for each of the rest."""
     unreadable = [one for one in left_out if one.unreadable]
-    counts = Counter([*["unreadable"] * len(unreadable), *(run_status(run.summary) for run in runs)])
+    counts = Counter([*["errored"] * len(unreadable), *(run_status(run.summary) for run in runs)])
     mock = " (mock)" * any("mock" in run.summary.labels for run in runs)
     yield f"## {count_of(counts.total(), 'skill')}: {', '.join(f'{n} {word}' for word, n in counts.items())}{mock}"
     for one in unreadable:
@@ -68,7 +62,7 @@ def _collection(runs: Sequence[Run], left_out: Sequence[LeftOut]) -> Iterator[st
     plain = []
     for run in runs:
         summary = run.summary
-        if summary.exit_code or summary.edits or summary.changes or _list_dropped(run):
+        if summary.exit_code or summary.changes or summary.rewritten or summary.fixed or _list_dropped(run):
             yield from _run_blocks(run)
         else:
             plain.append(f"- {as_code(summary.skill, 80)}: {as_prose(summary.headline)}{_labels(run)}")
@@ -76,22 +70,22 @@ def _collection(runs: Sequence[Run], left_out: Sequence[LeftOut]) -> Iterator[st
         yield "### No new failures"
         yield from plain
     if others := [as_code(name_from_root(one.main)) for one in left_out if not one.unreadable]:
-        yield fold(f"Not audited: {count_of(len(others), 'more skill')}", as_list(others, _MOST_LISTED))
+        yield fold(f"Not run: {count_of(len(others), 'more skill')}", as_list(others, _MOST_LISTED))
 
 
 def _run_blocks(run: Run) -> Iterator[str]:
     summary, commands = run.summary, Commands.of(run, portable=True)
     yield f"### {as_code(summary.skill, 80)} {run_status(summary)}: {as_prose(summary.headline)}{_labels(run)}"
-    for sentence in filter(None, [summary.stopped, *describe_labels(summary)]):
-        yield f"> {as_prose(commands.complete(sentence))}"
-    yield from (as_prose(commands.complete(sentence)) for sentence in describe_edits(summary))
-    yield from show_items(list_edit_items(summary.edits, commands, summary.actions))
-    yield from show_quiet_edits(summary.edits)
-    yield from show_items(list_other_items(summary, commands))
-    if changes := [*summary.changes, *_list_dropped(run)]:
+    if review := describe_review(summary):
+        yield as_prose(review)
+    if summary.stopped:
+        yield f"> {as_prose(commands.complete(summary.stopped))}"
+    yield from show_items(list_items(summary, commands))
+    yield from (f"> {as_prose(sentence)}" for sentence in describe_labels(summary))
+    if changes := [*summary.rewritten, *_list_dropped(run)]:
         yield "The tests changed in this run:"
         yield as_list([as_code(line, 400) for line in changes], _MOST_LISTED)
-    if changes or summary.edits:
+    if changes or summary.changes or summary.actions or summary.not_run:
         yield "About this run:"
     facts = [
         *describe_measures(summary),
@@ -119,8 +113,16 @@ def _labels(run: Run) -> str:
     return f" ({as_prose(', '.join(labels))})" if labels else ""
 
 
-def _head(item: Item) -> str:
-    return f"**{item.word}** {as_code(item.title)}" + (f" at {as_code(item.place)}" if item.place else "")
+def _outline(item: ReportItem) -> str:
+    head = f"**{item.status.capitalize()}** {as_prose(shorten(item.title, 200))}"
+    steps = (
+        f"{as_prose(one.text)}: {as_command(one.command)}" if one.command else as_prose(say(one))
+        for one in item.steps
+    )
+    reason = item.reason and as_prose(item.reason.rstrip(".") + ".")
+    return " ".join(
+        filter(None, [head + (f" at {as_code(item.place)}" if item.place else "") + ".", reason, *steps])
+    )
 
 
 def _claims(run: Run) -> str:
@@ -131,4 +133,4 @@ def _claims(run: Run) -> str:
         + (f" at {as_code(f'{claim.file}:{claim.line}')}" if claim.file and claim.line else "")
         for claim in claims
     ]
-    return fold(f"Claims: {counts}", as_list(lines, _MOST_LISTED))
+    return fold(f"Rules: {counts}", as_list(lines, _MOST_LISTED))

@@ -29,14 +29,16 @@ def as_block(lines: Iterable[str]) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def as_list(lines: list[str], most: int) -> str:
-    rest = [f"{len(lines) - most:,} more in `report.html`"] if len(lines) > most else []
+def as_list(lines: list[str], most: int, total: int = 0) -> str:
+    """`total` is how many there are, if not all are in `lines`."""
+    more = max(total, len(lines)) - most
+    rest = [f"{more:,} more in `report.html`"] if more > 0 else []
     return "\n".join(f"- {line}" for line in [*lines[:most], *rest])
 
 
-def fold(title: str, block: str) -> str:
+def fold(title: str, block: str, *, unfolded: bool = False) -> str:
     """`title` holds only words of ours."""
-    return f"<details><summary>{title}</summary>\n\n{block}\n\n</details>"
+    return f"<details{' open' * unfolded}><summary>{title}</summary>\n\n{block}\n\n</details>"
 
 
 def _choose_fence(text: str, least: int) -> str:
@@ -44,7 +46,12 @@ def _choose_fence(text: str, least: int) -> str:
 
 
 def as_code(text: str, length: int = 200) -> str:
-    line = printable(shorten(text, length)) or " "
+    return as_command(shorten(text, length))
+
+
+def as_command(text: str) -> str:
+    """One line of code, whole and with its spacing."""
+    line = printable(text) or " "
     fence, pad = _choose_fence(line, 1), " " * ("`" in line)
     return f"{fence}{pad}{line}{pad}{fence}"
 

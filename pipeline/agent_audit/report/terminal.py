@@ -1,4 +1,4 @@
-"""A run as terminal text, in about a screen: the verdict, what needs action, and how much it covers."""
+"""A run as terminal text, in a screen: the verdict, what needs action, and how much it covers."""
 
 import json
 from collections import Counter
@@ -7,137 +7,126 @@ from pathlib import Path
 
 import click
 
-from agent_audit.records.edit import EditResult
 from agent_audit.records.result import CaseResult
 from agent_audit.records.run import Run
+from agent_audit.records.status import Status
 from agent_audit.records.summary import Summary
-from agent_audit.report.commands import Commands
-from agent_audit.report.edits import count_outcomes, describe_edits, outline_edit, sort_edits
-from agent_audit.report.items import Item, list_edit_items, list_next_steps, list_other_items
+from agent_audit.report.changes import describe_review
+from agent_audit.report.commands import Commands, say
+from agent_audit.report.items import ReportItem, list_items, list_next_steps
 from agent_audit.report.plain import join_blocks, near, printable
-from agent_audit.report.status import claim_status, count_claims, run_status, spell_counts
+from agent_audit.report.status import (
+    case_status,
+    claim_status,
+    count_claims,
+    count_statuses,
+    run_status,
+    spell_counts,
+)
 from agent_audit.report.wording import describe_cost, describe_labels, describe_measures
 from agent_audit.text.phrases import count_of, shorten
 
-FLASH_ITEMS = 3
-_LINES_FOR_ITEMS = {"flash": 24, "comprehensive": 36}
-_MOST_NAMED = 4
-_MOST_QUIET_EDITS = 4
-_MOST_CLAIMS = 10
-_MOST_NOTES = 5
-_MOST_CHANGES = 12
+# With the lines of progress before it, the review of a commit then fits in 30.
+REVIEW_LINES = 25
+_AUDIT_LINES = {"flash": 44, "comprehensive": 56}
+_LEAST_REMARKS = 4
+_MOST_REMARKS = 14
+_MOST_RULES = 10
+_MOST_REWRITTEN = 12
+_MOST_DETAILS = 8
 _LONGEST_LINE = 320
-_COLOURS = {"passed": "green", "failed": "red", "error": "red"}
+_COLOURS = {"passed": "green", "fixed": "green", "failed": "red"}
 
 
 def render_run(run: Run) -> str:
     summary, commands = run.summary, Commands.of(run)
+    items, review = list_items(summary, commands), describe_review(summary)
     title = f"{shorten(summary.skill, 80)}: {summary.headline}" + " [mock]" * ("mock" in summary.labels)
+    head = [
+        f"{badge(run_status(summary))} {printable(title)}",
+        *_plain(filter(None, [review, summary.stopped and commands.complete(summary.stopped)])),
+    ]
+    is_advised = any(item.steps and item.needs_look for item in items) and not summary.stopped
+    foot = _plain(
+        [
+            *(f"Next: {say(one)}" for one in list_next_steps(summary, commands)[: not is_advised]),
+            f"{describe_cost(run)}. Saved in {near(Path(summary.run_dir))}",
+        ]
+    )
+    has_table = not review and len(summary.claims) <= _MOST_RULES and sum(one.needs_look for one in items) < 2
+    remarks = _plain(map(commands.complete, _list_remarks(run, with_rules=not has_table)))
+    table = _plain(_list_rules(summary)) if has_table else []
+    # Each block but the first has a blank line above it.
+    room = (REVIEW_LINES if review else _AUDIT_LINES[summary.mode] - len(table)) - len(head) - len(foot) - 2
+    found = show_items(items, room - min(len(remarks), _LEAST_REMARKS if review else _MOST_REMARKS))
     maiden = (result for result in run.cases if result.case.protocol == "maiden")
-    edits, others = (
-        list_edit_items(summary.edits, commands, summary.actions),
-        list_other_items(summary, commands),
-    )
-    whole, named = _share_room([*edits, *others], summary.mode)
-    remarks = [
-        *describe_measures(summary),
-        *_lint_lines(run),
-        *describe_labels(summary),
-        *_keep_first(summary.notes, _MOST_NOTES, "note"),
-    ]
-    is_advised = any(item.advice and item.level != "notice" for item in whole) and not summary.stopped
-    steps = [] if is_advised else list_next_steps(summary, commands)[:1]
     return join_blocks(
-        _plain(_keep_first(summary.changes, _MOST_CHANGES, "line")),
+        _keep_first(_plain(summary.rewritten), _MOST_REWRITTEN, "line"),
         _plain(line for result in maiden for line in _maiden_lines(result)),
-        [f"{_badge(run_status(summary), summary.verdict)} {printable(title)}"],
-        _plain([commands.complete(summary.stopped)] if summary.stopped else []),
-        _plain(
-            [
-                *map(commands.complete, describe_edits(summary)),
-                *([] if edits else outline_edits(summary.edits)),
-            ]
-        ),
-        *map(show_item, whole),
-        name_items(named),
-        _plain(outline_edits(summary.edits) if 0 < len(edits) < FLASH_ITEMS else []),
+        head,
+        found,
         _plain(_question_lines(summary)),
-        _plain(_claim_lines(summary, in_full=len(whole) < 2)),
-        _plain(map(commands.complete, remarks)),
-        _plain(
-            [
-                *(f"Next: {step}" for step in steps),
-                f"{describe_cost(run)}. Saved in {near(Path(summary.run_dir))}",
-            ]
-        ),
+        table,
+        [*_keep_first(remarks, min(room - len(found), _MOST_REMARKS), "note"), *foot],
     )
 
 
-def _badge(word: str, kind: str) -> str:
-    return click.style(word.upper(), fg=_COLOURS.get(kind, "yellow"), bold=True)
+def badge(status: Status) -> str:
+    return click.style(status.upper(), fg=_COLOURS.get(status, "yellow"), bold=True)
 
 
-def show_item(item: Item) -> list[str]:
+def show_items(items: Sequence[ReportItem], room: int) -> list[str]:
+    """At most `room` lines. The worst is whole, the next are brief or whole as there is room, and the rest are counted.
+
+    The first error is always among them, as it may hide any other result.
+    """
+    shown: dict[int, list[str]] = {}
+    first_error = [number for number, item in enumerate(items) if item.status == "errored"][:1]
+    for number in dict.fromkeys([0, *first_error, *range(len(items))] if items else []):
+        lines = _show_item(items[number], whole=number == 0 and items[0].needs_look)
+        if shown and len(lines) + (len(shown) + 1 < len(items)) > room:
+            break
+        shown[number], room = lines, room - len(lines)
+    rest = [item.status for number, item in enumerate(items) if number not in shown]
+    room -= bool(rest)
+    for number in sorted(shown):
+        lines = _show_item(items[number], whole=items[number].needs_look or items[number].change is None)
+        if len(lines) - len(shown[number]) <= room:
+            shown[number], room = lines, room - len(lines) + len(shown[number])
+    lines = [line for number in sorted(shown) for line in shown[number]]
+    if rest:
+        lines.append(f"{len(rest):,} more in the report: {spell_counts(count_statuses(rest))}.")
+    return lines if not lines or lines[-1] else lines[:-1]
+
+
+def _show_item(item: ReportItem, *, whole: bool) -> list[str]:
+    head = (
+        f"{badge(item.status)} "
+        + _plain([shorten(item.title, 160) + (f"  {item.place}" if item.place else "")])[0]
+    )
+    steps = [f"→ {say(one)}" for one in item.steps]
+    if not whole:
+        reason = _plain([f"  ({shorten(item.reason.rstrip('.'), 200)})"])[0] if item.reason else ""
+        return [head + reason, *_plain(f"  {line}" for line in steps[:1])]
     details = [line[:2] * line.startswith("  ") + _fit(line) for line in item.details]
-    return [
-        f"{_badge(item.word, item.level)} {printable(_name(item))}",
-        *_plain(f"  {line}" for line in [*details, *([f"→ {item.advice}"] if item.advice else [])]),
-    ]
-
-
-def name_items(items: Sequence[Item]) -> list[str]:
-    if not items:
-        return []
-    rest = Counter(item.word.lower() for item in items[_MOST_NAMED:])
-    counts = ", ".join(f"{number:,} {word}" for word, number in rest.items())
-    names = [f"{item.word.lower()} {shorten(_name(item), 80)}" for item in items[:_MOST_NAMED]]
-    return _plain(
-        [f"{len(items):,} more in the report: " + "; ".join([*names, *[f"and {counts}"] * bool(rest)])]
-    )
-
-
-def outline_edits(edits: Sequence[EditResult]) -> Iterator[str]:
-    """The edits that need no action."""
-    quiet = [edit for edit in sort_edits(edits) if not edit.blocking]
-    yield from (f"  {edit.outcome:<7} {outline_edit(edit)}" for edit in quiet[:_MOST_QUIET_EDITS])
-    if rest := quiet[_MOST_QUIET_EDITS:]:
-        yield f"  and {count_outcomes(rest)}"
-
-
-def _share_room(items: Sequence[Item], mode: str) -> tuple[list[Item], list[Item]]:
-    """Those shown whole, and those only named. The first error is always whole, as it may hide any other result."""
-    first_error = next((item for item in items if item.action and item.action.kind == "error"), None)
-    whole, named, room, shown = [], list[Item](), _LINES_FOR_ITEMS[mode], 0
-    for item in items:
-        room -= len(item.details) + 3
-        if item is first_error:
-            whole.append(item)
-        elif not shown or (room >= 0 and (mode != "flash" or shown < FLASH_ITEMS)):
-            whole.append(item)
-            shown += 1
-        else:
-            named.append(item)
-    return whole, named
-
-
-def _name(item: Item) -> str:
-    return shorten(item.title, 200) + (f"  {item.place}" if item.place else "")
+    lines = [*filter(None, [shorten(item.reason, 600)]), *_keep_first(details, _MOST_DETAILS, "line"), *steps]
+    return [head, *_plain(f"  {line}" for line in lines), ""]
 
 
 def _fit(line: str) -> str:
-    """Spacing is kept, since it lines up the two sides of an edit."""
-    flat = line.strip().replace("\n", " ")
-    return flat if len(flat) <= _LONGEST_LINE else shorten(flat, _LONGEST_LINE)
+    """Spacing is kept, since it lines up the two sides of a change."""
+    return line.strip() if len(line) <= _LONGEST_LINE else shorten(line, _LONGEST_LINE)
 
 
 def _plain(lines: Iterable[str]) -> list[str]:
-    return [printable(line) for line in lines]
+    return [printable(line.replace("\n", " ")) for line in lines]
 
 
-def _keep_first(lines: Sequence[str], most: int, noun: str) -> Sequence[str]:
-    if len(lines) <= most + 1:
+def _keep_first(lines: list[str], most: int, noun: str) -> list[str]:
+    if len(lines) <= most:
         return lines
-    return [*lines[:most], f"{count_of(len(lines) - most, 'more ' + noun)} in the report."]
+    kept = lines[: max(most - 1, 1)]
+    return [*kept, f"{count_of(len(lines) - len(kept), 'more ' + noun)} in the report."]
 
 
 def _maiden_lines(result: CaseResult) -> list[str]:
@@ -145,7 +134,7 @@ def _maiden_lines(result: CaseResult) -> list[str]:
     if result.verdict == "passed":
         return [f"  ok   {name}"]
     if result.verdict != "failed" or trial is None:
-        return [f"  {result.verdict.upper()} {name} — {result.reason or ''}"]
+        return [f"  {case_status(result).upper()} {name} — {result.reason or ''}"]
     missing = [
         one.assertion.check.value
         for one in result.assertions
@@ -157,14 +146,11 @@ def _maiden_lines(result: CaseResult) -> list[str]:
 
 def _question_lines(summary: Summary) -> Iterator[str]:
     if summary.questions:
-        yield "The skill makes no claim that can be tested. For its author:"
+        yield "The skill has no rule that can be tested. For its author:"
         yield from (f"  - {question}" for question in summary.questions)
 
 
-def _claim_lines(summary: Summary, *, in_full: bool) -> list[str]:
-    """A row for each claim while they are few, and otherwise their counts."""
-    if summary.claims and (len(summary.claims) > _MOST_CLAIMS or not in_full):
-        return [f"Claims: {spell_counts(count_claims(summary.claims))}."]
+def _list_rules(summary: Summary) -> list[str]:
     rows = [
         (
             claim_status(claim),
@@ -177,7 +163,14 @@ def _claim_lines(summary: Summary, *, in_full: bool) -> list[str]:
     return [f"  {status:<9} {place:<{width}}  {words}" for status, place, words in rows]
 
 
-def _lint_lines(run: Run) -> list[str]:
+def _list_remarks(run: Run, *, with_rules: bool) -> Iterator[str]:
+    """What qualifies the verdict comes first, as the last may find no room."""
+    summary = run.summary
+    if with_rules and summary.claims:
+        yield f"Rules: {spell_counts(count_claims(summary.claims))}."
+    yield from describe_labels(summary)
+    yield from summary.notes
     counts = Counter(finding.severity for finding in run.findings if finding.severity != "advice")
-    found = ", ".join(count_of(number, severity) for severity, number in sorted(counts.items()))
-    return [f"Lint: {found}. See them with `agent-audit lint PATH`."] if counts else []
+    if found := ", ".join(count_of(number, severity) for severity, number in sorted(counts.items())):
+        yield f"Lint: {found}. See them with `agent-audit lint PATH`."
+    yield from describe_measures(summary)

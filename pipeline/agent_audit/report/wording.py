@@ -1,10 +1,16 @@
 """The sentences that every kind of report shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Lift, Rate, Summary
-from agent_audit.text.phrases import count_of, shorten
+from agent_audit.text.phrases import count_of
+
+LIFTS = {
+    "helps": "The skill does better than no skill",
+    "hurts": "The skill does worse than no skill",
+    "undecided": "Whether the skill does better than no skill is undecided",
+}
 
 
 def describe_labels(summary: Summary) -> Iterator[str]:
@@ -21,18 +27,16 @@ def describe_coverage(summary: Summary) -> Iterator[str]:
     # A comparison that code can grade runs with no writer.
     coverage, can_write = summary.coverage, summary.writer != "none"
     if coverage.claims_found:
-        yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'claim')} tested."
+        yield f"Coverage: {coverage.claims_tested} of {count_of(coverage.claims_found, 'rule')} tested."
     elif summary.cases.total and summary.rubric is None and can_write:
-        yield "Coverage: the suite names no claims. `agent-audit run PATH --extend` finds them and adds cases."
+        yield "Coverage: the suite names no rules. `agent-audit run PATH --extend` finds them and adds cases."
     if coverage.unread_statements:
         unread = coverage.unread_files
         files = ", ".join(unread) if len(unread) <= 3 else count_of(len(unread), "file")
-        yield f"Not yet read for claims: {count_of(coverage.unread_statements, 'statement')} in {files}."
+        yield f"Not yet read for rules: {count_of(coverage.unread_statements, 'statement')} in {files}."
     if coverage.cover_command and can_write:
         price = f"about {count_of(coverage.cover_calls, 'call')}, {describe_dollars(coverage.cover_usd)}"
         yield f"Test the rest with `agent-audit run PATH --cover all` ({price})."
-    if coverage.unreached_edits and not summary.edits:
-        yield f"Edited lines that no case reaches: {shorten(', '.join(coverage.unreached_edits), 200)}"
 
 
 def describe_measures(summary: Summary) -> Iterator[str]:
@@ -63,7 +67,7 @@ def describe_measures(summary: Summary) -> Iterator[str]:
 def describe_lift(lift: Lift) -> str | None:
     if not lift.wins + lift.losses + lift.ties:
         return None
-    text = f"Lift: {lift.verdict}. The skill won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
+    text = f"{LIFTS[lift.verdict]}. It won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
     if lift.interval:
         text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
     if lift.extra_tokens is not None and lift.extra_ms is not None:
@@ -81,11 +85,12 @@ def describe_rate(rate: Rate) -> str:
     return f"{rate.value:.0%} ({rate.hits} of {rate.total}; {rate.interval[0]:.0%} to {rate.interval[1]:.0%})"
 
 
-def spell_dollars(amount: float | None) -> str:
-    """With as many places as it takes for a small amount not to read as nothing."""
+def spell_dollars(amount: float | None, column: Iterable[float | None] = ()) -> str:
+    """With as many places as it takes for it, and the rest of its column, not to read as nothing."""
     if amount is None:
         return "unknown"
-    return f"${amount:,.{2 if amount >= 0.1 or amount == 0 else 4 if amount >= 0.001 else 7}f}"
+    least = min(filter(None, [amount, *column]), default=1)
+    return f"${amount:,.{2 if least >= 0.1 else 4 if least >= 0.001 else 7}f}"
 
 
 def describe_dollars(cost_usd: float | None) -> str:
@@ -98,4 +103,6 @@ def describe_cost(run: Run) -> str:
     tokens = count_of(summary.usage.total_tokens, "token")
     cost = describe_dollars(summary.cost_usd)
     runner = f"{summary.runner} runner" + (f" ({program})" if program else "")
+    if "host" in summary.labels:
+        return f"{summary.model}, {runner}: {calls}"
     return f"{summary.model}, {runner}: {calls}, {tokens}, {cost}, {summary.duration_s:.0f} s"

@@ -3,51 +3,60 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from agent_audit.records.edit import EditResult
+from agent_audit.records.change import Change
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
+from agent_audit.records.status import MEANINGS, Status
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
-from agent_audit.results.advice import UNFINISHED, advise
+from agent_audit.results.advice import UNFINISHED, advise, advise_undoing
 from agent_audit.results.claims import Tests, group_by_claim
 from agent_audit.results.contradictions import list_contradictions
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _ORDER = get_args(Action.model_fields["kind"].annotation)
+_READINGS: dict[str, tuple[Status, str]] = {
+    "regression": ("failed", "It passed before, and fails now"),
+    "failure": ("failed", "A reply did not do what was wanted"),
+    "error": ("errored", ""),
+    "untestable": ("not run", ""),
+    "review": ("undecided", "It waits for a person"),
+    "flaky": ("flaky", "It passes only some of the time, which does not fail the run"),
+    "accepted": ("accepted", "It still fails, but does not fail the run"),
+    "outdated": ("accepted", "Its test is of the old words, which were changed on purpose"),
+    "fixed": ("fixed", "It failed before, and passes now"),
+}
 _MOST_CASES_SHOWN = 2
 _MOST_CRITERIA_SHOWN = 2
 
 
 def list_actions(
-    results: Sequence[CaseResult], claims: Sequence[ClaimResult], edits: Sequence[EditResult]
+    results: Sequence[CaseResult], claims: Sequence[ClaimResult], changes: Sequence[Change]
 ) -> tuple[Action, ...]:
     by_id = {claim.id: claim for claim in claims}
-    actions = list(_unfinished(results))
+    actions = [*_unfinished(results), *_fixed(results)]
     for name, tests in group_by_claim(results, _kind).items():
         groups = [tests] if name is not None else _by_case(tests)
         actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
-    blamed = {action.claim for action in actions if action.kind in ("regression", "failure")}
-    # The outcome of an edit says all that there is to say of the claims that it touched.
-    blamed |= {
-        name for edit in edits if edit.blocking or edit.outcome != "unverified" for name in edit.claims
-    }
-    actions = [*(_blame_edits(action, edits) for action in actions), *list_contradictions(claims)]
+    blamed = {action.claim for action in actions if action.kind in ("regression", "failure", "outdated")}
+    # What was found of a change says all that there is to say of the rules that it touched.
+    blamed |= {name for change in changes for name in change.claims}
+    actions = [*(_blame_changes(action, changes) for action in actions), *list_contradictions(claims)]
     actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]
     return tuple(sorted(actions, key=lambda action: _ORDER.index(action.kind)))
 
 
-def _blame_edits(action: Action, edits: Sequence[EditResult]) -> Action:
-    """If an edit elsewhere broke the rule, the rule itself needs no fixing."""
+def _blame_changes(action: Action, changes: Sequence[Change]) -> Action:
+    """If a change elsewhere made the rule fail, the rule itself needs no mending."""
     culprits = [
-        f"{edit.file}:{edit.line}"
-        for edit in edits
-        if set(edit.cases) & set(action.cases)
-        and action.claim not in edit.claims
-        and (action.claim is None or action.claim in edit.broke_claims)
+        f"{change.file}:{change.line}"
+        for change in changes
+        if set(change.cases) & set(action.cases)
+        and action.claim not in change.claims
+        and (action.claim is None or action.claim in change.broke_claims)
     ]
     if action.kind not in ("regression", "failure") or not culprits:
         return action
-    advice = f"The edit at {', '.join(culprits[:3])} did this. If it was not meant, undo it."
-    return action.model_copy(update={"advice": advice})
+    return action.model_copy(update={"steps": (advise_undoing(culprits),)})
 
 
 def _by_case(tests: Tests) -> list[Tests]:
@@ -59,8 +68,14 @@ def _by_case(tests: Tests) -> list[Tests]:
 
 def _kind(one: AssertionResult) -> str | None:
     if one.outcome == "failed":
-        return "accepted" if one.accepted else "regression" if one.regressed else "failure"
+        marks = {"outdated": one.outdated, "accepted": one.accepted, "regression": one.regressed}
+        return next((kind for kind, on in marks.items() if on), "failure")
     return {"flaky": "flaky", "pending": "review" if one.evidence else None}.get(one.outcome)
+
+
+def _read(kind: str, reason: str | None = None) -> dict[str, Any]:
+    status, usual = _READINGS[kind]
+    return {"kind": kind, "status": status, "reason": reason or usual}
 
 
 def _where(claim: ClaimResult | None) -> dict[str, Any]:
@@ -84,27 +99,34 @@ def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iter
         if rest := groups[_MOST_CASES_SHOWN:]:
             details.append(f"and {count_of(len(rest), 'more case')}")
         yield Action(
-            kind=kind,
-            title=(name or f"case {found[0][0].case.id}") + (" (stale)" if claim and claim.stale else ""),
+            **_read(kind),
+            title=name or f"case {found[0][0].case.id}",
             claim=name,
             cases=tuple(group[0][0].case.id for group in groups),
             details=tuple(details),
-            advice=advise(kind, claim, *found[0]),
+            evidence=tuple(_list_evidence(groups[0])),
+            steps=advise(kind, claim, *found[0]),
             **_where(claim),
         )
 
 
 def _show_case(group: Tests, *, with_reply: bool) -> list[str]:
+    result, first = group[0]
+    lines = _list_evidence(group)
+    if with_reply and (trial := result.find_trial_behind(first)):
+        lines.append(f"reply: {shorten(trial.answer.output or '', 300)}")
+    return [f"case {result.case.id}: {shorten(result.case.prompt, 160)}", *(f"  {line}" for line in lines)]
+
+
+def _list_evidence(group: Tests) -> list[str]:
+    """What was wrong in one case."""
     result = group[0][0]
-    lines = [f"case {result.case.id}: {shorten(result.case.prompt, 160)}"]
-    lines += [f"  {shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}" for _, one in group]
+    lines = [f"{shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}" for _, one in group]
     if any(one.assertion not in result.case.assertions for _, one in group):
         criteria = sorted(
             (one for card in result.scorecards for one in card.criteria), key=lambda one: one.mean
         )
-        lines += [f"  {one.name} {one.mean:g}: {one.reason}" for one in criteria[:_MOST_CRITERIA_SHOWN]]
-    if with_reply and (trial := result.find_trial_behind(group[0][1])):
-        lines.append(f"  reply: {shorten(trial.answer.output or '', 300)}")
+        lines += [f"{one.name} {one.mean:g}: {one.reason}" for one in criteria[:_MOST_CRITERIA_SHOWN]]
     return lines
 
 
@@ -121,20 +143,39 @@ def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
                 groups.setdefault(("untestable", reason), []).append(result.case.id)
     for (kind, reason), ids in groups.items():
         yield Action(
-            kind=kind, title=name_cases(ids), cases=tuple(ids), details=(reason,), advice=UNFINISHED[kind]
+            **_read(kind, reason), title=name_cases(ids), cases=tuple(ids), steps=(UNFINISHED[kind],)
         )
+
+
+def _is_fixed(result: CaseResult) -> bool:
+    return all(one.outcome not in ("failed", "flaky") for one in result.assertions) and any(
+        one.fixed for one in result.assertions
+    )
+
+
+def _fixed(results: Sequence[CaseResult]) -> Iterator[Action]:
+    if ids := [result.case.id for result in results if _is_fixed(result)]:
+        yield Action(**_read("fixed"), title=name_cases(ids), cases=tuple(ids))
 
 
 def _weak_claim(claim: ClaimResult) -> Action | None:
     if not claim.stale and claim.status not in ("redundant", "unchecked"):
         return None
+    status: Status = (
+        "undecided" if claim.stale else "redundant" if claim.status == "redundant" else "unchecked"
+    )
+    reason = (
+        "Its words have changed since its tests were written" if claim.stale else MEANINGS[status].rstrip(".")
+    )
     missed = [line for mutant in claim.mutants if not mutant.noticed for line in mutant.diff.splitlines()[3:]]
     return Action(
         kind="claim",
-        title=f"{claim.id} is {'stale' if claim.stale else claim.status}",
+        title=claim.id,
+        status=status,
+        reason=reason,
         claim=claim.id,
         cases=claim.cases,
         details=tuple(missed or _wording(claim)),
-        advice=claim.advice,
+        steps=claim.steps,
         **_where(claim),
     )

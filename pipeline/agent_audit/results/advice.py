@@ -1,32 +1,80 @@
-"""The next step for each outcome of a case. A report puts the skill's path and the run's flags in for PATH."""
+"""The next steps for each outcome of a case or a change."""
 
-import shlex
+from collections.abc import Sequence
 
+from agent_audit.records.advice import Step, step
+from agent_audit.records.change import Change
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 
 UNFINISHED = {
-    "error": "This says nothing about the skill. Remove the cause, then run `agent-audit run PATH --resume`.",
-    "untestable": "Supply what it needs, choose a model or runner that has it, or take the case out of the suite.",
+    "error": step("This says nothing about the skill. Remove the cause, then go on", "run", "--resume"),
+    "untestable": step(
+        "Supply what it needs, choose a model or runner that has it, or take it out of the suite"
+    ),
+}
+_CHOICES = {
+    "lost": "If it was not meant, undo it. If it was",
+    "side-effect": "Reword or undo it. To keep it as it is",
+    "not-obeyed": "Reword it, or remove what contradicts it. To keep it as it is",
 }
 _REPEATS_TO_MEASURE = 8
 
 
-def advise(kind: str, claim: ClaimResult | None, result: CaseResult, one: AssertionResult) -> str:
+def advise(
+    kind: str, claim: ClaimResult | None, result: CaseResult, one: AssertionResult
+) -> tuple[Step, ...]:
     """`one` is the first assertion that calls for an action of this kind."""
-    case = f"--case {shlex.quote(str(result.case.id))}"
+    case = ("--case", result.case.id)
     if kind == "review":
-        return "Decide it with `agent-audit review PATH`."
+        return (step("Decide it", "review"),)
+    if kind == "outdated":
+        return (step("Have the test follow the new words", "accept", "--claim", claim.id),) if claim else ()
     if kind == "accepted":
-        return "It was accepted, so it does not fail the run. Mend the rule, or take out the assertion."
+        return (step("Mend the rule, or take out the assertion"),)
     if kind == "flaky":
-        return (
-            "It passes only some of the time, which does not fail the run. See how often with "
-            f"`agent-audit run PATH {case} --repeat {_REPEATS_TO_MEASURE}`."
-        )
-    advice = (
-        claim and claim.advice
-    ) or f"Change the skill or its test, then run `agent-audit run PATH {case}`."
+        return (step("See how often it passes", "run", *case, "--repeat", _REPEATS_TO_MEASURE),)
+    steps = (claim.steps if claim else ()) or (
+        step("Change the skill or its test, then try it", "run", *case),
+    )
     if one.reviewed or not any(grade.by == "judge" for grade in one.grades):
-        return advice
+        return steps
     number = result.assertions.index(one) + 1
-    return f"{advice} If the judge is wrong: `agent-audit review PATH {case} --assertion {number} --pass`."
+    return (*steps, step("If the judge is wrong", "review", *case, "--assertion", number, "--pass"))
+
+
+def advise_undoing(places: Sequence[str]) -> Step:
+    return step(f"The change at {', '.join(places[:3])} did this. Reword or undo it, and run again", "run")
+
+
+def advise_change(change: Change, model: str) -> tuple[Step, ...]:
+    """An `accept` that is offered takes this change alone."""
+    steps = []
+    if change.try_with in ("triggers", "agent"):
+        steps.append(_try_with_agent(change.try_with == "triggers", model))
+    elif change.try_with == "all":
+        steps.append(step("Try every change", "run", "--edits", "all"))
+    elif change.try_with == "again" or change.finding == "errored":
+        steps.append(
+            step(
+                "Remove the cause, then try it again" if change.finding == "errored" else "Try it again",
+                "run",
+            )
+        )
+    if change.finding == "lint":
+        steps.append(step("Mend it, then check the skill", "lint"))
+    elif change.edits and change.blocking and change.finding != "errored":
+        steps.append(step(_CHOICES.get(change.finding, _CHOICES["lost"]), "accept", "--claim", change.id))
+    elif change.needs_look and not steps:
+        doubt = "Other models may need these words" if change.finding == "kept-anyway" else "Read the replies"
+        steps.append(step(f"{doubt}. If this was not meant, undo it and run again", "run"))
+    return tuple(steps)
+
+
+def _try_with_agent(triggers: bool, model: str) -> Step:
+    """Only a Claude model has a runner that needs nothing installed."""
+    text = "See whether the skill is still loaded" if triggers else "Try it with tools"
+    if model.startswith(("anthropic:", "claude-")):
+        return step(text, "triggers" if triggers else "run", "--runner", "agent")
+    if triggers:
+        return step(f"{text}, with a model that has an agent runner", "triggers")
+    return step(f"{text}: choose an agent with --runner")

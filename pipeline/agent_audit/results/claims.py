@@ -1,11 +1,11 @@
 """Give each claim its status."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from agent_audit.records.advice import Step, step
 from agent_audit.records.result import (
     AssertionResult,
     CaseResult,
@@ -52,7 +52,7 @@ class _Tally:
         self.cases[result.case.id] = None
         if one.outcome == "untestable":
             self.obstacle = one.evidence
-        if one.dropped is None:
+        if one.dropped is None and not one.outdated:
             self.outcomes.add(one.outcome)
         if one.outcome in ("pending", "errored", "untestable"):
             self.doubted |= any(grade.passed is False and grade.arm == "skill" for grade in one.grades)
@@ -131,73 +131,65 @@ def rate_claims(
         holds = None if claim.stale and tally.holds else tally.holds
         status, advice = _read_mutants(claim, model) if holds else _read_tally(claim, tally)
         if claim.stale:
-            advice = (
-                "Its words have changed. If that was meant, run `agent-audit accept`; if not, restore them."
+            advice = step(
+                "If the new words were not meant, restore the old. If they were",
+                "accept",
+                "--claim",
+                claim.id,
             )
-        rating = {"status": status, "holds": holds, "cases": tuple(tally.cases), "advice": advice}
-        return claim.model_copy(update=rating | {"flaky": "flaky" in tally.outcomes})
+        rating = {
+            "status": status,
+            "holds": holds,
+            "cases": tuple(tally.cases),
+            "steps": (advice,) if advice else (),
+        }
+        return claim.model_copy(update=rating | {"flaky": "flaky" in tally.outcomes, "advice": None})
 
     return tuple(map(rate, claims))
 
 
-def _read_tally(claim: ClaimResult, tally: _Tally) -> tuple[ClaimStatus, str]:
+def _read_tally(claim: ClaimResult, tally: _Tally) -> tuple[ClaimStatus, Step]:
     if tally.holds is False:
-        return "broken", (
-            "Fix the rule: make it plainer, or remove what contradicts it. "
-            f"`agent-audit fix PATH --claim {shlex.quote(claim.id)}` seeks a patch, and proves it."
-        )
+        text = "Make the rule plainer, or remove what contradicts it. To seek a patch"
+        return "broken", step(text, "fix", "--claim", claim.id)
     if tally.obstacle and tally.outcomes == {"untestable"}:
-        return "untested", f"It is {tally.obstacle}"
+        return "untested", step(f"It is {tally.obstacle}")
     if tally.cases or tally.named:
-        return (
-            "undecided",
-            "Its cases gave no result. See their errors, or the assertions that wait for a person.",
-        )
+        return "undecided", step("Its cases gave no result. See their errors, or what waits for a person")
     if claim.left_out:
-        return "untested", "Its cases were left out. `agent-audit run PATH` runs them all."
-    place = shlex.quote(f"{claim.file}:{claim.line}") if claim.file and claim.line else "all"
-    why = "Not exercised: no case has called for it, or tempted the model to break it. " * tally.missed
-    return "untested", f"{why}`agent-audit run PATH --cover {place}` writes a case for it."
+        return "untested", step("Its cases were left out. Run them all", "run")
+    if claim.out_of_reach:
+        return "untested", step("The chat runner has no room for its file. Choose an agent with --runner")
+    place = f"{claim.file}:{claim.line}" if claim.file and claim.line else "all"
+    why = "No case has called for it, or tempted the model to break it" if tally.missed else "It has no case"
+    return "untested", step(f"{why}. Have one written", "run", "--cover", place)
 
 
-def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, str | None]:
+def _read_mutants(claim: ClaimResult, model: str) -> tuple[ClaimStatus, Step | None]:
     if not claim.mutants:
-        return (
-            "undecided",
-            "`agent-audit run PATH --mode comprehensive` would show whether the suite notices its loss.",
+        return "undecided", step(
+            "See whether its tests would notice its loss", "run", "--mode", "comprehensive"
         )
     deleted, *others = claim.mutants
     if error := next((mutant.error for mutant in claim.mutants if mutant.error), None):
-        return "undecided", f"Its mutant gave no result: {error}"
+        return "undecided", step(f"Its mutant gave no result: {error}")
     if deleted.noticed:
         return "guarded", None
-    if not others:
-        remedy = (
-            "A steadier case or assertion"
-            if deleted.noticed is None
-            else "`agent-audit run PATH --mutants all`"
+    if not others and deleted.noticed is not None:
+        return "undecided", step(
+            f"Without it, {deleted.evidence}. Try it reversed too", "run", "--mutants", "all"
         )
-        return "undecided", f"Without it, {deleted.evidence}. {remedy} would decide."
-    if others[0].noticed is None:
-        return (
-            "undecided",
-            f"With it reversed, {others[0].evidence}. A steadier case or assertion would decide.",
-        )
+    if not others or others[0].noticed is None:
+        found = f"With it reversed, {others[0].evidence}" if others else f"Without it, {deleted.evidence}"
+        return "undecided", step(f"{found}. A steadier case or assertion would decide")
     if not others[0].noticed:
-        return (
-            "unchecked",
-            "Its assertions pass even with the rule reversed. Write one that only a kept rule can pass.",
-        )
+        return "unchecked", step("Write an assertion that passes only if the rule is kept")
     if deleted.passes < REDUNDANT_TRIALS:
-        return "undecided", (
+        return "undecided", step(
             "Reversing it is noticed, but deleting it is not: the rest of the skill may imply it. "
-            "A case that only this rule can get right would decide."
+            "A case that only this rule can get right would decide"
         )
+    anyway = f"{model} does this anyway, and the rule costs {claim.tokens} tokens on every use"
     if may_be_safeguard(claim.quote):
-        advice = f". Keep it all the same: it may be a safeguard, and costs {claim.tokens} tokens."
-    else:
-        advice = (
-            f", so the rule costs {claim.tokens} tokens on every use. Other models may need it. "
-            "`agent-audit trim PATH` tries the skill without it."
-        )
-    return "redundant", f"{model} does this anyway{advice}"
+        return "redundant", step(f"{anyway}. Keep it all the same, as it may be a safeguard")
+    return "redundant", step(f"{anyway}. Other models may need it. Try the skill without it", "trim")

@@ -1,8 +1,8 @@
 """Rules that contradict each other. The writer named them with the claims, so a rerun only looks for their words."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
+from agent_audit.records.advice import step
 from agent_audit.records.result import ClaimResult, LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.summary import Action
@@ -28,12 +28,12 @@ def list_contradictions(claims: Sequence[ClaimResult]) -> Iterator[Action]:
             if (pair := frozenset({(claim.file, claim.quote), (other.file, other.words)})) in seen:
                 continue
             seen.add(pair)
-            advice = "No reply can keep both. Take one out, or say in one of them when it applies."
-            if claim.holds is False:
-                advice += f" `agent-audit fix PATH --claim {shlex.quote(claim.id)}` seeks such a patch."
+            steps = [step("Take one out, or say in one of them when it applies")]
+            steps += [step("To seek such a patch", "fix", "--claim", claim.id)] * (claim.holds is False)
             yield Action(
                 kind="claim",
-                title=f"{claim.id} is contradicted",
+                title=claim.id,
+                reason="Another rule contradicts it, so no reply can keep both",
                 claim=claim.id,
                 file=claim.file,
                 line=claim.line,
@@ -41,5 +41,5 @@ def list_contradictions(claims: Sequence[ClaimResult]) -> Iterator[Action]:
                     f"rule: {shorten(claim.quote, 200)}",
                     f"but {other.file}:{other.line} says: {shorten(other.words, 200)}",
                 ),
-                advice=advice,
+                steps=tuple(steps),
             )

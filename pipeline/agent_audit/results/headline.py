@@ -18,8 +18,15 @@ def _count_cases(summary: Summary) -> str:
         return "no case was run" if summary.stopped else "nothing testable was found"
     if "ungraded" in summary.labels:
         return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
+    failed = len({case for one in summary.actions if one.status == "failed" for case in one.cases})
+    failed = (
+        min(failed, cases.failed)
+        if any(one.status == "accepted" for one in summary.actions)
+        else cases.failed
+    )
     others: dict[Status, int] = {
-        "failed" if summary.verdict == "failed" else "accepted": cases.failed,
+        "failed": failed,
+        "accepted": cases.failed - failed,
         "errored": cases.errored,
         "undecided": cases.pending,
         "not run": cases.untestable,
@@ -32,11 +39,9 @@ def _count_cases(summary: Summary) -> str:
 
 
 def _count_changes(summary: Summary) -> str:
-    counts = Counter(
-        "undecided" if e.outcome == "unverified" else "failed" for e in summary.edits if e.blocking
-    )
+    counts = Counter(change.status for change in summary.changes if change.blocking)
     return ", ".join(
-        f"{count_of(counts[word], 'edit')} {word}" for word in STATUSES_WORST_FIRST if counts[word]
+        f"{count_of(counts[word], 'change')} {word}" for word in STATUSES_WORST_FIRST if counts[word]
     )
 
 

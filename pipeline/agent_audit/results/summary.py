@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent_audit.exit_codes import choose_code, verdict_of
+from agent_audit.records.change import Change
 from agent_audit.records.result import CaseResult
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
@@ -15,6 +16,7 @@ from agent_audit.results.lift import measure_lift, measure_reliability
 from agent_audit.results.not_run import find_unsupported
 from agent_audit.results.reopened_edits import reopen_edits
 from agent_audit.results.scores import summarise_scores
+from agent_audit.store.migrations import migrate
 
 _DERIVED_LABELS = ("provisional", "incomplete")
 
@@ -22,6 +24,9 @@ _DERIVED_LABELS = ("provisional", "incomplete")
 def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> Summary:
     """Fill in all that follows from the results. Every command that saves a run ends here."""
     summary = summary.model_copy(update={"edits": reopen_edits(summary.edits, results)})
+    if summary.edits:  # Until the review fills in `changes`.
+        found = migrate(Summary, {"edits": [edit.model_dump() for edit in summary.edits]})["changes"]
+        summary = summary.model_copy(update={"changes": tuple(map(Change.model_validate, found))})
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
     regressions, flaky, fixed, failed, cards = [], [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
@@ -74,7 +79,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
         "rubric": summarise_scores(cards),
         "claims": claims,
         "coverage": summary.coverage.model_copy(update=counts),
-        "actions": list_actions(results, claims, summary.edits),
+        "actions": list_actions(results, claims, summary.changes),
     }
     concluded = summary.model_copy(update=update)
     return concluded.model_copy(update={"headline": write_headline(concluded)})

@@ -4,10 +4,15 @@ A step takes the parsed JSON object of one kind of record, and returns it in tod
 an object that has that shape already.
 """
 
+import re
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
+
+from agent_audit.records.change import Change
+from agent_audit.text.phrases import shorten
 
 Saved = dict[str, Any]
 Step = Callable[[Saved], Saved]
@@ -20,7 +25,7 @@ def migrate(kind: type[BaseModel], raw: Any) -> Any:
     for step in _STEPS.get(kind.__name__, ()):
         try:
             raw = step(raw)
-        except (AttributeError, LookupError, TypeError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             break
     return raw
 
@@ -45,8 +50,74 @@ def _list_all_messages(run: Saved) -> Saved:
     return run
 
 
+def _list_changes(summary: Saved) -> Saved:
+    """Each edit stood alone, and `changes` held the lines that `accept` rewrote."""
+    if "rewritten" not in summary:
+        summary["rewritten"] = summary.get("changes", [])
+        changes = [Change.model_validate(_make_change(edit)) for edit in summary.get("edits", ())]
+        summary["changes"] = [one.model_dump() for one in sorted(changes, key=lambda one: one.rank)]
+    return summary
+
+
+def _make_change(edit: Saved) -> Saved:
+    outcome, broken = edit["outcome"], set(edit["broke_claims"])
+    findings = {
+        "broke": "side-effect" if broken and broken.isdisjoint(edit["claims"]) else "lost",
+        "fails": "not-obeyed",
+        "unverified": "undecided" if edit["blocking"] else "not-tried",
+        "holds": "works",
+        "kept": "wording" if edit["same_meaning"] else "kept-anyway",
+        "no-rule": "wording",
+    }
+    replies = {"before_reply": edit["before"], "after_reply": edit["after"]}
+    tried = {"outcome": {"broke": "worse", "unverified": "undecided"}.get(outcome, "no-worse"), **replies}
+    return edit | {
+        "title": f"{edit['kind'].capitalize()}: {shorten(edit['now'] or edit['was'] or edit['file'], 80)}",
+        "kind": "altered" if edit["kind"] == "changed" else edit["kind"],
+        "finding": findings.get(outcome, outcome),
+        "reason": edit["reason"][:1].upper() + edit["reason"][1:],
+        "edits": [edit["id"]],
+        "tried": tried if any(replies.values()) else None,
+    }
+
+
+def _list_steps(summary: Saved) -> Saved:
+    """Advice was one text, and an action's status was left to its reader."""
+    for one in (*summary.get("claims", ()), *summary.get("actions", ())):
+        if "steps" not in one and (advice := one.pop("advice", None)):
+            one["steps"] = _split_advice(advice)
+    statuses = {"regression": "failed", "failure": "failed", "error": "errored", "untestable": "not run"}
+    for action in summary.get("actions", ()):
+        if "status" not in action:
+            kind, details = action["kind"], action["details"]
+            action["status"] = kind if kind in ("flaky", "accepted") else statuses.get(kind, "undecided")
+            if kind in ("error", "untestable"):
+                action |= {"reason": " ".join(details), "details": []}
+            action["evidence"] = [line[2:] for line in details if re.match("  (?!reply: )", line)]
+    return summary
+
+
+def _split_advice(advice: str) -> list[Saved]:
+    """The sentences up to each command, and any after the last."""
+    steps: list[Saved] = []
+    rest = advice
+    while found := re.search(r"`agent-audit (\w+)(?: PATH)?((?: (?:'[^']*'|\"'\"|[^`'])*)?)`[^.]*\.?", rest):
+        text = re.sub(r"(?:[:,]? (?:with|run)|:)? ?$", "", rest[: found.start()]).strip().rstrip(".")
+        steps.append({"text": text or "Next", "verb": found[1], "arguments": shlex.split(found[2])})
+        rest = rest[found.end() :]
+    return steps + [{"text": rest.strip()}] * bool(rest.strip())
+
+
+def _in_summary(run: Saved) -> Saved:
+    return run | {"summary": _list_steps(_list_changes(run["summary"]))}
+
+
 # By the name of the record's class, oldest step first. A record inside another is migrated by the outer one's step.
 _STEPS: Mapping[str, tuple[Step, ...]] = {
-    "Run": (_list_all_messages,),
+    "Summary": (_list_changes, _list_steps),
+    "Run": (
+        _in_summary,
+        _list_all_messages,
+    ),
     "Trial": (_list_messages,),
 }

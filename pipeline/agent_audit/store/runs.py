@@ -103,13 +103,14 @@ def peek_record(path: Path, kind: type[Saved]) -> Saved | None:
         return None
 
 
-def write_run(run: Run, folder: Path, last_results: LastResults | None, page: str) -> None:
+def write_run(run: Run, folder: Path, last_results: LastResults | None, page: str, summary: Summary) -> None:
+    """`summary` is the run's own, as other programs get it."""
     head = run.model_dump_json(exclude={"cases"})[:-1] + ',"cases":['
     write_atomically(folder / RUN_FILE, chain([head], dump_array(run.cases), ["]}\n"]))
     if last_results is not None and last_results.results:
         write_atomically(folder / LAST_RESULTS_FILE, last_results.model_dump_json())
     write_atomically(folder / REPORT_FILE, page)
-    finish_run(folder, run.cases, run.summary)
+    finish_run(folder, run.cases, summary)
 
 
 def finish_run(folder: Path, results: Sequence[CaseResult], summary: Summary) -> None:

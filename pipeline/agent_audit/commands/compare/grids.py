@@ -8,7 +8,7 @@ from agent_audit.records.run import Run
 from agent_audit.report.status import case_status
 from agent_audit.text.phrases import shorten
 
-_KEEPING = {True: "holds", False: "fails", None: "not exercised"}
+_KEEPING = {True: "passed", False: "failed", None: "not run"}
 
 
 def lay_out_cases(runs: Mapping[str, Run]) -> tuple[Row, ...]:
@@ -21,7 +21,11 @@ def lay_out_cases(runs: Mapping[str, Run]) -> tuple[Row, ...]:
             row.cells[target] = Cell(
                 status=case_status(result), why=_explain(result), anchor=f"case-{number}"
             )
-    return tuple(sorted(rows.values(), key=lambda row: all(c.status == "passed" for c in row.cells.values())))
+    return tuple(
+        sorted(
+            rows.values(), key=lambda row: all(c.status in ("passed", "fixed") for c in row.cells.values())
+        )
+    )
 
 
 def lay_out_claims(runs: Mapping[str, Run]) -> tuple[Row, ...]:
@@ -32,7 +36,7 @@ def lay_out_claims(runs: Mapping[str, Run]) -> tuple[Row, ...]:
             row = rows.setdefault(claim.id, Row(name=claim.id, words=_quote(claim)))
             row.cells[target] = Cell(status=_KEEPING[claim.holds], anchor=f"claim-{number}")
     decided = [row for row in rows.values() if any(c.status != _KEEPING[None] for c in row.cells.values())]
-    return tuple(sorted(decided, key=lambda row: all(c.status != "fails" for c in row.cells.values())))
+    return tuple(sorted(decided, key=lambda row: all(c.status != "failed" for c in row.cells.values())))
 
 
 def _quote(claim: ClaimResult) -> str:

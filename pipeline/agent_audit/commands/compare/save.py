@@ -12,8 +12,9 @@ from agent_audit.records.comparison import Comparison, Entry, SavedComparison
 from agent_audit.records.run import Run
 from agent_audit.records.summary import Summary
 from agent_audit.report.commands import Commands, relocate
-from agent_audit.report.comparison_page import write_comparison_page
+from agent_audit.report.comparison_page import render_comparison_page
 from agent_audit.report.page.links import adopt_run
+from agent_audit.report.published import publish
 from agent_audit.store.paths import COMPARISON_FILE, REPORT_FILE, SUMMARY_FILE
 from agent_audit.store.runs import finish_run, load_record
 from agent_audit.store.saved_runs import load_run
@@ -43,10 +44,12 @@ def save_comparison(
         saved.model_copy(update={"result": comparison}).model_dump_json(indent=2) + "\n",
     )
     links = {name: f"{place}/{REPORT_FILE}" for name, place in saved.runs.items()}
-    write_comparison_page(saved.title, comparison, links, folder, saved.started_at)
+    write_atomically(
+        folder / REPORT_FILE, render_comparison_page(saved.title, comparison, links, saved.started_at)
+    )
     for place in saved.runs.values():
         adopt_run(folder / place, folder)
-    summary = leader.summary.model_copy(
+    summary = publish(leader).model_copy(
         update={**_conclude(comparison, runs), **spending, "run_dir": str(folder)}
     )
     finish_run(folder, leader.cases, summary)
@@ -93,7 +96,7 @@ def _conclude(comparison: Comparison, runs: Mapping[str, Run]) -> dict[str, Any]
     return {
         "verdict": verdict_of(code),
         "exit_code": code,
-        "headline": f"{len(eligible)} of {len(comparison.targets)} targets eligible",
+        "headline": f"{len(eligible)} of {len(comparison.targets)} targets passed the gates",
         "labels": tuple(dict.fromkeys(labels)),
         "targets": comparison.targets,
         "choice": comparison.choice,

@@ -9,11 +9,11 @@ from pathlib import Path
 from agent_audit.errors import AuditError
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
+from agent_audit.records.status import STATUSES_WORST_FIRST, Status
 from agent_audit.records.suite import CaseId
-from agent_audit.records.summary import Action
 from agent_audit.records.trial import ToolCall, Trial
 from agent_audit.report.page.highlights import Piece, cut
-from agent_audit.report.status import CASE_STATUSES_WORST_FIRST, assertion_status, case_status
+from agent_audit.report.status import assertion_status, case_status
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.images import read_image
 
@@ -27,13 +27,6 @@ _MOST_CALLS = 60
 _MOST_TEXT_CHARS = 20_000
 _PAGE_TEXT_CHARS = 4_000_000
 _PAGE_IMAGE_CHARS = 12_000_000
-_ACTION_STATUSES = {
-    "regression": "regressed",
-    "failure": "failed",
-    "review": "pending",
-    "flaky": "flaky",
-    "accepted": "accepted",
-}
 
 
 @dataclass(frozen=True)
@@ -65,12 +58,12 @@ class ShownTrial:
 class ShownCase:
     """`image` is a data URL. `others` are the trials beyond the pair shown side by side.
 
-    `before` is the reply before the edit that broke the case.
+    `before` is the reply before the change that made the case worse.
     """
 
     number: int
     result: CaseResult
-    status: str
+    status: Status
     skill: ShownTrial | None
     baseline: ShownTrial | None
     others: list[ShownTrial]
@@ -98,31 +91,24 @@ class Cases:
     """Worst first. Those in neither `full` nor `listed` are only counted."""
 
     full: dict[CaseId, ShownCase]
-    listed: list[tuple[str, CaseResult]]
+    listed: list[tuple[Status, int, CaseResult]]
     left_out: Counter[str]
 
     @property
     def counts(self) -> Counter[str]:
         return Counter(shown.status for shown in self.full.values())
 
-    def of_claim(self, claim: str) -> list[tuple[str, ShownCase]]:
+    def of_claim(self, claim: str) -> list[tuple[Status, ShownCase]]:
         """The claim's worst cases, each with its status on that claim's assertions alone."""
         found = [
-            (min(own, key=CASE_STATUSES_WORST_FIRST.index), shown)
+            (min(own, key=STATUSES_WORST_FIRST.index), shown)
             for shown in self.full.values()
             if (own := _rate(shown, claim))
         ]
-        return sorted(found, key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]))[:_MOST_PER_CLAIM]
-
-    def behind(self, action: Action) -> tuple[ShownCase | None, AssertionResult | None]:
-        """The first shown case of an action, and the assertion in it that called for the action."""
-        shown = next((self.full[case] for case in action.cases if case in self.full), None)
-        about = _about(shown.result, action.claim) if shown else []
-        wanted = _ACTION_STATUSES.get(action.kind)
-        return shown, next((one for one in about if assertion_status(one) == wanted), None)
+        return sorted(found, key=lambda entry: STATUSES_WORST_FIRST.index(entry[0]))[:_MOST_PER_CLAIM]
 
 
-def _rate(shown: ShownCase, claim: str) -> list[str]:
+def _rate(shown: ShownCase, claim: str) -> list[Status]:
     """A case that ended before its assertions still belongs to the claims that it tests."""
     if shown.result.assertions:
         return [assertion_status(one) for one in _about(shown.result, claim)]
@@ -136,28 +122,34 @@ def _about(result: CaseResult, claim: str | None) -> list[AssertionResult]:
 def choose_cases(run: Run, claim_numbers: Mapping[str, int]) -> Cases:
     ranked = sorted(
         ((case_status(result), number, _list_claims(result)) for number, result in enumerate(run.cases)),
-        key=lambda entry: CASE_STATUSES_WORST_FIRST.index(entry[0]),
+        key=lambda entry: STATUSES_WORST_FIRST.index(entry[0]),
     )
     cases, unseen = Cases({}, [], Counter()), set(claim_numbers)
-    befores = {edit.prompt: edit.before for edit in run.summary.edits if edit.cases}
+    befores = {one.prompt: one.tried.before_reply for one in run.summary.changes if one.cases and one.tried}
     text_room, image_room, passed = _PAGE_TEXT_CHARS, _PAGE_IMAGE_CHARS, 0
     for status, number, claims in ranked:
         # However many others there are, each claim keeps its worst case.
         firsts = unseen.intersection(claims)
-        passed += status == "passed"
+        passed += status == "passed" and len(ranked) > MOST_IN_FULL
         if firsts or (len(cases.full) < MOST_IN_FULL and passed <= MOST_PASSED_IN_FULL and text_room > 0):
             unseen -= firsts
             result = run.cases[number]
             image = _inline_image(run, result, image_room)
             shown = _show_case(number, result, status, claim_numbers, image)
-            cases.full[result.case.id] = replace(shown, before=befores.get(result.case.prompt))
+            before = _find_before(result) or befores.get(result.case.prompt)
+            cases.full[result.case.id] = replace(shown, before=before)
             text_room -= sum(_weigh(one) for one in (shown.skill, shown.baseline, *shown.others) if one)
             image_room -= len(image or "")
         elif len(cases.listed) < MOST_LISTED:
-            cases.listed.append((status, run.cases[number]))
+            cases.listed.append((status, number, run.cases[number]))
         else:
             cases.left_out[status] += 1
     return cases
+
+
+def _find_before(result: CaseResult) -> str | None:
+    worse = (one.against_earlier for one in result.assertions if one.against_earlier)
+    return next((one.before_reply for one in worse if one.outcome == "worse"), None)
 
 
 def _list_claims(result: CaseResult) -> tuple[str | None, ...]:
@@ -168,7 +160,7 @@ def _list_claims(result: CaseResult) -> tuple[str | None, ...]:
 
 
 def _show_case(
-    number: int, result: CaseResult, status: str, claim_numbers: Mapping[str, int], image: str | None
+    number: int, result: CaseResult, status: Status, claim_numbers: Mapping[str, int], image: str | None
 ) -> ShownCase:
     quotes: dict[str, list[Quote]] = {}
     failures: Counter[str] = Counter()

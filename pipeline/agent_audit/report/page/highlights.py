@@ -8,7 +8,6 @@ from typing import Generic, NamedTuple, TypeVar
 
 Tag = TypeVar("Tag")
 _LONGEST_COMPARED_CHARS = 2000
-_LONGEST_MARKED_CHARS = 4000
 _LEAST_LIKENESS = 0.4
 
 
@@ -36,11 +35,11 @@ def compare_words(before: str, after: str) -> Iterator[tuple[str, str]]:
 
 
 def mark_differences(before: str, after: str) -> list[list[tuple[str, bool]]]:
-    """Each text in pieces, with whether the other lacks the piece. Texts that share little are left unmarked."""
-    old, new = (re.findall(r"\w+|\s+|.", text[:_LONGEST_MARKED_CHARS]) for text in (before, after))
-    matcher = SequenceMatcher(str.isspace, old, new)
+    """Two short texts in pieces, with whether the other lacks each. Texts that share little are left unmarked."""
+    old, new = (re.findall(r"\w+|\s+|.", text) for text in (before, after))
+    matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
     if matcher.ratio() < _LEAST_LIKENESS:
-        return [[(text[:_LONGEST_MARKED_CHARS], False)] for text in (before, after)]
+        return [[(text, False)] for text in (before, after)]
     steps = matcher.get_opcodes()
     return [
         [("".join(old[start:end]), action != "equal") for action, start, end, _, _ in steps if end > start],

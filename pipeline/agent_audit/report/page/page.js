@@ -1,5 +1,5 @@
 "use strict";
-// Without this script every claim's panel stays open, and links to its cases.
+// Without this script every rule's panel stays open, and links to its cases.
 document.documentElement.classList.add("scripted");
 
 // A case is in the page once. A panel gets its own copy when it first opens, with the other claims muted.
@@ -31,14 +31,6 @@ async function copyCommand(button) {
   const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
   button.textContent = copied ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = "Copy"), 2000);
-}
-
-// Long replies scroll, and often begin alike.
-function showFirstDifferences(edit) {
-  const first = edit.querySelector("pre :is(del, ins)");
-  if (!first) return;
-  const top = first.offsetTop - first.parentElement.offsetTop - first.parentElement.clientHeight / 2;
-  for (const reply of edit.querySelectorAll("pre")) reply.scrollTop = top;
 }
 
 // A row is shown if it has every word searched for and, when some statuses are pressed, one of those.
@@ -87,21 +79,21 @@ function setOpen(panel, open) {
 }
 
 function reveal(id) {
-  const target = document.getElementById(id);
+  // A comparison links to every case, and a large run's page has only a line for those that it leaves out.
+  const target = document.getElementById(id) ?? (id.startsWith("case-") ? document.getElementById("left-out") : null);
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
   if (target?.matches(".panel")) {
-    target.closest(".sheet").open = true;
     setOpen(target, true);
     buttonOf(target).focus({ preventScroll: true });
     buttonOf(target).closest(".line").scrollIntoView();
   } else if (target?.matches("details")) {
     target.hidden = false;
-    target.open = true;
     target.querySelector("summary").focus({ preventScroll: true });
     target.scrollIntoView();
   } else {
-    return false;
+    target?.scrollIntoView();
   }
-  return true;
+  return target !== null;
 }
 
 document.addEventListener("click", (event) => {
@@ -113,7 +105,8 @@ document.addEventListener("click", (event) => {
     const panel = document.getElementById(opener.dataset.opens);
     setOpen(panel, !panel.classList.contains("open"));
     buttonOf(panel).focus({ preventScroll: true });
-  } else if (link && reveal(link.hash.slice(1))) {
+  } else if (link && link.hash === location.hash && reveal(link.hash.slice(1))) {
+    // Any other link is followed, so that Back returns to it, and is revealed when the address changes.
     event.preventDefault();
   } else if (button?.matches(".copy")) {
     copyCommand(button);
@@ -126,7 +119,6 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("input", (event) => applyFilter(event.target.closest("[data-filter]")));
-document.addEventListener("toggle", (event) => event.target.matches(".edit[open]") && showFirstDifferences(event.target), true);
 document.addEventListener("DOMContentLoaded", addCopyButtons);
 
 document.addEventListener("keydown", (event) => {
@@ -139,3 +131,10 @@ document.addEventListener("keydown", (event) => {
 });
 
 for (const name of ["load", "hashchange"]) addEventListener(name, () => reveal(location.hash.slice(1)));
+
+// After Back, a browser puts the words back in a search box, a moment after the page is shown and with no event.
+addEventListener("pageshow", () =>
+  setTimeout(() => {
+    for (const box of document.querySelectorAll("[data-filter] input")) applyFilter(box.closest("[data-filter]"));
+  }),
+);

@@ -10,7 +10,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from agent_audit.records.status import MEANINGS
 from agent_audit.report import status, wording
+from agent_audit.report.contrast import cut_out
 from agent_audit.report.page.highlights import compare_words, mark_differences
 from agent_audit.report.plain import printable
 from agent_audit.store.user_cache import CompiledTemplates
@@ -18,38 +20,16 @@ from agent_audit.text.phrases import count_of, shorten
 
 _FOLDER = Path(__file__).parent
 _TONES = {
-    "good": ("passed", "guarded", "holds", "helps", "chosen", "fixed"),
-    "bad": (
-        "failed",
-        "failure",
-        "regressed",
-        "regression",
-        "broken",
-        "hurts",
-        "broke",
-        "fails",
-        "unreadable",
-        "faulty edits",
-    ),
-    "warn": (
-        "incomplete",
-        "errored",
-        "error",
-        "flaky",
-        "unchecked",
-        "stale",
-        "warning",
-        "claim",
-        "unverified",
-        "unverified edits",
-    ),
-    "note": ("redundant", "pending", "review", "accepted", "not graded", "undecided"),
+    "good": ("passed", "guarded", "fixed"),
+    "bad": ("failed",),
+    "warn": ("incomplete", "errored", "flaky", "unchecked"),
+    "note": ("redundant", "accepted", "undecided"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 
 def render_page(template: str, /, **values: object) -> str:
-    page = _environment().get_template(template).render(values).replace("\r\n", "\n")
+    page = _environment().get_template(template).render(values, folder=Path.cwd()).replace("\r\n", "\n")
     # Control codes and direction overrides are spelt out. Plain ASCII is shown exactly as it was written.
     return re.sub(r"[^\t\n -~]+", lambda match: printable(match[0]), page)
 
@@ -73,6 +53,8 @@ def _environment() -> jinja2.Environment:
         policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; "
         f"script-src '{_hash(script)}'; base-uri 'none'; form-action 'none'",
         status=status,
+        status_meanings=MEANINGS,
+        cut_out=cut_out,
         wording=wording,
         compare_words=compare_words,
         mark_differences=mark_differences,

@@ -8,31 +8,17 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from agent_audit.records.edit import EditResult
-from agent_audit.records.not_run import NotRun
 from agent_audit.records.record import Record
 from agent_audit.records.run import Run
-from agent_audit.records.summary import CaseCounts, Summary
+from agent_audit.records.status import STATUSES_WORST_FIRST
+from agent_audit.records.summary import Summary
+from agent_audit.report.status import OUTCOME_STATUSES
 from agent_audit.store.paths import RUN_FILE, SUMMARY_FILE
-from agent_audit.store.runs import list_runs, peek_record, run_number
+from agent_audit.store.runs import list_finished, list_runs, peek_record, run_number
 
 _MOST_RUNS = 12
 # The date is among the first keys of a run.json, which may be very large.
 _HEAD_BYTES = 200
-
-
-class _Outline(Record):
-    """The part of a `summary.json` that a trend needs."""
-
-    skill: str
-    model: str
-    runner: str
-    verdict: str
-    labels: tuple[str, ...] = ()
-    headline: str
-    cases: CaseCounts
-    not_run: tuple[NotRun, ...] = ()
-    edits: tuple[EditResult, ...] = ()
 
 
 class _Start(Record):
@@ -43,7 +29,7 @@ class _Start(Record):
 class PastRun:
     folder: Path
     started_at: datetime | None
-    summary: _Outline | Summary
+    summary: Summary
 
 
 @dataclass(frozen=True)
@@ -63,21 +49,29 @@ class Trend:
         return list({word: True for _, parts in self.series for word, count in parts if count}.items())
 
 
-def split_cases(summary: _Outline | Summary) -> list[tuple[str, int]]:
+def split_cases(summary: Summary) -> list[tuple[str, int]]:
     """With all else that keeps a run from passing, so that only a whole pass is drawn all green."""
-    verdicts = [(verdict, count) for verdict, count in summary.cases if verdict != "total"]
-    edits = Counter(
-        edit.outcome == "unverified" for edit in summary.edits if edit.blocking and not edit.cases
+    counts = Counter(
+        {OUTCOME_STATUSES[name]: count for name, count in summary.cases if name in OUTCOME_STATUSES}
     )
-    unrun = sum(one.cases for one in summary.not_run)
-    return [*verdicts, ("faulty edits", edits[False]), ("unverified edits", edits[True]), ("not run", unrun)]
+    if summary.verdict != "failed":
+        counts["accepted"] = counts.pop("failed", 0)
+    counts.update(change.status for change in summary.changes if change.blocking and not change.cases)
+    counts["not run"] += sum(one.cases for one in summary.not_run)
+    return [(word, counts[word]) for word in reversed(STATUSES_WORST_FIRST)]
+
+
+def list_later_runs(folder: Path) -> list[Path]:
+    """The finished runs whose trend may show this one."""
+    later = [sibling for sibling in list_finished(folder.parent) if run_number(sibling) > run_number(folder)]
+    return later[1 - _MOST_RUNS :]
 
 
 def read_trend(run: Run, folder: Path) -> Trend:
     summary, runs, others = run.summary, {}, 0
     earlier = [sibling for sibling in list_runs(folder.parent) if run_number(sibling) < run.number]
     for sibling in reversed(earlier[: _MOST_RUNS - 1]):
-        outline = peek_record(sibling / SUMMARY_FILE, _Outline)
+        outline = peek_record(sibling / SUMMARY_FILE, Summary)
         if outline is None or outline.skill != summary.skill:
             continue
         if (outline.model, outline.runner) == (summary.model, summary.runner):
