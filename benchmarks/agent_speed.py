@@ -66,7 +66,7 @@ def work_once(program: Program, body: Body) -> Response:
 
 def launch_alone(program: Program, route: Route, folder: TrialFolder, prompt: str) -> Launch:
     """The command, variables and input that give the program a trial's settings, with nothing of ours around it."""
-    task = AgentTask((), deadline=0, budget_usd=1, max_turns=30)
+    task = AgentTask(((), ()), deadline=0, budget_usd=1, max_turns=30)
     if kind := SESSIONS.get(program.runner):
         found = find_installation(kind.name, kind.package, os.environ)
         dialect, told = kind.choose_dialect(route.vendor, route.access.url), render("agent_system", body=None)

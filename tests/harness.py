@@ -116,6 +116,8 @@ def purpose_of(body) -> str:
         "opposite": "reverse",
         "near_misses": "queries",
         "was_rule": "edit",
+        "leave": "user",
+        "mistake": "user_review",
     }
     return next((purpose for key, purpose in signs.items() if key in schema["properties"]), "trial")
 
@@ -198,6 +200,7 @@ def scripted(**overrides):
         "vet": lambda system, prompt: {"rule_applies": True, "assertion_fair": True},
         "reverse": lambda system, prompt: {"opposite": "Do otherwise."},
         "edit": _edit,
+        "user_review": lambda system, prompt: {"reason": "", "mistake": "none", "quote": ""},
         "trial": follow,
         **overrides,
     }

@@ -139,7 +139,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         )
         # Part of an interrupted command may have finished, and is not paid for twice.
         reuse = options.reuse or folder.follows is not None
-        runner = TrialRunner(target, services.scheduler, meter, cache, folder, reuse)
+        runner = services.make_runner(meter, cache, folder, reuse=reuse)
         suite = SuiteFile(loaded, frozen=options.frozen)
         writer = replace(
             writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path)

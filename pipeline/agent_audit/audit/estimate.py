@@ -18,6 +18,7 @@ from agent_audit.targets.select import Backends
 _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
+_USER_TOKENS = 80
 _CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
@@ -39,6 +40,19 @@ class Estimate:
             self.known_usd += count * (each_usd or 0.0)
             self.cost_usd = None if each_usd is None or self.cost_usd is None else self.known_usd
 
+    def add_trials(self, case: Case, count: int, skill_tokens: int, backends: Backends) -> None:
+        """So many trials of the case, with its simulated user's calls. Judging them is not included."""
+        target, turns = backends.target.profile, case.expected_turns
+        # On average, a turn is sent half of the conversation.
+        said = estimate_tokens(case.prompt) + (turns - 1) * _REPLY_TOKENS // 2
+        if target.flat_price:
+            usd = backends.target.bound_usd(Job(case, None, target.timeout_s))
+        else:
+            usd = _price(target, skill_tokens + said + target.overhead_tokens, _REPLY_TOKENS)
+        user_usd = _price(backends.writer.profile, said + _JUDGED_TOKENS, _USER_TOKENS)
+        for purpose, calls in count_trial_calls(case, target).items():
+            self.add(purpose, count * calls, usd and usd * turns / calls if purpose == "trial" else user_usd)
+
     def add_plan(
         self, plan: AuditPlan, skill: Skill, backends: Backends, *, writes: bool = True
     ) -> "Estimate":
@@ -47,11 +61,6 @@ class Estimate:
         texts = [skill.body, *(skill.texts[path] for path in choose_excerpt(skill, target).references)]
         size = sum(map(estimate_tokens, texts))
         writer_usd, judge_usd = _price(writer, size + _JUDGED_TOKENS), _price(judge, _JUDGED_TOKENS)
-
-        def trial_usd(case: Case, sent: int) -> float | None:
-            if target.flat_price:
-                return backends.target.bound_usd(Job(case, None, target.timeout_s))
-            return _price(target, sent + estimate_tokens(case.prompt) + target.overhead_tokens, _REPLY_TOKENS)
 
         for purpose in plan.opening * writes:
             self.add(purpose, 1, _price(writer, size + _JUDGED_TOKENS, _CLAIMS_TOKENS))
@@ -62,7 +71,7 @@ class Estimate:
             trials = one.repeats + (one.lacks_assertions and one.repeats > 1)
             for arm in one.arms:
                 count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, size)
-                self.add("trial", count, trial_usd(one.case, sent))
+                self.add_trials(one.case, count, sent, backends)
             self.add("assertions", one.lacks_assertions and writes, writer_usd)
             judged = one.lacks_assertions or any(assertion.judged for assertion in one.case.real_assertions)
             judged_cases += judged
@@ -74,7 +83,7 @@ class Estimate:
             if plan.graded and one.rubric is not None:
                 self.add("scores", trials * one.rubric.judge_runs, _price(judge, size + _JUDGED_TOKENS))
         mutated = len(plan.claims) * _TRIALS_PER_MUTATED_CLAIM[plan.mutants]
-        self.add("trial", mutated, trial_usd(Case(id=0), size))
+        self.add_trials(Case(id=0), mutated, size, backends)
         # Code decides about half of the claims of a case that has some assertion for the judge.
         self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
         return self
@@ -86,6 +95,14 @@ class Estimate:
             self.add(purpose, count, _price(backends.writer.profile, size))
         self.add("trial", 4 * count, _price(target, size + target.overhead_tokens, _REPLY_TOKENS))
         self.add("judge", 2 * count, _price(backends.judge.profile, _JUDGED_TOKENS))
+
+
+def count_trial_calls(case: Case, target: Profile) -> Counter[str]:
+    """The calls that one trial is expected to make, by purpose. An agent's whole conversation counts as one."""
+    calls = Counter(trial=1 if "tools" in target.abilities else case.expected_turns)
+    if case.user is not None:
+        calls.update(user=case.expected_turns - len(case.turns), user_review=1)
+    return calls
 
 
 def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:

@@ -21,7 +21,9 @@ from agent_audit.records.options import DEFAULT_BUDGET_USD, Options
 from agent_audit.records.progress import Progress
 from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.store.cache import Cache
+from agent_audit.store.runs import RunFolder
 from agent_audit.targets.select import Backends, choose_backends
+from agent_audit.trials.runner import TrialRunner
 
 if TYPE_CHECKING:
     from agent_audit.changes.edit_tests import EditWriter
@@ -59,6 +61,11 @@ class Services:
 
             kind = SmallJudge
         return kind(self._ask(self.backends.judge, meter), cache, evidence_rule)
+
+    def make_runner(self, meter: Meter, cache: Cache, folder: RunFolder, *, reuse: bool) -> TrialRunner:
+        """The writer's model plays the user, so that every target in a comparison meets the same one."""
+        user_model = self._ask(self.backends.writer, meter)
+        return TrialRunner(self.backends.target, self.scheduler, meter, cache, folder, reuse, user_model)
 
     def _ask(self, model: Model, meter: Meter) -> StructuredModel:
         return StructuredModel(model, self.scheduler, meter, self.options.timeout_s)

@@ -10,18 +10,21 @@ class Budget:
     """Reserve an upper bound before each call, and settle it afterwards.
 
     None means no ceiling. A budget `within` another has to keep to both. While `refusal` is set, it is the
-    answer to every paid call.
+    answer to every paid call. One that goes `ahead` does not wait for the money that the other has set aside.
     """
 
-    def __init__(self, ceiling_usd: float | None, within: "Budget | None" = None) -> None:
+    def __init__(
+        self, ceiling_usd: float | None, within: "Budget | None" = None, *, ahead: bool = False
+    ) -> None:
         self.ceiling_usd = ceiling_usd
         self.spent_usd = 0.0
         self.refusal: str | None = None
         self._within = within
+        self._ahead = ahead
         self._held: list[float] = []
         self._settled: anyio.Event | None = None
 
-    async def reserve(self, bound_usd: float) -> None:
+    async def reserve(self, bound_usd: float, *, ahead: bool = False) -> None:
         """Wait while calls in flight may still give money back; refuse once the call can never fit."""
         while self.ceiling_usd is not None and bound_usd > 0:
             left_usd = self.ceiling_usd - self.spent_usd + 1e-12
@@ -31,14 +34,14 @@ class Budget:
                     f"${self.ceiling_usd:g} budget is left. Raise the budget and add --resume."
                 )
                 raise CallError("budget", f"refused: {why}", usage=Usage())
-            if bound_usd + sum(self._held) <= left_usd:
+            if ahead or bound_usd + sum(self._held) <= left_usd:
                 break
             self._settled = self._settled or anyio.Event()
             await self._settled.wait()
         self._held.append(bound_usd)
         if self._within is not None:
             try:
-                await self._within.reserve(bound_usd)
+                await self._within.reserve(bound_usd, ahead=ahead or self._ahead)
             except BaseException:
                 self._release(bound_usd)
                 raise

@@ -9,6 +9,7 @@ from typing import Any
 from agent_audit.models.mock_edits import read_edit
 from agent_audit.models.mock_patches import SCRIPT as PATCH_SCRIPT
 from agent_audit.models.mock_replies import MockRules
+from agent_audit.models.mock_user import play_user
 from agent_audit.records.call import FREE, Job, NoSetup, Profile, Reply, Request
 from agent_audit.records.suite import Claim
 from agent_audit.records.trial import Usage
@@ -39,6 +40,7 @@ class MockModel(NoSetup):
             "tasks": _tasks,
             "edit": read_edit,
             "judge": _judge,
+            "user": play_user,
             **PATCH_SCRIPT,
         }
         answer = script[request.purpose](request.facts) if request.purpose in script else {}

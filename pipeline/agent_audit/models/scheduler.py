@@ -106,6 +106,15 @@ class Scheduler:
         inner.budget.spent_usd = spent_usd
         return inner
 
+    def inside(self, trial: Profile) -> "Scheduler":
+        """For calls that a running trial waits for. They take its place, and do not queue behind its money."""
+        inner = copy(self)
+        if trial.serial:
+            inner._serial = Limiter(1)
+        inner._shared = Limiter(1)
+        inner.budget = self.budget if trial.metered else Budget(None, self.budget, ahead=True)
+        return inner
+
     def purse(self, meter: Meter) -> Purse:
         return self.budget if meter.record is None else _RecordedPurse(self.budget, meter.record)
 

@@ -130,7 +130,7 @@ def open_bench(services: Services, loaded: LoadedSkill, run: Run | None, plan: P
         model = RememberingModel(**vars(writer.model), answers=answers)
         judge = services.choose_judge(meter, cache, writer.rules.evidence_rule)
         # A trial that chose an edit flatters it, so none is cached for a later audit to reuse.
-        runner = TrialRunner(services.backends.target, services.scheduler, meter, Cache(None), journal, False)
+        runner = services.make_runner(meter, Cache(None), journal, reuse=False)
         yield Bench(
             services, loaded, run, folder, meter, runner, replace(writer, model=model), judge, answers
         )

@@ -1,6 +1,6 @@
 """What passes to and from a model or a target, and the two protocols they keep."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -9,7 +9,7 @@ from agent_audit.records.record import Record
 from agent_audit.records.services import StandIns
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Ability, Case
-from agent_audit.records.trial import Answer, Fault, FaultKind, Usage
+from agent_audit.records.trial import Answer, Fault, FaultKind, Said, Usage
 
 
 class Price(Record):
@@ -131,6 +131,16 @@ class Purse(Protocol):
         """Release what was set aside and charge the cost, or the bound if the cost is unknown."""
 
 
+class Player(Protocol):
+    """Who plays a case's `user`."""
+
+    async def answer(self, said: Sequence[Said], questions: int, *, may_go_on: bool) -> Sequence[str]:
+        """An answer to each of a form's `questions`, or else one message, or none to leave. Raises `CallError`.
+
+        `said` follows the opening message. Without `may_go_on`, the conversation ends whatever is answered.
+        """
+
+
 @dataclass(frozen=True)
 class Provisions:
     """What a trial's folder is given and where it is kept. With no `has_folder`, the target works without one.
@@ -149,7 +159,11 @@ class Provisions:
 
 @dataclass(frozen=True)
 class Job:
-    """One trial to run. `skill` is None in the baseline arm; `inputs` holds every input file's bytes."""
+    """One trial to run. `skill` is None in the baseline arm; `inputs` holds every input file's bytes.
+
+    A target with tools holds the whole conversation, and asks the `player`. Any other is given one turn at a
+    time, with the `history` since the opening message.
+    """
 
     case: Case
     skill: Skill | None
@@ -161,6 +175,8 @@ class Job:
     images: tuple[Image, ...] = ()
     budget: Purse | None = None
     provisions: Provisions = Provisions()
+    player: Player | None = None
+    history: tuple[Said, ...] = ()
 
     @property
     def stand_ins(self) -> StandIns:

@@ -6,15 +6,14 @@ from agent_audit.models.prices import bound_usd, ceiling_usd
 from agent_audit.models.reasoning import strip_reasoning
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import opening_message
-from agent_audit.records.call import CallError, Job, Message, Model, Reply, Request
+from agent_audit.records.call import Job, Message, Model, Reply, Request
 from agent_audit.records.skill import Skill
-from agent_audit.records.trial import Answer, Fault, Said, Usage
+from agent_audit.records.trial import Answer, Fault
 from agent_audit.skill.excerpt import choose_excerpt
 from agent_audit.text.phrases import shows_nothing
 
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
-_BYTES_PER_REPLY_TOKEN = 2
 
 
 class ChatRunner:
@@ -28,50 +27,25 @@ class ChatRunner:
         self._systems: dict[str, str] = {}
 
     def bound_usd(self, job: Job) -> float | None:
-        longest_reply = Message(
-            "assistant", "x" * (job.output_tokens or self.profile.output_tokens) * _BYTES_PER_REPLY_TOKEN
-        )
-        messages: list[Message] = []
-        unseen_tokens = self._unseen_tokens * (1 + len(job.case.turns))
-        total = ceiling_usd(self.profile.price, input_tokens=unseen_tokens, output_tokens=0) or 0.0
-        for turn in self._turns(job):
-            messages.append(turn)
-            bound = bound_usd(self.profile.price, self._request(job, messages))
-            if bound is None:
-                return None
-            total += bound
-            messages.append(longest_reply)
-        return total
+        unseen = ceiling_usd(self.profile.price, input_tokens=self._unseen_tokens, output_tokens=0) or 0.0
+        bound = bound_usd(self.profile.price, self._request(job))
+        return None if bound is None else bound + unseen
 
     async def run(self, job: Job) -> Answer:
-        messages: list[Message] = []
-        usage = Usage()
-        for turn in self._turns(job):
-            messages.append(turn)
-            request = self._request(job, messages)
-            try:
-                reply = await self._model.complete(request)
-            except CallError as error:
-                error.usage = None if error.usage is None else usage + error.usage
-                raise
-            usage += reply.usage
-            asked = (message.text for message in messages if message.role == "user")
-            reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
-            messages.append(Message("assistant", reply.text))
-            if fault := _find_fault(reply, request.max_tokens):
-                break
-        steps = (Said(by=one.role, text=one.text) for one in messages[1:] if one.text)
-        return Answer(usage=usage, fault=fault).with_steps(steps)
+        request = self._request(job)
+        reply = await self._model.complete(request)
+        asked = (message.text for message in request.messages if message.role == "user")
+        reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
+        if fault := _find_fault(reply, request.max_tokens):
+            return Answer(partial=reply.text or None, usage=reply.usage, fault=fault)
+        return Answer(output=reply.text, usage=reply.usage)
 
-    def _turns(self, job: Job) -> list[Message]:
+    def _request(self, job: Job) -> Request:
         opening = Message("user", opening_message(job.case, job.inputs), job.images)
-        return [opening, *(Message("user", turn) for turn in job.case.turns)]
-
-    def _request(self, job: Job, messages: list[Message]) -> Request:
         return Request(
             purpose="trial",
             system="" if job.skill is None else self._system(job.skill),
-            messages=tuple(messages),
+            messages=(opening, *(Message(one.by, one.text) for one in job.history)),
             max_tokens=job.output_tokens or self.profile.output_tokens,
             temperature=TEMPERATURE,
             facts={"job": job},

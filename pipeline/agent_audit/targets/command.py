@@ -74,7 +74,7 @@ class CommandTarget(NoSetup):
         return self._command.estimated_cost_usd
 
     async def run(self, job: Job) -> Answer:
-        if job.case.turns:
+        if job.case.most_turns > 1:
             message = "a command is sent one prompt, and this case has follow-up messages"
             return Answer(fault=Fault(kind="setup", message=message))
         prompt = opening_message(job.case, job.inputs)

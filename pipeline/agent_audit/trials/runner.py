@@ -5,13 +5,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
+from agent_audit.models.structured import StructuredModel
 from agent_audit.records.call import CallError, Job, Target
 from agent_audit.records.record import digest
-from agent_audit.records.trial import Answer, Trial, Usage
+from agent_audit.records.trial import Answer, Said, Trial, Usage
 from agent_audit.replay import CURRENT
 from agent_audit.store.cache import Cache
 from agent_audit.store.kept_files import adopt_files
 from agent_audit.store.runs import RunFolder
+from agent_audit.targets.dialogue import Dialogue
+from agent_audit.trials.user import SimulatedUser
+
+# An agent's --timeout is for a whole trial, and one with a simulated user has many turns.
+_TIMEOUTS_PER_DIALOGUE = 3
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class TrialRunner:
     cache: Cache
     folder: RunFolder
     reuse: bool
+    user_model: StructuredModel
 
     async def run(self, job: Job, arm: str, *, cached: bool = False) -> Trial:
         """A failed call becomes a trial with a fault."""
@@ -56,6 +63,7 @@ class TrialRunner:
             job.repeat,
             *job.provisions.packages,
             *filter(None, [profile.program]),
+            *[self.user_model.profile.model] * (job.case.user is not None),
             # Not a trial that was kept without the order of its steps.
             *["in order"] * (job.case.most_turns > 1 or "tools" in profile.abilities),
         )
@@ -79,13 +87,40 @@ class TrialRunner:
         )
         return await self.scheduler.call(self.target, spec, lambda: self.target.run(job))
 
-    async def _call(self, job: Job, arm: str, key: str) -> Trial:
+    async def _try(self, job: Job) -> tuple[Answer, int]:
         profile = self.target.profile
         cap = job.output_tokens or profile.output_tokens
         try:
-            answer, duration_ms = await self.scheduler.within_means(profile, cap, partial(self._send, job))
+            return await self.scheduler.within_means(profile, cap, partial(self._send, job))
         except CallError as error:
-            answer, duration_ms = Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
+            return Answer(fault=error.fault, usage=error.usage or Usage(cost_usd=None)), 0
+
+    async def _converse(self, job: Job) -> tuple[Answer, int]:
+        """An agent stays up while its user answers. Any other target is called anew for each turn."""
+        profile = self.target.profile
+        if job.case.most_turns == 1 and job.case.user is None:
+            return await self._try(job)
+        if "tools" in profile.abilities:
+            if job.case.user is not None:
+                player = SimulatedUser(
+                    replace(self.user_model, scheduler=self.scheduler.inside(profile)), job
+                )
+                job = replace(job, player=player, timeout_s=job.timeout_s * _TIMEOUTS_PER_DIALOGUE)
+            return await self._try(job)
+        dialogue = Dialogue(replace(job, player=job.case.user and SimulatedUser(self.user_model, job)))
+        said: list[Said] = []
+        usage, total_ms = Usage(), 0
+        while True:
+            answer, duration_ms = await self._try(replace(job, history=tuple(said)))
+            usage, total_ms = usage + answer.usage, total_ms + duration_ms
+            said += [Said(by="assistant", text=text) for text in answer.replies if text]
+            if answer.fault or not (message := await dialogue.answer(said)):
+                return dialogue.conclude(Answer(usage=usage, fault=answer.fault)).with_steps(said), total_ms
+            said.append(Said(by="user", text=message[0]))
+
+    async def _call(self, job: Job, arm: str, key: str) -> Trial:
+        profile = self.target.profile
+        answer, duration_ms = await self._converse(job)
         replay = CURRENT.get()
         return Trial(
             # A killed replay may leave a suite that names the trial, which must then keep its id.

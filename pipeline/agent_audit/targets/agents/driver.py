@@ -1,6 +1,6 @@
 """What the agent runner asks of the driver of one agent program, and what the drivers share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -31,15 +31,20 @@ ENDINGS: Mapping[str | None, Fault] = {
 }
 
 
+async def _say_nothing(questions: int) -> Sequence[str]:
+    return ()
+
+
 @dataclass(frozen=True)
 class AgentTask:
-    """One conversation. Take each of `turns` only once the one before it has been answered.
+    """One conversation. After the `opening`, `answer` gives what the user says to all that is in the transcript.
 
+    That is an answer to each of so many questions in a form, or with 0 one message. It is empty at the end.
     `system` replaces the program's own prompt. `installed` comes from `install_skills`. `is_done` may be asked
     after each message, and ends the conversation early without a fault. `hidden` paths must not be read.
     """
 
-    turns: Iterable[Turn]
+    opening: Turn
     deadline: float
     budget_usd: float
     max_turns: int
@@ -48,6 +53,14 @@ class AgentTask:
     installed: Mapping[str, Skill] = field(default_factory=dict)
     is_done: Callable[[], bool] = lambda: False
     hidden: Sequence[Path] = ()
+    answer: Callable[[int], Awaitable[Sequence[str]]] = _say_nothing
+
+    async def next_turn(self, transcript: Transcript) -> Turn | None:
+        """Call once the agent has ended its turn."""
+        if not (texts := await self.answer(0)):
+            return None
+        transcript.add_user(texts[0])
+        return texts, ()
 
 
 class Driver(Protocol):

@@ -3,8 +3,7 @@
 import importlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,10 +24,11 @@ from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
 from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budget_usd
-from agent_audit.targets.agents.driver import AgentTask, Driver, Turn
+from agent_audit.targets.agents.driver import AgentTask, Driver
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
 from agent_audit.targets.agents.transcript import Transcript
+from agent_audit.targets.dialogue import Dialogue
 from agent_audit.text.markdown import INLINE_SHELL
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class AgentRunner:
 
             caps = deadline, self._budget_usd, self._max_turns
             task = AgentTask(
-                [([query], ())], *caps, installed=installed, is_done=has_loaded, hidden=self._hidden
+                ([query], ()), *caps, installed=installed, is_done=has_loaded, hidden=self._hidden
             )
             ended = await self._converse(task, transcript, budget, watch.see)
             if used := watch.used or self._driver.list_used_skills(transcript, installed):
@@ -187,20 +187,27 @@ class AgentRunner:
             def saw_skill() -> bool:
                 return transcript.skill_read and watch.complete
 
-            def list_turns() -> Iterator[Turn]:
-                yield opening, job.images
-                # If the skill went unread, the trial is rerun, so its follow-ups would be wasted.
-                for text in takewhile(lambda _: saw_skill(), job.case.turns):
-                    transcript.add_user(text)
-                    yield [text], ()
+            dialogue = Dialogue(job)
 
-            turns = list_turns()
+            async def ask_user(questions: int) -> Sequence[str]:
+                # If the skill went unread, the trial is rerun, so its later turns would be wasted.
+                said = transcript.list_said(self._access.clean)
+                return await dialogue.answer(said, questions) if saw_skill() else ()
+
             caps, system = (deadline, budget_usd, self._max_turns), agent.body if agent else None
             responder = Responder(job.stand_ins)
-            task = AgentTask(turns, *caps, system, responder, hidden=self._hidden)
+            task = AgentTask(
+                (opening, job.images),
+                *caps,
+                system,
+                responder,
+                hidden=self._hidden,
+                answer=ask_user,
+                is_done=lambda: dialogue.is_cut_off,
+            )
             async with serve_commands(folder, self._sandbox, responder):
                 ended = await self._converse(task, transcript, job.budget, watch.see)
-            answer = transcript.fill(ended, self._access.clean)
+            answer = transcript.fill(dialogue.conclude(ended), self._access.clean)
             answer = answer.model_copy(update={"withheld": tuple(responder.unanswered)})
             if answer.fault is None and not saw_skill() and not folder.read_broken_limit():
                 return answer, False

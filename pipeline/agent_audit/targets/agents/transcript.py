@@ -25,10 +25,15 @@ class Call:
     by_subagent: bool = False
 
 
-@dataclass
+@dataclass(eq=False)
 class Text:
     by: Literal["user", "assistant"]
     text: str
+    may_go_on: bool = False
+
+    @property
+    def is_said(self) -> bool:
+        return self.by == "user" or bool(self.text.strip())
 
 
 @dataclass
@@ -53,19 +58,25 @@ class Transcript:
     def reply(self) -> str:
         return "\n\n".join(one.text for one in self.latest)
 
+    def list_said(self, clean: Callable[[str], str]) -> list[Said]:
+        """What the user has seen."""
+        texts = (step for step in self.steps if isinstance(step, Text) and step.is_said)
+        return [Said(by=one.by, text=clean(self.folder.shorten(one.text))) for one in texts]
+
     def add_user(self, text: str) -> None:
         self.steps.append(Text("user", text))
         self.turn, self._turn_start = self.turn + 1, len(self.steps)
 
     def add_text(self, text: str) -> None:
         """Text after a tool call starts a message. Other text continues one, such as a reply cut at the limit."""
-        if self.steps and isinstance(last := self.steps[-1], Text) and last.by == "assistant":
+        if self.steps and isinstance(last := self.steps[-1], Text) and last.may_go_on:
             last.text += text
         else:
-            self.add_message(text)
+            self.add_message(text).may_go_on = True
 
-    def add_message(self, text: str) -> None:
-        self.steps.append(Text("assistant", text))
+    def add_message(self, text: str) -> Text:
+        self.steps.append(message := Text("assistant", text))
+        return message
 
     def add_thinking(self, text: str) -> None:
         if text.strip():
@@ -101,7 +112,7 @@ class Transcript:
 
         for step in self.steps:
             if isinstance(step, Text):
-                if step.text.strip() or step.by == "user":
+                if step.is_said:
                     yield Said(by=step.by, text=clean(step.text))
             elif not self._only_reads_main(step):
                 yield ToolCall(

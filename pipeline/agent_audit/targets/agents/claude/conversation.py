@@ -16,7 +16,8 @@ from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
 from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
 from agent_audit.targets.agents.claude.options import Settings, build_options
-from agent_audit.targets.agents.driver import ENDINGS, AgentTask
+from agent_audit.targets.agents.claude.questions import Questions
+from agent_audit.targets.agents.driver import ENDINGS, AgentTask, Turn
 from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.text.phrases import shows_nothing
 
@@ -51,7 +52,8 @@ class Conversation:
         self._gateway = gateway
         self._transcript = transcript
         self._stderr: deque[str] = deque(maxlen=3)
-        options = build_options(settings, task, transcript.folder, sandbox, gateway)
+        self._questions = Questions(task, transcript)
+        options = build_options(settings, task, transcript.folder, sandbox, gateway, self._questions)
         options.stderr = self._stderr.append
         self._client = sdk.ClaudeSDKClient(options)
         self._result: sdk.ResultMessage | None = None
@@ -84,10 +86,10 @@ class Conversation:
         try:
             with anyio.CancelScope(deadline=self._task.deadline) as timer:
                 await self._client.connect()
-                for texts, images in self._task.turns:
-                    await self._take_turn(encode_content(texts, images))
-                    if self._must_stop():
-                        break
+                turn: Turn | None = self._task.opening
+                while turn is not None:
+                    await self._take_turn(encode_content(*turn))
+                    turn = None if self._must_stop() else await self._task.next_turn(self._transcript)
             if timer.cancelled_caught:
                 self._fault = self._fault or ENDINGS["timeout"]
             if self._in_turn and self._gateway is None:
@@ -122,6 +124,7 @@ class Conversation:
         async for message in self._client.receive_messages():
             self._observe(message)
             if isinstance(message, sdk.ResultMessage):
+                self._questions.record_answers()
                 return self._check_result(message)
             if self._must_stop():
                 return None
@@ -159,6 +162,7 @@ class Conversation:
             self._api_error = message.error
         elif isinstance(message, sdk.AssistantMessage):
             self._answered = True
+            self._questions.observe(message.message_id)
             for block in message.content:
                 if isinstance(block, sdk.TextBlock):
                     self._transcript.add_text(block.text)

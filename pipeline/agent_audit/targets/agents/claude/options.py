@@ -24,6 +24,7 @@ from agent_audit.targets.agents.claude.permissions import (
     DeniedError,
     Gate,
 )
+from agent_audit.targets.agents.claude.questions import QUESTION_TOOL, Questions
 from agent_audit.targets.agents.driver import AgentTask
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def build_options(
     folder: TrialFolder,
     sandbox: Sandbox | None,
     gateway: "Gateway | None",
+    questions: Questions | None = None,
 ) -> sdk.ClaudeAgentOptions:
     (folder.agent / CONFIG_FOLDER).mkdir()
     sign_in = _choose_sign_in(settings, gateway)
@@ -106,8 +108,14 @@ def build_options(
         shell = _confine_commands(settings.own_sandbox, folder, sandbox)
     gate = Gate(folder, shell)
 
-    async def decide(tool: str, given: dict[str, Any], _: object) -> sdk.PermissionResult:
+    async def decide(
+        tool: str, given: dict[str, Any], context: sdk.ToolPermissionContext
+    ) -> sdk.PermissionResult:
         try:
+            if tool == QUESTION_TOOL and questions is not None:
+                return sdk.PermissionResultAllow(
+                    updated_input=await questions.ask(context.tool_use_id, given)
+                )
             return sdk.PermissionResultAllow(updated_input=gate.admit(tool, given))
         except DeniedError as error:
             return sdk.PermissionResultDeny(message=str(error))
@@ -129,7 +137,13 @@ def build_options(
         cwd=folder.work,
         env=variables,
         model=settings.model,
-        tools=[*FILE_TOOLS, "Agent", *(["Bash"] if shell else []), *(["Skill"] if task.installed else [])],
+        tools=[
+            *FILE_TOOLS,
+            "Agent",
+            QUESTION_TOOL,
+            *(["Bash"] if shell else []),
+            *(["Skill"] if task.installed else []),
+        ],
         permission_mode="default",
         can_use_tool=decide,
         settings=json.dumps(rules),

@@ -20,7 +20,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.targets.agents.driver import ENDINGS, AgentTask, describe_agent, place_skills
+from agent_audit.targets.agents.driver import ENDINGS, AgentTask, Turn, describe_agent, place_skills
 from agent_audit.targets.agents.gateway.dialects import CHAT, Dialect
 from agent_audit.targets.agents.headless.installation import find_installation
 from agent_audit.targets.agents.headless.session import Session, Setting
@@ -77,7 +77,9 @@ class HeadlessDriver:
         gateway.watchers.append(lambda request: session.observe_request(request.body))
         try:
             with anyio.CancelScope(deadline=task.deadline):
-                for number, (texts, images) in enumerate(task.turns):
+                turn: Turn | None = task.opening
+                while turn is not None:
+                    (texts, images), number = turn, transcript.turn - 1
                     shown = folder.private / f"images-{number}"
                     shown.mkdir()
                     files = [
@@ -93,6 +95,7 @@ class HeadlessDriver:
                     complaint = await _run_turn(session, command, prompt)
                     if fault := self._find_fault(session, gateway, complaint):
                         return Usage(), fault
+                    turn = await task.next_turn(transcript)
                 return Usage(), None
         finally:
             folder.end_processes()
