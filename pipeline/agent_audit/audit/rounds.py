@@ -2,16 +2,17 @@
 
 from collections import Counter
 
-from agent_audit.targets.select import Backends
+from agent_audit.audit.services import Services
 
 _JUDGING = {"judge", "scores"}
 _OF_THE_SUITE = {"claims", "case", "tasks", "assertions", "trial", "user", "user_review", *_JUDGING}
-# Work beyond the suite, such as testing a change or proving a patch, samples about this often.
-_FURTHER_LOOKS = 2
+# About how many more times trials are asked for, to test a change or prove a patch, and to try mutants.
+_FURTHER_LOOKS, _MUTANT_LOOKS = 3, 5
 
 
-def foresee_rounds(calls: Counter[str], backends: Backends) -> dict[str, int]:
+def foresee_rounds(calls: Counter[str], services: Services) -> dict[str, int]:
     """Empty unless the host has a part. Each kind of call waits for the kind before it, and so takes a round."""
+    backends, options = services.backends, services.options
 
     def is_hosted(purpose: str) -> bool:
         model = backends.judge if purpose in _JUDGING else backends.writer
@@ -21,6 +22,8 @@ def foresee_rounds(calls: Counter[str], backends: Backends) -> dict[str, int]:
     if not hosted:
         return {}
     looks = 1 + _FURTHER_LOOKS * bool(calls.keys() - _OF_THE_SUITE)
+    if (options.mutants or ("none" if options.mode == "flash" else "all")) != "none":
+        looks += _MUTANT_LOOKS
     rounds = {purpose: looks if purpose in ("trial", *_JUDGING) else 1 for purpose in hosted}
     subagents = sum(hosted[purpose] if purpose == "trial" else count for purpose, count in rounds.items())
     return {"rounds": sum(rounds.values()), "requests": hosted.total(), "subagents": subagents}

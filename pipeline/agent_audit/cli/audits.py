@@ -91,7 +91,7 @@ def print_estimate(
     services: Services, estimate: Estimate, lacking: Sequence[str] = (), *, as_json: bool
 ) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
-    rounds = foresee_rounds(estimate.calls, services.backends)
+    rounds = foresee_rounds(estimate.calls, services)
     if as_json:
         figures = {"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd}
         click.echo(json.dumps(figures | rounds | ({"lacking": lacking} if lacking else {})))
