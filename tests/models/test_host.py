@@ -189,7 +189,8 @@ def test_an_edit_while_it_waits_starts_it_again(tmp_path):
     for _ in range(3):
         host.answer(step(skill))
     edit(skill, "14 working days", "30 working days")
-    assert "starts again" in (again := step(skill)).err
+    again = step(skill)
+    assert "starts again" in again.err
     host.answer(again)
     result = host.finish("run", skill, *HOST)
     assert result.code == 0 and "14 working" not in json.dumps(result.evals)
