@@ -1,5 +1,5 @@
 name: agent-audit
-description: Audit Agent Skills, and fail the job when a rule breaks.
+description: Audit Agent Skills, and fail the job when a change does harm that nobody meant.
 branding:
   icon: check-square
   color: green
@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   exit-code:
-    description: 0 passed, 1 failed or regressed, 2 bad usage or input, 3 incomplete.
+    description: 0 passed, 1 failed, 2 bad usage or input, 3 incomplete.
     value: ${{ steps.audit.outputs.exit-code }}
   reports:
     description: The folder that holds junit.xml, report.md and an HTML page for each skill.
@@ -96,22 +96,39 @@ runs:
         work=$(mktemp -d "$RUNNER_TEMP/agent-audit.XXXXXX")
         mkdir "$work/reports"
 
-        where=(--run-dir "$work/runs" --)
+        paths=()
         while IFS= read -r path; do
-          if [[ -n $path ]]; then where+=("$path"); fi
+          if [[ -n $path ]]; then paths+=("$path"); fi
         done <<< "$AUDIT_PATHS"
+        where=(--run-dir "$work/runs" -- ${paths[@]+"${paths[@]}"})
         flags=(run)
+        messages=
         if [[ -n $AUDIT_MODEL ]]; then flags+=(--model "$AUDIT_MODEL"); fi
         if [[ $AUDIT_FROZEN != false ]]; then flags+=(--frozen); fi
         if [[ -n $AUDIT_SINCE ]]; then
-          # A checkout is shallow by default, and then lacks the pull request's base.
+          # A checkout is shallow by default, and then lacks the pull request's base and its commits' messages.
+          if [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == true ]]; then
+            git fetch --quiet --deepen=250 origin "$(git rev-parse HEAD)" 2>/dev/null || true
+          fi
           if git cat-file -e --end-of-options "$AUDIT_SINCE^{commit}" 2>/dev/null ||
             git fetch --quiet --depth=1 --end-of-options origin "$AUDIT_SINCE"; then
             flags+=("--since=$AUDIT_SINCE")
+            messages=$(git --literal-pathspecs log --no-merges --format=%B --end-of-options "$AUDIT_SINCE..HEAD" \
+              -- ${paths[@]+"${paths[@]}"} 2>/dev/null) || true
           else
-            echo "::warning::The base commit is missing, so edits count from the accepted version. Set fetch-depth: 2."
+            echo "::warning::The base commit is missing, so edits count from the accepted version. Set fetch-depth: 0."
           fi
         fi
+        # The pull request's words come from the event's file, since they may not fit in a variable of the step.
+        described=$("$RUNNER_TEMP/agent-audit-venv/bin/python" -I -c '
+        import json, os, sys
+        path = os.environ.get("GITHUB_EVENT_PATH")
+        pull = path and json.load(open(path, encoding="utf-8")).get("pull_request") or {}
+        words = "\n\n".join(filter(None, [pull.get("title"), pull.get("body")])).replace("\0", "")
+        sys.stdout.buffer.write(words[:15000].encode(errors="replace"))
+        ')
+        # --intent takes the place of the commit messages, so they are given with it.
+        if [[ -n $described ]]; then flags+=("--intent=$described"$'\n\n'"${messages:0:15000}"); fi
         read -r -a extra <<< "${AUDIT_ARGS//$'\n'/ }"
 
         code=0

@@ -102,7 +102,7 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
             return None, Remarks()
         reading = await _read_claims(context, scope)
     except CallError as error:
-        job = "write tasks" if loaded.scores_all else "list the skill's claims"
+        job = "write tasks" if loaded.scores_all else "list the skill's rules"
         return None, stop(f"The writer could not {job}: {error}")
     if not reading.claims:
         return None, Remarks(questions=reading.questions)
@@ -113,18 +113,19 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
         context.suite.apply(SetSupplies(reading.packages, reading.programs))
     remarks, unseen = Remarks(), find_unseen_files(loaded.skill, context.writer.target)
     if hidden := [claim.file or "" for claim in claims if claim.file in unseen]:
-        remarks = note(
-            f"No case was written for {count_of(len(hidden), 'claim')} in files that the chat runner has no room "
+        # If those were all that was asked for, the run has not done its job.
+        remarks = (note if cases else stop)(
+            f"No case was written for {count_of(len(hidden), 'rule')} in files that the chat runner has no room "
             f"for: {shorten(', '.join(dict.fromkeys(hidden)), 300)}. An agent runner can open them."
         )
     elif not cases:
-        remarks = note(f"--cover {context.options.cover} found no untested claim, so no case was added.")
+        remarks = note(f"--cover {context.options.cover} found no rule without a case, so no case was added.")
     return CaseWriter(context, reading), remarks
 
 
 async def _read_claims(context: Context, scope: Scope | None) -> Reading:
     """The suite's own claims, and any others that the writer finds."""
-    context.progress.show("Finding the skill's claims")
+    context.progress.show("Finding the skill's rules")
     suite, located = context.loaded.suite, context.locate_claims()
     found = await context.writer.find_claims(scope)
     known = [place for one in located for place in one.places]
@@ -133,7 +134,7 @@ async def _read_claims(context: Context, scope: Scope | None) -> Reading:
         if not any(_states(place, claim) for place in known):
             claims.append(claim.model_copy(update={"id": name_claim(claim.id, claim.quote, taken)}))
             taken.add(claims[-1].id)
-    context.progress.say(f"Found {count_of(len(claims), 'claim')}")
+    context.progress.say(f"Found {count_of(len(claims), 'rule')}")
     unread = found.unread
     if any(case.generated for case in context.loaded.own_cases):
         unread = {

@@ -28,7 +28,7 @@ RUN_GROUPS: Mapping[str, Sequence[str]] = {
 RUN_EXAMPLES = {
     "agent-audit run my-skill --mock": "Try it with scripted replies, and no key.",
     "agent-audit run my-skill": "Audit it with Claude. Do so again after each edit.",
-    "agent-audit run my-skill --cover all": "Add cases for the rules that are still untested.",
+    "agent-audit run my-skill --cover all": "Add cases for the rules that have none.",
     "agent-audit run skills --frozen --since main": "In CI, test what this branch's edits did.",
 }
 

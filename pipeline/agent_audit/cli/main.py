@@ -15,23 +15,12 @@ from agent_audit.errors import AuditError, WaitingError
 from agent_audit.exit_codes import INTERRUPTED, WAITING, exit_code_of
 from agent_audit.report.plain import printable
 
-COMMANDS = (
-    "run",
-    "accept",
-    "fix",
-    "trim",
-    "show",
-    "lint",
-    "report",
-    "diff",
-    "grade",
-    "review",
-    "add",
-    "triggers",
-    "calibrate",
-    "compile",
-    "merge",
-)
+GROUPS = {
+    "Everyday commands": ("run", "accept", "fix", "add", "lint"),
+    "Look at a skill or its results": ("show", "report", "diff", "review"),
+    "Specialist commands": ("trim", "triggers", "grade", "calibrate", "compile", "merge"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 
 
 class _Commands(click.Group):
@@ -43,6 +32,15 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"agent_audit.cli.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), one.get_short_help_str(90)) for name, one in commands.items()]
+                )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[ARGUMENTS] = tuple(args)
@@ -76,9 +74,9 @@ def complain(error: AuditError) -> None:
 )
 @click.version_option(package_name="agent-audit")
 def main() -> None:
-    """Find out which rules of an Agent Skill work, and which one your edit broke.
+    """Find out which rules of an Agent Skill work, and what your last change did.
 
-    Exit codes: 0 passed, 1 the skill failed or regressed, 2 bad usage or input, 3 incomplete,
+    Exit codes: 0 passed, 1 the skill failed, 2 bad usage or input, 3 incomplete,
     4 waiting for the answers of --model host.
     """
 
