@@ -3,7 +3,9 @@ import pytest
 from agent_audit.checks.decide import run_check
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests
+from agent_audit.records.services import StandIns
 from agent_audit.records.trial import Answer, ToolCall
+from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.skill.read import read_skill
 from skill_folders import write_skill
 
@@ -108,3 +110,56 @@ def test_a_case_without_a_prompt_is_an_error(tmp_path):
 
 def test_an_empty_case_file_sets_nothing(tmp_path):
     assert read_case(tmp_path, {"prompt.md": "hi", "case.yaml": ""}).prompt == "hi"
+
+
+TOOLS = '{"tools": [{"name": "add", "description": "Adds.", "inputSchema": {"required": ["title"]}}]}'
+MOCKS = {
+    ".claude-plugin/plugin.json": '{"name": "desk"}',
+    ".mcp.json": '{"mcpServers": {"tracker": {"command": "real-server"}}}',
+    "evals/soup/case.yaml": "execution: {prompt: hi}\ngraders: [{type: regex, pattern: a}]",
+    "evals/mocks/tracker/_tools.json": TOOLS,
+    "evals/mocks/tracker/add.md": "---\nexpect:\n  title: /^bug/i\n  at.level: [low, high]\n---\nAdded {{input.title}}",
+    "evals/mocks/tracker/get.md": "{{input.id}}: {{file:fixtures/{input.id}.txt}}",
+    "evals/mocks/tracker/fixtures/7.txt": "open",
+    "evals/mocks/tracker/close.md": "Closed",
+    "evals/soup/mocks/tracker/close.md": "---\nerror: true\n---\nForbidden",
+    "evals/mocks/chat/_server.md": "---\ntype: agent\ntools: [post]\n---\nPlay a chat server.",
+}
+
+
+def test_mocks_become_stand_ins(tmp_path):
+    (source,) = read_existing_tests(read_skill(write_skill(tmp_path, MOCKS)))
+    (case,) = source.cases
+    responder = Responder(StandIns().overlay(case.mcp, {}))
+
+    def call(tool, **given):
+        reply = responder.call_tool("plugin_desk_tracker", tool, given)
+        trial = Answer().with_steps([ToolCall(name=tool, result=reply.text)])
+        return (
+            reply.text.partition(" is not")[0],
+            reply.error,
+            run_check(case.assertions[1].check, trial).passed,
+        )
+
+    breach = ("The input of mcp__plugin_desk_tracker__add", True, False)
+    assert call("add", title="Bug 1", at={"level": "low"}) == ("Added Bug 1", False, True)
+    assert call("add", title="Idea", at={"level": "low"}) == call("add", title="Bug 1") == breach
+    assert "'title' is a required" in call("add")[0] and call("close")[:2] == ("Forbidden", True)
+    assert call("get", id=7)[0] == call("get", id="7")[0] == "7: open" and not responder.unanswered
+    assert call("get", id=8)[1] and responder.call_tool("chat", "post", {}).error
+    assert len(responder.unanswered) == 2 and "`type: agent`" in source.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "named"),
+    [
+        ("get.md", "{{file:../../../SKILL.md}}", "outside the mock's folder"),
+        ("get.md", "{{file:fixtures/gone.txt}}", "no file is fixtures/gone.txt"),
+        ("get.md", "---\nexpects: {id: string}\n---\nx", "no key 'expects'"),
+        ("_tools.json", "[]", "unknown shape"),
+    ],
+)
+def test_a_mock_that_cannot_be_read_is_named(tmp_path, name, content, named):
+    root = write_skill(tmp_path, MOCKS | {f"evals/mocks/tracker/{name}": content})
+    with pytest.raises(AuditError, match=named):
+        read_existing_tests(read_skill(root))

@@ -20,8 +20,10 @@ def wants_stand_ins(loaded: LoadedSkill, options: Options, writer: Writer) -> bo
     model = writer.model.profile
     if options.frozen or loaded.foreign or not writer.has_tools or model.small or model.mock:
         return False
-    is_open = options.extend or options.cover or not any(case.real_assertions for case in loaded.own_cases)
-    has_none = loaded.suite.mcp is None and not any(case.mcp for case in loaded.cases)
+    wants_more = options.extend or options.cover
+    is_open = wants_more or not any(case.real_assertions for case in loaded.own_cases)
+    served = loaded.own_cases if wants_more else loaded.cases
+    has_none = loaded.suite.mcp is None and not any(case.mcp for case in served)
     return bool(is_open and has_none and mentions_mcp(loaded.skill)) or bool(_find_new_tools(loaded))
 
 

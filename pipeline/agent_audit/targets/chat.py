@@ -1,6 +1,6 @@
 """The chat runner: the skill goes in the system prompt, and the model has no tools."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from agent_audit.models.prices import bound_usd, ceiling_usd
 from agent_audit.models.reasoning import strip_reasoning
@@ -9,11 +9,24 @@ from agent_audit.prompts.transcript import opening_message
 from agent_audit.records.call import Job, Message, Model, Reply, Request
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault
+from agent_audit.skill.conduct import Conduct, note_unapplied, read_conduct
 from agent_audit.skill.excerpt import choose_excerpt
+from agent_audit.skill.placeholders import count_positions, fill_arguments, fill_variables, name_variables
+from agent_audit.text.markdown import INLINE_SHELL
 from agent_audit.text.phrases import shows_nothing
 
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    """A skill as a system prompt, in which only the arguments differ from case to case."""
+
+    body: str
+    rest: str
+    conduct: Conduct
+    notes: tuple[str, ...]
 
 
 class ChatRunner:
@@ -24,7 +37,7 @@ class ChatRunner:
         self.start, self.close = model.start, model.close
         self._model = model
         self._unseen_tokens = unseen_tokens
-        self._systems: dict[str, str] = {}
+        self._prompts: dict[str, _Prompt] = {}
 
     def bound_usd(self, job: Job) -> float | None:
         unseen = ceiling_usd(self.profile.price, input_tokens=self._unseen_tokens, output_tokens=0) or 0.0
@@ -38,27 +51,44 @@ class ChatRunner:
         reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
         if fault := _find_fault(reply, request.max_tokens):
             return Answer(partial=reply.text or None, usage=reply.usage, fault=fault)
-        return Answer(output=reply.text, usage=reply.usage)
+        notes = self._prompt(job.skill).notes if job.skill else ()
+        return Answer(output=reply.text, usage=reply.usage, notes=notes)
 
     def _request(self, job: Job) -> Request:
         opening = Message("user", opening_message(job.case, job.inputs), job.images)
         return Request(
             purpose="trial",
-            system="" if job.skill is None else self._system(job.skill),
+            system="" if job.skill is None else self._system(job.skill, job.case.prompt),
             messages=(opening, *(Message(one.by, one.text) for one in job.history)),
             max_tokens=job.output_tokens or self.profile.output_tokens,
             temperature=TEMPERATURE,
             facts={"job": job},
         )
 
-    def _system(self, skill: Skill) -> str:
-        if skill.digest not in self._systems:
-            excerpt = choose_excerpt(skill, self.profile)
-            references = {path: skill.texts[path] for path in excerpt.references}
-            body = skill.body.strip() or skill.description
-            text = render("chat_skill", body=body, references=references, left_out=excerpt.left_out[:20])
-            self._systems[skill.digest] = text
-        return self._systems[skill.digest]
+    def _system(self, skill: Skill, message: str) -> str:
+        prompt = self._prompt(skill)
+        return fill_arguments(prompt.body, skill, prompt.conduct.header, message) + prompt.rest
+
+    def _prompt(self, skill: Skill) -> _Prompt:
+        if skill.digest not in self._prompts:
+            excerpt, conduct = choose_excerpt(skill, self.profile), read_conduct(skill)
+            # The files are named from the skill's folder.
+            variables = name_variables(skill=".", project=".", plugin=None, data=".", effort=conduct.effort)
+            body = fill_variables(skill.body.strip() or skill.description, variables)
+            rest = render(
+                "chat_skill",
+                references={path: skill.texts[path] for path in excerpt.references},
+                left_out=excerpt.left_out[:20],
+                has_positions=skill.kind == "skill" and count_positions(body, conduct.header),
+            )
+            unapplied = {
+                "effort": conduct.effort,
+                "hooks": conduct.hooks,
+                "inline shell": INLINE_SHELL.search(body),
+            }
+            notes = note_unapplied([*conduct.ignored, *(name for name, there in unapplied.items() if there)])
+            self._prompts[skill.digest] = _Prompt(body, rest and f"\n\n{rest}", conduct, notes)
+        return self._prompts[skill.digest]
 
 
 def _find_fault(reply: Reply, limit: int) -> Fault | None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 # A command that Claude Code runs as it loads a skill.
-INLINE_SHELL = re.compile(r"(?m)(?<!\S)!`[^`\n]+`|^[ \t]*```!")
+INLINE_SHELL = re.compile(r"(?m)(?<!\S)!`([^`\n]+)`|^[ \t]*```!((?s:.*?))```")
 # A line's indentation, with any quote markers, list marker and check box. It matches every line.
 _MARKER = re.compile(r"\s*(?:>\s*)*(?:(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?)?")
 _OTHER_MARKER = re.compile(r"[・•①-⑳]|（?[\d一二三四五六七八九十]{1,3}[、．）]")

@@ -9,13 +9,15 @@ from agent_audit.errors import AuditError
 from agent_audit.formats import source
 from agent_audit.formats.case_files import find_case_files
 from agent_audit.formats.plugin_eval.graders import read_grader
+from agent_audit.formats.plugin_eval.mocks import Mocks, read_mocks
+from agent_audit.formats.plugin_eval.pages import read_page
 from agent_audit.formats.source import Source, UnsupportedError
 from agent_audit.formats.stray_keys import find_stray_checks
 from agent_audit.limits import MAX_FOLDER_DEPTH
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.skill import layout
-from agent_audit.skill.frontmatter import split_frontmatter
+from agent_audit.skill.manifest import read_manifest
 from agent_audit.text.data import load_yaml
 from agent_audit.text.phrases import encodable
 from agent_audit.text.read import read_text
@@ -57,6 +59,7 @@ def read_case_folders(
     """The cases under `root`. With `only_named`, just those whose prompt, tags or graders name the skill."""
     source.check_case_count(len(folders), root)
     notes: list[str] = []
+    plugin = read_manifest(root.parent, skill.root)
 
     def read(folder: Path) -> list[Case]:
         settings, graders = _read_settings(folder)
@@ -66,7 +69,9 @@ def read_case_folders(
             return []
         unused = [key for key in _SET_BY_OUR_FLAGS if key in settings]
         notes.extend(f"`{key}` is not used; the command line and the skill decide it." for key in unused)
-        return [_build_case(folder, root, settings, graders, skill)]
+        mocks = read_mocks(folder, root, plugin)
+        notes.extend(mocks.notes)
+        return [_build_case(folder, root, settings, graders, skill, mocks)]
 
     found = source.read_each(folders, read, skill)
     shown = root if list(folders) == [root] else root / "*"
@@ -87,32 +92,26 @@ def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]
                 raise AuditError(f"{path}: unknown shape. The file, `execution` and `context` must be maps.")
             settings |= part
     if "prompt.md" in present:
-        header, body = _read_page(source.require_inside(folder / "prompt.md", folder))
+        header, body = read_page(source.require_inside(folder / "prompt.md", folder))
         settings |= header | ({"prompt": body} if body else {})
     listed = source.as_list(settings.get("graders") or None)
     graders = [(f"grader {number}", grader) for number, grader in enumerate(listed, 1)]
     if "graders" in present:
         for path in source.list_files(source.require_inside(folder / "graders", folder), "*.md"):
-            header, body = _read_page(path)
+            header, body = read_page(path)
             if header or not path.name.lower().startswith("readme"):
                 key = {"llm": "criteria", "regex": "pattern"}.get(str(header.get("type")).lower())
                 graders.append((path.stem, ({key: body} if key and body else {}) | header))
     return settings, graders
 
 
-def _read_page(path: Path) -> tuple[dict[str, Any], str]:
-    text = read_text(path)
-    front = split_frontmatter(text, path)
-    if front is None or front.is_table:
-        return {}, text.strip()
-    for finding in front.findings:
-        if finding.rule == "frontmatter-invalid":
-            raise AuditError(f"{path}:{finding.line}: not valid YAML. Put single quotes around the value.")
-    return front.values, "\n".join(text.split("\n")[front.body_line - 1 :]).strip()
-
-
 def _build_case(
-    folder: Path, root: Path, settings: dict[str, Any], graders: list[tuple[str, Any]], skill: Skill
+    folder: Path,
+    root: Path,
+    settings: dict[str, Any],
+    graders: list[tuple[str, Any]],
+    skill: Skill,
+    mocks: Mocks,
 ) -> Case:
     prompt = settings.get("prompt")
     if not isinstance(prompt, str) or not prompt.strip():
@@ -122,10 +121,6 @@ def _build_case(
         for key in _CHANGES_THE_TRIAL
         if settings.get(key)
     ]
-    if any(layout.is_folder(up / "mocks") for up in (folder, *folder.parents) if up.is_relative_to(root)):
-        obstacles.append(
-            'it relies on MCP mocks. Give their replies as "mcp" in a case in refs/schemas.json.'
-        )
     setup, files = "", tuple[str, ...]()
     try:
         setup = _read_scaffold(settings.get("scaffold_script"), folder, root)
@@ -137,6 +132,7 @@ def _build_case(
     assertions = tuple(read_grader(grader, name, setup) for name, grader in graders) or (
         source.build_unsupported(expected or "The reply is right", "the case has no grader. Add one."),
     )
+    assertions += tuple(mocks.guards)
     assertions += tuple(
         source.build_unsupported(name, "graders are read from `graders:` and graders/*.md. Move it there.")
         for name in (*find_stray_checks(settings, _READ_KEYS), *_list_stray_graders(folder))
@@ -148,6 +144,7 @@ def _build_case(
         assertions=source.block(assertions, obstacles[0]) if obstacles else assertions,
         files=files,
         setup=setup or None,
+        mcp=mocks.servers,
     )
 
 

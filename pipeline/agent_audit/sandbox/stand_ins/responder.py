@@ -14,7 +14,6 @@ from agent_audit.text.phrases import shorten
 Reply = TypeVar("Reply", bound=Choice)
 
 _PLACEHOLDER = re.compile(r"\{\{ *([\w-]+)((?:\.[^{}.]+?)*) *\}\}")
-_MISSING = object()
 _NO_REPLY = "no canned answer for these arguments"
 
 
@@ -45,8 +44,8 @@ class Responder:
         if not reply.error:
             self._succeeded.append(call)
             self._inputs.setdefault(tool, []).append(given)
-        quotable = {name: inputs[-1] for name, inputs in self._inputs.items()}
-        quotable |= {"input": given, "count": len(self._inputs.get(tool, ()))}  # type: ignore[dict-item]
+        quotable: dict[str, object] = {name: inputs[-1] for name, inputs in self._inputs.items()}
+        quotable |= {"input": given, "count": len(self._inputs.get(tool, ()))}
         return ToolReply(text=_fill(reply.text, quotable), error=reply.error)
 
     def run_command(self, name: str, arguments: Sequence[str]) -> tuple[StandIn, str]:
@@ -93,8 +92,9 @@ def _matches(match: str | Mapping[str, Any], given: Mapping[str, Any]) -> bool:
         text = _spell(given).casefold()
         return match.casefold() in text or _spell(match)[1:-1].casefold() in text
     return all(
-        (value := _follow(given, path.split("."))) is not _MISSING
-        and not _find_misfit(wanted if isinstance(wanted, dict) else {"const": wanted}, value)
+        not _find_misfit(
+            wanted if isinstance(wanted, dict) else {"const": wanted}, _follow(given, path.split("."))
+        )
         for path, wanted in match.items()
     )
 
@@ -103,7 +103,7 @@ def _follow(value: Any, steps: Sequence[str]) -> Any:
     for step in steps:
         if isinstance(value, list):
             value = {str(number): item for number, item in enumerate(value)}
-        value = value.get(step, _MISSING) if isinstance(value, dict) else _MISSING
+        value = value.get(step) if isinstance(value, dict) else None
     return value
 
 
@@ -112,7 +112,7 @@ def _fill(text: str, quotable: Mapping[str, Any]) -> str:
         if found[1] not in quotable:
             return found[0]
         value = _follow(quotable[found[1]], found[2].split(".")[1:])
-        return "" if value is _MISSING else value if isinstance(value, str) else _spell(value)
+        return "" if value is None else value if isinstance(value, str) else _spell(value)
 
     return _PLACEHOLDER.sub(quote, text)
 
