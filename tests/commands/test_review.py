@@ -6,9 +6,25 @@ import re
 
 import pytest
 
+from agent_audit.commands.last_run import reopen
+from agent_audit.commands.review import find_doubt, record_verdict
+from agent_audit.records.options import Options
 from agent_collections import build_shelf, respond
 from comparisons import save_targets
-from harness import audit, calls, cli, edit, prompt_of, scripted, verdicts, via, write_skill
+from harness import (
+    audit,
+    calls,
+    cli,
+    edit,
+    load_suite,
+    prompt_of,
+    save_suite,
+    scripted,
+    verdicts,
+    via,
+    wants,
+    write_skill,
+)
 from loopback import Server
 
 KIND = {"id": 1, "prompt": "Hi", "assertions": [{"text": "Is kind"}]}
@@ -160,3 +176,54 @@ def test_a_comparison_follows_a_review_and_report_rebuilds_it(skill, tmp_path):
     assert re.search(r"Choose <span[^>]*>one", page.read_text())
     assert "CHOICE one" in cli("report", page.parent, "--format", "terminal").out
     assert 'testsuite name="notes on one"' in cli("report", skill, "--format", "junit").out
+
+
+TASTE = {"text": "The verdict is right", "human_review": True}
+TWINS = [
+    {"id": n, "prompt": "Review this.", "inputs": {"a.py": f"1/{n}"}, "assertions": [TASTE]} for n in (1, 2)
+]
+
+
+def list_verdicts(outcome):
+    return [case["verdict"] for case in outcome.saved("run.json")["cases"]]
+
+
+def test_a_verdict_belongs_to_one_case(tmp_path):
+    skill = write_skill(tmp_path, "Review.", evals=TWINS)
+    with Server(scripted(trial=lambda system, prompt: "Fine.")) as server:
+        audit(skill, server)
+        cli("review", skill, "--case", 2, "--assertion", 1, "--fail")
+        reviewed = cli("review", skill, *FIRST, "--pass", "--json")
+        assert list_verdicts(reviewed) == list_verdicts(audit(skill, server)) == ["passed", "failed"]
+
+
+def test_a_verdict_does_not_outlive_its_check(tmp_path):
+    skill = write_skill(tmp_path, "Be exact.", evals=[wants("21")])
+    with Server(scripted(trial=lambda system, prompt: "Three weeks.")) as server:
+        audit(skill, server)
+        assert cli("review", skill, *FIRST, "--pass").code == 0
+        suite = load_suite(skill)
+        suite["evals"][0]["assertions"][0]["check"]["value"] = "28"
+        save_suite(skill, suite)
+        assert audit(skill, server).code == 1
+
+
+def test_a_review_keeps_a_verdict_that_was_given_while_it_was_open(tmp_path):
+    skill = write_skill(tmp_path, "Review.", evals=TWINS)
+    with Server(scripted(trial=lambda system, prompt: "Fine.")) as server:
+        audit(skill, server)
+    folder, run, loaded = reopen(skill, Options())
+    cli("review", skill, "--case", 2, "--assertion", 1, "--fail")
+    record_verdict(folder, loaded, find_doubt(run, "1", 1, None), passed=True)
+    assert [case.verdict for case in reopen(skill, Options())[1].cases] == ["passed", "failed"]
+
+
+def test_a_verdict_saved_without_a_key_holds_for_each_case_until_one_is_decided_anew(tmp_path):
+    skill = write_skill(tmp_path, "Review.", evals=[case | {"turns": ["Sure?"]} for case in TWINS])
+    output = "[Reply 1]\nFine.\n\n[Final reply]\nFine."
+    row = {"output": output, "assertion": TASTE["text"], "passed": False, "prompt": "Review this."}
+    (skill / "refs" / "reviews.jsonl").write_text(json.dumps(row))
+    with Server(scripted(trial=lambda system, prompt: "Fine.")) as server:
+        assert list_verdicts(audit(skill, server)) == ["failed", "failed"]
+        cli("review", skill, *FIRST, "--pass")
+        assert list_verdicts(audit(skill, server)) == ["passed", "failed"]

@@ -115,7 +115,7 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         cases=tuple(sorted(map(str, options.cases))),
         graded=options.grade,
     )
-    reviews = read_reviews(loaded.paths.readable(loaded.paths.reviews))
+    reviews = read_reviews(loaded.paths, loaded.cases)
     with (
         open_run(loaded.paths, settings, resume=options.resume) as folder,
         closing(Cache(loaded.paths.cache if options.cache else None)) as cache,

@@ -42,7 +42,7 @@ def command(
     """Decide what waits for a person, and overrule the judge.
 
     PATH is a run folder, or a skill for its latest run. Each verdict updates the run at once. It is kept in
-    refs/reviews.jsonl, and holds for that reply and assertion in every later run.
+    refs/reviews.jsonl, and holds for that case, check and reply in every later run.
     """
     from agent_audit.cli.launch import print_run
     from agent_audit.cli.settings import read_options
@@ -50,13 +50,14 @@ def command(
     from agent_audit.commands.parents import rebuild_parents
     from agent_audit.commands.review import find_doubt, list_doubts, record_verdict
     from agent_audit.report.commands import relocate
+    from agent_audit.store.saved_runs import load_run
 
     if passes and fails:
         raise click.UsageError("--pass and --fail contradict each other. Drop one of them.")
     if (passes or fails or trial or assertion) and (case is None or assertion is None):
         raise click.UsageError("Name the assertion to decide, as in --case 3 --assertion 1.")
     folder, run, loaded = reopen(path, read_options(flags, [path]))
-    run = before = relocate(run, folder)
+    run = relocate(run, folder)
     if case is not None and assertion is not None:
         doubts = [find_doubt(run, case, assertion, trial)]
     else:
@@ -65,12 +66,15 @@ def command(
         hint = "" if judged else " Add --all to see what the judge passed, and your own verdicts."
         click.echo(f"Nothing waits for a person.{hint}", err=as_json)
         return
+    changed = []
     for doubt, passed in [(doubts[0], passes)] if passes or fails else _interview(doubts):
-        run = record_verdict(run, folder, loaded.paths, doubt, passed=passed)
+        record_verdict(folder, loaded, doubt, passed=passed)
+        changed = [folder]
         said = f"case {doubt.result.case.id}: {doubt.assertion.assertion.text}"
         click.echo(printable(f"You {'passed' if passed else 'failed'} {said}"), err=True)
-    for parent in rebuild_parents([folder] if run is not before else []):
+    for parent in rebuild_parents(changed):
         click.echo(printable(f"Updated {near(parent)}"), err=True)
+    run = relocate(load_run(folder), folder)
     print_run(run, as_json=as_json)
     raise click.exceptions.Exit(run.summary.exit_code)
 

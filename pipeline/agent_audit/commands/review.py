@@ -4,20 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.record import save_run
 from agent_audit.errors import AuditError
+from agent_audit.files import lock_for
 from agent_audit.grading.outcomes import decide_case
-from agent_audit.grading.reviewed import apply_reviews
-from agent_audit.prompts.transcript import assistant_side
+from agent_audit.grading.reviewed import apply_reviews, show_reviewed
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.trial import Trial
+from agent_audit.report.commands import relocate
 from agent_audit.results.regressions import History, advance
 from agent_audit.results.summary import summarise
-from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
+from agent_audit.store.paths import LAST_RESULTS_FILE, RUN_FILE
 from agent_audit.store.reviews import Labelled, Reviews, add_labelled
 from agent_audit.store.runs import peek_record
+from agent_audit.store.saved_runs import load_run
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 
@@ -64,21 +67,25 @@ def find_doubt(run: Run, case: str, number: int, trial_number: int | None) -> Do
     return Doubt(result, one, trial)
 
 
-def record_verdict(run: Run, folder: Path, paths: SkillPaths, doubt: Doubt, *, passed: bool) -> Run:
-    """Decide the assertion wherever the run has that reply to that message, and save the run at once."""
+def record_verdict(folder: Path, loaded: LoadedSkill, doubt: Doubt, *, passed: bool) -> None:
+    """Decide the assertion wherever its case has that reply, and save the run at once."""
+    case, assertion = doubt.result.case, doubt.assertion.assertion
     row = Labelled(
-        output=assistant_side(doubt.trial.answer),
-        assertion=doubt.assertion.assertion.text,
+        output=show_reviewed(case, doubt.trial),
+        assertion=assertion.text,
         passed=passed,
-        prompt=doubt.result.case.prompt,
+        prompt=case.prompt,
+        key=case.key_of(assertion),
     )
-    add_labelled(paths.reviews, row)
-    results = tuple(_decide_again(result, Reviews([row])) for result in run.cases)
-    summary = summarise(run.summary, results, run.summary.repeats)
-    run = run.model_copy(update={"cases": results, "summary": summary})
-    last = peek_record(folder / LAST_RESULTS_FILE, LastResults)
-    save_run(run, folder, last and advance(History(last), results))
-    return run
+    # Another review may have saved the run since this one opened it.
+    with lock_for(folder / RUN_FILE):
+        run = relocate(load_run(folder), folder)
+        add_labelled(loaded.paths, loaded.cases, row)
+        results = tuple(_decide_again(result, Reviews([row])) for result in run.cases)
+        summary = summarise(run.summary, results, run.summary.repeats)
+        run = run.model_copy(update={"cases": results, "summary": summary})
+        last = peek_record(folder / LAST_RESULTS_FILE, LastResults)
+        save_run(run, folder, last and advance(History(last), results))
 
 
 def _find_case(run: Run, name: str) -> CaseResult:

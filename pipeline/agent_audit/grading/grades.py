@@ -35,7 +35,7 @@ async def grade_trials(
             await _check(one.check, job, trial) if one.check else verdicts.get(one.text) for one in assertions
         ]
         return [
-            overrule(judge.reviews, job.case, one.text, trial, _grade(trial, one, decision, counts))
+            overrule(judge.reviews, job.case, one, trial, _grade(trial, one, decision, counts))
             for one, decision in zip(assertions, decisions, strict=True)
         ]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agent_audit.grading.outcomes import decide
 from agent_audit.prompts.transcript import assistant_side
 from agent_audit.records.result import SKILL, AssertionResult, Grade, Outcome
-from agent_audit.records.suite import Case
+from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Trial
 from agent_audit.store.reviews import Reviews
 
@@ -13,11 +13,18 @@ _GRADERS = {"judge": "the judge", "code": "its check"}
 _FINDINGS = {True: "had passed it", False: "had failed it", None: "could not decide"}
 
 
-def overrule(reviews: Reviews, case: Case, assertion: str, trial: Trial, grade: Grade | None) -> Grade | None:
+def show_reviewed(case: Case, trial: Trial) -> str:
+    """What a verdict is on. Scripted follow-ups are part of the case, but a simulated user's words vary."""
+    return assistant_side(trial.answer, with_user=case.user is not None)
+
+
+def overrule(
+    reviews: Reviews, case: Case, assertion: Assertion, trial: Trial, grade: Grade | None
+) -> Grade | None:
     """The person's grade of this reply, if there is one, and otherwise `grade`."""
-    if assertion not in reviews or trial.answer.output is None:
+    if assertion.text not in reviews or trial.answer.output is None:
         return grade
-    passed = reviews.find(assertion, case.prompt, assistant_side(trial.answer))
+    passed = reviews.find(case, assertion, show_reviewed(case, trial))
     if passed is None:
         return grade
     first = grade.replaces if grade and grade.by == "person" else grade
@@ -45,7 +52,7 @@ def apply_reviews(
     for trial in trials:
         # A reply without the skill that nothing graded needs no grade now.
         wanted = trial.arm == SKILL or trial.id in given
-        if wanted and (grade := overrule(reviews, case, one.assertion.text, trial, given.get(trial.id))):
+        if wanted and (grade := overrule(reviews, case, one.assertion, trial, given.get(trial.id))):
             given[trial.id] = grade
     one = one.model_copy(update={"grades": tuple(given.values())})
     if not one.reviewed:

@@ -6,12 +6,13 @@ an object that has that shape already.
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
 from agent_audit.records.change import Change
+from agent_audit.records.suite import Case
 from agent_audit.text.phrases import shorten
 
 Saved = dict[str, Any]
@@ -28,6 +29,21 @@ def migrate(kind: type[BaseModel], raw: Any) -> Any:
         except (AttributeError, LookupError, TypeError, ValueError):
             break
     return raw
+
+
+def key_verdicts(rows: Sequence[Saved], cases: Sequence[Case]) -> list[Saved]:
+    """A review was saved with a message and an assertion's text alone. It stands for each case that has both."""
+    if all(row["key"] for row in rows):
+        return [*rows]
+    keys: dict[tuple[str, str], list[str]] = {}
+    for case in cases:
+        for assertion in case.assertions:
+            keys.setdefault((case.prompt, assertion.text), []).append(case.key_of(assertion))
+    return [
+        row | {"key": key}
+        for row in rows
+        for key in ([row["key"]] if row["key"] else keys.get((row["prompt"], row["assertion"]), [""]))
+    ]
 
 
 def _list_messages(trial: Saved) -> Saved:
