@@ -12,7 +12,7 @@ from agent_audit.models.anthropic.chat import AnthropicModel
 from agent_audit.models.prices import bound_usd
 from agent_audit.records.call import CallError, Image, Message, Request
 from agent_trials import KEY, MODEL, PNG
-from loopback import Response, Server, cut, dropped, error, text, truncated
+from loopback import Response, Server, _message, _message_events, cut, dropped, error, text, truncated
 
 pytestmark = pytest.mark.anyio
 REQUEST = Request("test", "Be brief.", (Message("user", "Hello"),), max_tokens=100, temperature=0.7)
@@ -159,3 +159,25 @@ def test_the_key_and_address_come_from_the_given_environment_only(monkeypatch):
     assert find_model(MODEL, None, given, None)[1].endpoint is None
     given["ANTHROPIC_BASE_URL"] = "http://127.0.0.1:2"
     assert find_model(MODEL, None, given, None)[1].endpoint == "http://127.0.0.1:2"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Organization Policy constraint violated: attempting to use a disallowed feature structured_outputs",
+        "output_config.format: Extra inputs are not permitted",
+    ],
+)
+async def test_a_refused_schema_is_asked_for_in_words(words):
+    request = replace(REQUEST, schema={"type": "object", "properties": {"mood": {"type": "string"}}})
+    with Server(lambda body: error(400, words) if "output_config" in body else text("{}")) as server:
+        assert (await complete(server, request)).text == "{}"
+    assert len(server.bodies) == 2 and '"mood"' in server.bodies[1]["system"][0]["text"]
+
+
+async def test_a_refusal_gives_its_category_and_the_flag_to_change():
+    events = "".join(_message_events(_message(text("", stop="refusal"), MODEL)))
+    details = '"stop_reason": "refusal", "stop_details": {"type": "refusal", "category": "cyber"}'
+    refusal = stream(events.replace('"stop_reason": "refusal"', details))
+    with Server(refusal) as server, pytest.raises(CallError, match=r"as cyber\). Try another --writer"):
+        await complete(server)

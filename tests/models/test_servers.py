@@ -229,3 +229,48 @@ async def test_only_overload_is_waited_out_for_a_minute(monkeypatch, status, pat
     with pytest.raises(CallError, match="busy"):
         await Scheduler(8, Budget(None)).call(Unused(Profile(model="busy")), spec, fail)
     assert 60 <= sum(waits) < 90 if patient else len(waits) == 4
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost_usd"),
+    [
+        ({"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 900}}, 100 + 90),
+        ({"prompt_tokens": 1000, "prompt_cache_hit_tokens": 900}, 100 + 90),
+        ({"prompt_tokens": 100, "cache_read_input_tokens": 900}, 100 + 90),
+        ({"prompt_tokens": 100, "cache_creation_input_tokens": 900}, 100 + 1125),
+    ],
+)
+def test_cached_input_is_priced_as_cached(usage, cost_usd):
+    measured = measure_usage(Price(input_usd=1e6, output_usd=0), usage | {"completion_tokens": 5})
+    assert (measured.input_tokens, measured.cost_usd) == (1000, pytest.approx(cost_usd))
+
+
+@pytest.mark.parametrize(
+    ("ending", "done", "code"), [("stop", "", 0), (None, "[DONE]", 0), ("length", "", 3), (None, "", 3)]
+)
+def test_a_server_that_streams_unasked_is_read_to_its_end(tmp_path, ending, done, code):
+    deltas = ({"reasoning_content": "Hm"}, {"content": "o"}, {"content": "k"}, {})
+    chunks = [
+        json.dumps({"choices": [{"delta": one, "finish_reason": None if one else ending}]}) for one in deltas
+    ]
+    events = "".join(f"data: {chunk}\r\n\r\n" for chunk in (*chunks, done))
+    with Server(Response(raw=f": waiting\n\n{events}".encode())) as server:
+        assert audit(skill_of(tmp_path), server, *ONCE).code == code
+    assert server.bodies[0]["stream"] is False
+
+
+@pytest.mark.parametrize("thought", ["{}", "Perhaps {}. Let me see."])
+def test_an_answer_that_a_schema_traps_in_the_reasoning_is_had(tmp_path, thought):
+    def respond(body):
+        if "</assistant>" not in prompt_of(body):
+            return text("A renewal lasts 21 days.")
+        answer = json.dumps(verdicts(prompt_of(body)))
+        trapped = {"content": None, "reasoning_content": thought.replace("{}", answer)}
+        return raw({"choices": [{"message": trapped}]}) if "response_format" in body else text(answer)
+
+    skill = write_skill(
+        tmp_path, "Be exact.", evals=[{"id": 1, "prompt": "Hi", "assertions": ["Gives a time"]}]
+    )
+    with Server(respond) as server:
+        assert audit(skill, server, *ONCE).code == 0
+    assert len(server.bodies) == 2 + (thought != "{}")

@@ -294,3 +294,37 @@ def test_geminis_failures_are_named(cloud, skill, status, body, kind):
     result = gemini(skill, cloud)
     trial = result.saved("run.json")["cases"][0]["trials"][0]
     assert (result.code, trial["answer"]["fault"]["kind"], SECRET in result.out) == (3, kind, False)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_old"),
+    [
+        ("us.anthropic.claude-sonnet-4-6", True),
+        ("anthropic.claude-sonnet-4-20250514-v1:0", True),
+        ("anthropic.claude-3-7-sonnet-20250219-v1:0", True),
+        ("global.anthropic.claude-opus-4-7", False),
+        ("global.anthropic.claude-sonnet-5", False),
+    ],
+)
+def test_an_older_model_on_bedrock_gets_the_version_that_it_takes(cloud, skill, tmp_path, model, is_old):
+    variables = variables_for("bedrock bearer", cloud.url, tmp_path) | {"ANTHROPIC_MODEL": model}
+    assert cli("run", skill, *CHAT, env=variables).code == 0
+    assert (cloud.seen[0][2]["anthropic_version"] == "bedrock-2023-05-31") is is_old
+
+
+@pytest.mark.parametrize(
+    ("named", "model"),
+    [
+        ({"ANTHROPIC_MODEL": "house-model[1m]"}, "house-model"),
+        ({"ANTHROPIC_MODEL": "opus[1m]"}, "claude-opus-5-6"),
+        ({"ANTHROPIC_DEFAULT_SONNET_MODEL": "house-sonnet[1M]"}, "house-sonnet"),
+    ],
+)
+def test_a_proxy_gets_its_token_and_its_model_and_never_the_personal_key(
+    cloud, skill, tmp_path, named, model
+):
+    variables = variables_for("token", cloud.url, tmp_path) | named | {"ANTHROPIC_API_KEY": "personal-key"}
+    assert cli("run", skill, *CHAT, env=variables).code == 0
+    ((_, headers, body),) = cloud.seen
+    assert (headers["authorization"], body["model"]) == (f"Bearer {SECRET}", model)
+    assert "personal-key" not in repr([headers, sign_in(None, variables).variables])

@@ -4,11 +4,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from agent_audit.errors import AuditError
-from agent_audit.models.anthropic.sign_in import expand_alias, explain_unused, find_cloud, is_signed_in
-from agent_audit.records.options import DEFAULT_MODEL
+from agent_audit.models.anthropic.sign_in import choose_claude, explain_unused, is_signed_in
 
 _OTHER_KEYS = {
-    "OPENAI_API_KEY": "openai:gpt-5.5",
+    "OPENAI_API_KEY": "openai:gpt-6.2-sol",
     "GEMINI_API_KEY": "gemini:gemini-3.8-flash",
     "GOOGLE_API_KEY": "gemini:gemini-3.8-flash",
 }
@@ -16,6 +15,9 @@ THREE_WAYS = """There are three ways in:
   Inside your agent, such as Claude Code or Codex: add --model host. Its subagents answer, so you need no key.
   With an API key: set ANTHROPIC_API_KEY. Some Claude plans include API credit.
   As a preview: add --model local, for a small model that is downloaded once."""
+_FREE_GEMINI = (
+    "Gemini's free tier may allow fewer requests a day than a first audit needs, which is about 30."
+)
 _KEYLESS_WAYS = "With no key, add --model host inside your agent, or --model local for a small preview model."
 
 
@@ -34,7 +36,8 @@ class NoModelError(AuditError):
             + shlex.join(["agent-audit", *arguments[:end], "--model", spec, *arguments[end:]])
             for spec, name in self._offers.items()
         )
-        return "No model is chosen. " + "\n".join([*commands, _KEYLESS_WAYS])
+        limits = [_FREE_GEMINI] * any(spec.startswith("gemini:") for spec in self._offers)
+        return "No model is chosen. " + "\n".join([_KEYLESS_WAYS, *limits, *commands])
 
 
 def has_any_key(environ: Mapping[str, str]) -> bool:
@@ -43,12 +46,8 @@ def has_any_key(environ: Mapping[str, str]) -> bool:
 
 def choose_default(environ: Mapping[str, str]) -> str:
     """Only Claude is chosen unasked. Another vendor's key may be there for other work."""
-    if cloud := find_cloud(environ):
-        return "anthropic:" + (
-            environ.get("ANTHROPIC_MODEL", "").strip() or expand_alias("sonnet", cloud, environ)
-        )
     if is_signed_in(environ):
-        return DEFAULT_MODEL
+        return f"anthropic:{choose_claude(environ)}"
     found = {spec: name for name, spec in reversed(_OTHER_KEYS.items()) if environ.get(name, "").strip()}
     if found:
         raise NoModelError(found)

@@ -4,11 +4,13 @@ import base64
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from agent_audit.errors import AuditError
 from agent_audit.models.endpoint import Access, check_endpoint, read_key
+from agent_audit.models.events import join_chunks
 from agent_audit.models.json_server import MAX_REPLY_BYTES, JsonServer, Response
 from agent_audit.models.prices import find_price
 from agent_audit.models.usage import count_usage, read_count, require_whole_prompt, unknown_usage
@@ -34,6 +36,8 @@ _CAP_TOO_HIGH = re.compile(r"(?i)max_(?:completion_|new_)?tokens|context (?:leng
 _FINISHED = ("", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed")
 _CUT = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _REFUSED = ("content_filter", "refusal", "safety", "recitation", "sensitive")
+_CACHE_READS = ("cache_read_input_tokens", "prompt_cache_hit_tokens")
+_STREAM = re.compile(rb"\s*(?:data|event|id|retry)?:")
 _CALLS = ("tool_calls", "function_call")
 
 
@@ -65,7 +69,8 @@ def measure_usage(price: Price | None, reported: object) -> Usage:
         sent=reported.get("prompt_tokens"),
         received=reported.get("completion_tokens"),
         total=reported.get("total_tokens"),
-        cached=sent.get("cached_tokens"),
+        cached=sent.get("cached_tokens") or next(filter(None, map(reported.get, _CACHE_READS)), None),
+        written=sent.get("cache_write_tokens") or reported.get("cache_creation_input_tokens"),
         reasoning=received.get("reasoning_tokens"),
     )
 
@@ -108,7 +113,7 @@ class OpenAIModel:
             if response.status == 200:
                 # A cap is kept only once it has worked, since the prompt may have been what was too long.
                 self._highest_cap = cap or self._highest_cap
-                reply = self._read(response, request.max_tokens)
+                reply = self._read(response, request)
                 require_whole_prompt(request, reply.usage)
                 return reply
             message, least = response.message, self.profile.least_output_tokens
@@ -129,7 +134,7 @@ class OpenAIModel:
 
     def _build(self, request: Request) -> dict[str, Any]:
         system = "\n\n".join(filter(None, (self._system, request.system)))
-        body: dict[str, Any] = {"model": self._name}
+        body: dict[str, Any] = {"model": self._name, "stream": False}
         body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = request.max_tokens
         if "temperature" not in self._refused:
             body["temperature"] = request.temperature
@@ -145,10 +150,10 @@ class OpenAIModel:
         shape = {"name": name, "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
-    def _read(self, response: Response, cap: int) -> Reply:
+    def _read(self, response: Response, request: Request) -> Reply:
         access = self._server.access
         try:
-            payload = json.loads(response.data)
+            payload = (join_chunks if _STREAM.match(response.data) else json.loads)(response.data)
             usage = measure_usage(self.profile.price, payload.get("usage"))
             if failure := payload.get("error") or payload["choices"][0].get("error"):
                 raise self._explain_failure(failure, usage)
@@ -174,8 +179,19 @@ class OpenAIModel:
             raise CallError(
                 "server", f"the reply did not finish: {access.url} ended it with {reason!r}", usage=usage
             )
-        is_cut = ending in _CUT or (not ending and usage.output_tokens >= cap)
+        is_cut = ending in _CUT or (not ending and usage.output_tokens >= request.max_tokens)
+        if request.schema is not None and not (text.strip() or is_cut):
+            text = self._take_from_reasoning(choice["message"])
         return Reply(access.clean(text), usage, truncated=is_cut)
+
+    def _take_from_reasoning(self, message: dict[str, Any]) -> str:
+        """A schema keeps some models from ever ending their reasoning, so the server files the answer there."""
+        if thought := message.get("reasoning_content") or message.get("reasoning"):
+            with suppress(ValueError, TypeError, RecursionError):
+                return json.dumps(json.loads(thought), ensure_ascii=False)
+            # JSON among other thoughts may be a draft, so the next try goes without the schema.
+            self._refused.add("response_format")
+        return ""
 
     def _explain_failure(self, failure: object, usage: Usage) -> CallError:
         """A router that has begun to answer can report its provider's failure only in the body."""

@@ -34,20 +34,24 @@ def count_usage(
     received: object,
     total: object,
     cached: object,
+    written: object = None,
     reasoning: object = None,
 ) -> Usage:
-    """Reasoning is billed as output, though some servers count it only in the total, or apart."""
-    inputs, outputs = _count_whole(sent, cached), _count_whole(received, reasoning)
+    """Reasoning is billed as output, though some servers count it only in the total, or apart.
+
+    `cached` and `written` are the input tokens that were read from the cache, and written to it.
+    """
+    read, stored = read_count(cached) or 0, read_count(written) or 0
+    inputs, outputs = _count_whole(sent, read + stored), _count_whole(received, reasoning)
     if inputs is not None and (rest := (read_count(total) or 0) - inputs) > (outputs or 0):
         outputs = rest
     if not inputs or outputs is None:
         return unknown_usage(price)
-    return Usage(
-        input_tokens=inputs,
-        output_tokens=outputs,
-        cached_tokens=read_count(cached) or 0,
-        cost_usd=cost_usd(price, input_tokens=inputs, output_tokens=outputs),
+    fresh = max(inputs - read - stored, 0)
+    cost = cost_usd(
+        price, input_tokens=fresh, output_tokens=outputs, cache_read_tokens=read, cache_write_tokens=stored
     )
+    return Usage(input_tokens=inputs, output_tokens=outputs, cached_tokens=read, cost_usd=cost)
 
 
 def _count_whole(whole: object, part: object) -> int | None:

@@ -6,7 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_audit.errors import AuditError
-from agent_audit.models.anthropic.sign_in import ALIASES, PUBLIC_URL, expand_alias, explain_unused, sign_in
+from agent_audit.models.anthropic.sign_in import (
+    ALIASES,
+    LONG_CONTEXT,
+    PUBLIC_URL,
+    expand_alias,
+    explain_unused,
+    sign_in,
+)
 from agent_audit.models.endpoint import Access
 from agent_audit.models.prices import cost_usd, find_price
 from agent_audit.records.call import CallError, Image, Price, Profile
@@ -26,7 +33,10 @@ def find_model(
             f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY, or use --model local, which needs none."
             + explain_unused(environ)
         )
-    if name in ALIASES and (access.cloud or access.url == PUBLIC_URL):
+    name = LONG_CONTEXT.sub("", name)
+    # A proxy may have a model of its own by a short name.
+    is_pinned = environ.get(f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL")
+    if name in ALIASES and (access.cloud or access.url == PUBLIC_URL or is_pinned):
         name = expand_alias(name, access.cloud, environ)
     listed = found[0] if access.cloud and (found := _WITHIN_CLOUD_ID.search(name)) else name
     given = access.cloud or base_url or environ.get("ANTHROPIC_BASE_URL")

@@ -1,6 +1,7 @@
 """Claude through the anthropic client: the writer, the judge and the chat runner."""
 
 import importlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import anyio.to_thread
 from agent_audit.models.anthropic.access import encode_content, explain_failed_sign_in, measure
 from agent_audit.models.endpoint import Access, read_wait_s
 from agent_audit.models.usage import read_count, require_whole_prompt, unknown_usage
+from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError, Profile, Reply, Request
 from agent_audit.records.trial import Usage
 
@@ -35,6 +37,17 @@ ERROR_STATUSES = {
     "validationException": 400,
 }
 _CREDENTIALS = re.compile(r"(?<=Bearer )\S+|(?<=Credential=)[^/]+")
+# Vertex refuses structured output unless an organisation allows it, and Bedrock for some models.
+_NO_SCHEMA = re.compile(r"(?i)structured.?output|output.(?:config|format)|allowedPartnerModelFeatures|schema")
+_FLAG_BY_PURPOSE = {"trial": "--model", "judge": "--judge", "scores": "--judge"}
+# Bedrock takes the SDK's version of the API only from this model on.
+_FIRST_ON_NEW_API = (4, 7)
+_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d\d?)(?!\d))?")
+
+
+def _read_version(name: str) -> tuple[int, int]:
+    """A name that does not say, such as an inference profile's, counts as old."""
+    return (int(found[1]), int(found[2] or 0)) if (found := _VERSION.search(name)) else (0, 0)
 
 
 class AnthropicModel:
@@ -45,6 +58,7 @@ class AnthropicModel:
         self._name = name
         self._access = access
         self._client: Client | None = None
+        self._takes_schema = True
 
     async def start(self) -> None:
         # The import takes over a second, which would stall every other task.
@@ -66,11 +80,26 @@ class AnthropicModel:
             await client.close()
 
     async def complete(self, request: Request) -> Reply:
-        message = await self._send(self._build(request))
+        body = self._build(request)
+        try:
+            message = await self._send(body)
+        except CallError as error:
+            is_turned_down = error.fault.kind in ("request", "auth") and _NO_SCHEMA.search(
+                error.fault.message
+            )
+            if "output_config" not in body or not is_turned_down:
+                raise
+            self._takes_schema = False
+            message = await self._send(self._build(request))
         usage = self._measure(message.usage)
         truncated = message.stop_reason in ("max_tokens", "model_context_window_exceeded")
         if message.stop_reason == "refusal":
-            raise CallError("refusal", "the model refused the request", usage=usage)
+            category = getattr(getattr(message, "stop_details", None), "category", None)
+            why = f" (as {self._access.excerpt(str(category))})" if category else ""
+            flag = _FLAG_BY_PURPOSE.get(request.purpose, "--writer")
+            raise CallError(
+                "refusal", f"the model refused the request{why}. Try another {flag}.", usage=usage
+            )
         if not truncated and message.stop_reason not in ("end_turn", "stop_sequence"):
             # Anthropic advises sending a request again when its answer could not be held to the schema.
             again = str(message.stop_reason) == "schema_enforcement_failed"
@@ -101,13 +130,16 @@ class AnthropicModel:
             for message in request.messages
         ]
         body: dict[str, Any] = {"model": self._name, "max_tokens": request.max_tokens, "messages": messages}
-        if request.system.strip():
-            body["system"] = [
-                {"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}
-            ]
-        if request.schema is not None:
+        system = request.system
+        if request.schema is not None and self._takes_schema:
             schema = anthropic.transform_schema(dict(request.schema))
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        elif request.schema is not None:
+            system += "\n\n" + render("json_only", schema=json.dumps(request.schema))
+        if system.strip():
+            body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        if self._access.cloud == "bedrock" and _read_version(self._name) < _FIRST_ON_NEW_API:
+            body["extra_body"] = {"anthropic_version": "bedrock-2023-05-31"}
         return body
 
     async def _send(self, body: dict[str, Any]) -> "anthropic.types.Message":

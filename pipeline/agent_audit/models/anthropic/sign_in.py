@@ -16,8 +16,11 @@ PUBLIC_URL = "https://api.anthropic.com"
 NO_SUBSCRIPTION = "A Claude subscription's login cannot be used: Anthropic bars that for other products."
 # Claude Code takes these short names, and the API does not.
 ALIASES = {"sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6", "haiku": "claude-haiku-5-5"}
+# Claude Code takes this off a model's name.
+LONG_CONTEXT = re.compile(r"(?i)\[1m\]$")
 _UNSUPPORTED = ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+# As in Claude Code, the token comes first, so that a proxy that has one is never sent a personal key.
+_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _SUBSCRIPTION_PREFIX = "sk-ant-oat"
 _SECRET_NAME = re.compile(r"SECRET|TOKEN$|TOKEN_BEDROCK|PASSWORD|KEY|IDENTITY_HEADER")
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|pass|cookie|credential|signature")
@@ -143,7 +146,17 @@ def explain_unused(environ: Mapping[str, str]) -> str:
 
 def expand_alias(alias: str, cloud: Cloud | None, environ: Mapping[str, str]) -> str:
     usual = ("global.anthropic." if cloud == "bedrock" else "") + ALIASES[alias]
-    return environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL", "").strip() or usual
+    return LONG_CONTEXT.sub("", environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL", "").strip()) or usual
+
+
+def choose_claude(environ: Mapping[str, str]) -> str:
+    """The model that a cloud or a proxy is set up for, since each may have names of its own."""
+    cloud = find_cloud(environ)
+    if not cloud and (environ.get("ANTHROPIC_BASE_URL", "").strip().rstrip("/") or PUBLIC_URL) == PUBLIC_URL:
+        return ALIASES["sonnet"]
+    name = LONG_CONTEXT.sub("", environ.get("ANTHROPIC_MODEL", "").strip())
+    name = "sonnet" if name in ("", "default", "opusplan") else name
+    return expand_alias(name, cloud, environ) if name in ALIASES else name
 
 
 def _is_on(environ: Mapping[str, str], name: str) -> bool:

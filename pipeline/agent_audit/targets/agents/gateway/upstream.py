@@ -7,10 +7,11 @@ from contextlib import AbstractAsyncContextManager, suppress
 import httpx2
 
 from agent_audit.models.endpoint import is_loopback, read_wait_s
+from agent_audit.models.events import read_events
 from agent_audit.models.json_server import JsonServer, Response
 from agent_audit.models.select import Route
 from agent_audit.records.call import CallError, Profile
-from agent_audit.targets.agents.gateway.dialects import Bill, Dialect, Json
+from agent_audit.targets.agents.gateway.dialects import Bill, Dialect
 
 # These say which program and which version of the API. Any other could pick an account or a route.
 _PASSED_HEADERS = (
@@ -50,13 +51,7 @@ class Upstream:
 
     def read(self, data: bytes) -> tuple[Bill, CallError | None]:
         """The bill in a response, streamed or not, and the error if the response broke off."""
-        whole = data.lstrip().startswith(b"{")
-        pieces = [data] if whole else [line[5:] for line in data.splitlines() if line.startswith(b"data:")]
-        events: list[Json] = []
-        for piece in pieces:
-            with suppress(ValueError):
-                events.append(json.loads(piece))
-        bill = Bill()
+        events, bill = read_events(data), Bill()
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             bill = self.dialect.read(events, self.profile.price)
         if bill.ending is not None:
