@@ -10,6 +10,7 @@ from skill_folders import HEADER, MAIN, write_tree
 # Assembled here so that no scanner finds a token in this file.
 RANDOM = "q7Zp2Lm9Xc4Vb8Nk1Jh6Gf3Ds5Aw0Er7Ty2U"
 TOKEN = "ghp" + "_" + RANDOM
+MANY = {f"s/all/{number}.md": "" for number in range(501)}
 
 
 def header(*lines):
@@ -66,6 +67,11 @@ FAULTS = [
     ("link-unresolved", 5, {"a.md": HEADER + "See [b](b.md)."}),
     ("link-outside", 5, HEADER + "See [tools](../tools.md)."),
     ("file-missing", 5, HEADER + "Run `python scripts/go.py --all`."),
+    (
+        "shared-too-large",
+        1,
+        {"s/demo/SKILL.md": HEADER + "See ../all/.", ".claude-plugin/plugin.json": {}} | MANY,
+    ),
     ("symlink-skipped", 1, {"SKILL.md": MAIN, "a.md": Path("gone")}),
     ("file-encoding", 1, MAIN.encode("utf-16")),
     ("byte-order-mark", 1, MAIN.encode("utf-8-sig")),

@@ -15,7 +15,7 @@ def test_only_what_an_ordered_script_always_starts_is_required():
         "scripts/extra.py": "import os\nos.system(f'ffmpeg -i {1}')\n",
         "scripts/broken.py": "def (",
     }
-    body = "Run `python scripts/recalc.py FILE`.\n\nYou can also convert it:\n\n```bash\ncat a | pandoc -o b\n```"
+    body = "Run `python scripts/recalc.py FILE`.\n\nOr use scripts/, or:\n\n```bash\ncat a | pandoc -o b\n```"
     programs, modules = find_uses(make_skill(body=body, files=files))
     required = {name: use.required for name, use in programs.items()}
     assert required == {"soffice": True, "gcc": False, "make": False, "ffmpeg": False, "pandoc": False}

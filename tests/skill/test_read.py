@@ -159,7 +159,11 @@ def test_links_never_bring_in_what_is_outside_or_excluded(tmp_path):
     skill = read_skill(
         write_skill(tmp_path, real | skipped | {"alias": Path("refs"), "R.md": Path("SKILL.md")})
     )
-    assert skill.texts == {"SKILL.md": MAIN, "alias/a.md": "A", "refs/a.md": "A"}
+    assert {file.path: file.text for file in skill.files} == {
+        "SKILL.md": MAIN,
+        "alias/a.md": "A",
+        "refs/a.md": "A",
+    }
     assert {finding.file for finding in skill.findings if finding.rule == "symlink-skipped"} == set(skipped)
 
 

@@ -129,12 +129,12 @@ def test_finding_a_claim_after_an_edit(body, stale, words):
 
 def test_a_mutant_loses_every_whole_statement_of_its_claim():
     skill = make_skill(
-        body="- If late, say sorry twice.\n- Wave.",
+        body="- If late, say sorry twice.\n- Read r.md.",
         files={"r.md": "Smile. Apologise twice.\n\nNod. Apologise twice. Go.\n"},
     )
     (anchor,) = locate_claims(skill, [Claim(id="a", quote="say sorry twice", also=("Apologise twice.",))])
     mutant, diff = mutate(skill, anchor)
-    assert (mutant.body, mutant.texts["r.md"]) == ("- Wave.\n", "Smile.\n\nNod. Go.\n")
+    assert (mutant.body, mutant.texts["r.md"]) == ("- Read r.md.\n", "Smile.\n\nNod. Go.\n")
     assert "-- If late, say sorry twice." in diff and mutant.digest != skill.digest
 
 

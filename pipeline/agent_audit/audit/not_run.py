@@ -34,7 +34,9 @@ def _find_withheld(skill: Skill) -> Iterator[NotRun]:
             f"line {first.line} seems to hold a secret, so no model or trial was given the file. Take the secret "
             f"out, or mark a mere sample with the comment `agent-audit: ignore {first.rule}`."
         )
-        yield NotRun(kind="unreadable", what=file.path, reason=reason, unit="file", blocks=False)
+        yield NotRun(
+            kind="unreadable", what=file.path, reason=reason, unit="file", blocks=file.path in skill.given
+        )
 
 
 def _find_left_out(loaded: LoadedSkill, options: Options, results: int) -> Iterator[NotRun]:

@@ -62,6 +62,7 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "link-unresolved": Rule("warning", "Another relative link leads to no file"),
         "link-outside": Rule("advice", "A skill's link leaves its folder"),
         "file-missing": Rule("warning", "`SKILL.md` names, as code, a bundled file that is not there"),
+        "shared-too-large": Rule("warning", "A folder outside the skill is too large to be read with it"),
         "symlink-skipped": Rule("warning", "A symbolic link dangles, loops, or leaves the skill's content"),
         "file-encoding": Rule("warning", "A text file is not UTF-8"),
         "byte-order-mark": Rule("advice", "`SKILL.md` starts with a byte-order mark"),

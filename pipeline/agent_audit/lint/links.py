@@ -32,7 +32,7 @@ def check_links(skill: Skill) -> Iterator[Hit]:
         yield from _check_page(skill, skill.main.path, blocks)
         if skill.kind == "skill":
             yield from _check_named_files(skill, blocks)
-    for name, text in list(skill.texts.items())[1:]:
+    for name, text in ((file.path, file.text) for file in skill.files[1:] if file.text):
         # A template is skipped, because its links are relative to wherever it will be copied.
         is_template = re.search(r"(?i)template|^assets/|^examples/", name)
         is_page = name.endswith(".md") and len(text) <= MAX_MAIN_FILE_BYTES

@@ -66,8 +66,9 @@ def _lint(skill: Skill, ignore: Collection[str], refusals: Iterable[Hit] = ()) -
     )
     main = skill.main.path
     switched_off, unknown = set(), []
-    for name, text in skill.texts.items():
-        for line, rule in find_switched_off(text):
+    for file in skill.files:
+        name = file.path
+        for line, rule in find_switched_off(file.text or ""):
             switched_off.add((name, rule))
             if rule not in RULES:
                 unknown.append(

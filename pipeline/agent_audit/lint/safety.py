@@ -37,7 +37,7 @@ def check_safety(skill: Skill) -> Iterator[Hit]:
         yield Hit("hooks", find_key_line(skill, "hooks"), message)
     if skill.kind == "skill":
         yield from _check_active_skill(skill)
-    for name, text in skill.texts.items():
+    for name, text in ((file.path, file.text) for file in skill.files if file.text):
         lowered = text.lower()
         if any(word in lowered for word in _DOWNLOADERS):
             yield from _check_downloads(name, text)

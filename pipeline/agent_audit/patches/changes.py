@@ -111,7 +111,9 @@ def apply_changes(skill: Skill, changes: Iterable[Change]) -> Skill:
 
 
 def changed_texts(skill: Skill, patched: Skill) -> dict[str, str]:
-    return {file: text for file, text in patched.texts.items() if text != skill.texts[file]}
+    """A patch may add or remove a pointer, so every file counts, whether or not the model is given it."""
+    pairs = zip(skill.files, patched.files, strict=True)
+    return {now.path: now.text for was, now in pairs if now.text is not None and now.text != was.text}
 
 
 def show_patch(skill: Skill, patched: Skill) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent_audit.records.record import Record, digest
+from agent_audit.text.pointers import Home, is_program, measure_distances
 
 Severity = Literal["error", "warning", "advice"]
 
@@ -54,7 +55,11 @@ class SkillFile:
 
 @dataclass(frozen=True)
 class Skill:
-    """What is audited. `files` is its whole content, main file first, and never holds tests or runs."""
+    """What is audited. `files` is its whole content, main file first, and never holds tests or runs.
+
+    A file is named by the way to it from `root`, so a shared one starts with `../`. So does `plugin`, the root of the
+    skill's plugin. `sources` are the places on disk that the content depends on.
+    """
 
     kind: Literal["skill", "agent"]
     path: Path
@@ -65,6 +70,8 @@ class Skill:
     allowed_tools: tuple[str, ...] = ()
     header: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    plugin: str | None = None
+    sources: frozenset[Path] = field(default=frozenset(), compare=False)
 
     @property
     def root(self) -> Path:
@@ -80,13 +87,34 @@ class Skill:
         return "\n".join((self.main.text or "").split("\n")[self.body_line - 1 :])
 
     @cached_property
+    def distances(self) -> dict[str, int]:
+        """For each file that the main file leads to, how many pointers lie on the way."""
+        texts = {file.path: file.text for file in self.files}
+        return measure_distances(texts, Home(self.root.as_posix(), self.plugin))
+
+    @cached_property
+    def given(self) -> frozenset[str]:
+        """The files that the model is given: the main file, and what that points to, directly or not."""
+        return frozenset(self.distances)
+
+    @cached_property
     def texts(self) -> dict[str, str]:
-        return {file.path: file.text for file in self.files if file.text is not None}
+        """The text of each file that the model is given."""
+        return {
+            file.path: file.text for file in self.files if file.text is not None and file.path in self.given
+        }
+
+    @cached_property
+    def installed(self) -> tuple[SkillFile, ...]:
+        """The files that a trial's folder holds. A program may open any file without naming it, so it gets them all."""
+        runs = any(is_program(path, text) for path, text in self.texts.items())
+        return tuple(file for file in self.files if not file.withheld and (runs or file.path in self.given))
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the content, but not with line ends or encoding."""
-        return digest([(file.path, file.data if file.text is None else file.text) for file in self.files])
+        """Changes with the content and its modes, but not with line ends or encoding."""
+        contents = ((file, file.data if file.text is None else file.text) for file in self.files)
+        return digest([(file.path, content, *["executable"] * file.executable) for file, content in contents])
 
     def with_texts(self, texts: Mapping[str, str]) -> "Skill":
         """A copy with some files rewritten. The frontmatter must keep its length."""

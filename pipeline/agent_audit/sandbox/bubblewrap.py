@@ -92,7 +92,7 @@ class Sandbox:
         command += ["--bind", str(folder.shared), "/dev/shm", "--bind", str(folder.scratch), "/tmp"]
         for path in (folder.work, folder.home):
             command += ["--bind", str(path), folder.inside(path)]
-        readable = {folder.inside(path): path for path in (folder.skill, folder.commands)}
+        readable = {folder.inside(path): path for path in (folder.skill_tree, folder.commands)}
         readable |= {PACKAGES: folder.packages} if folder.packages else {}
         readable |= {str(path): path for path in (*folder.libraries, *read)}
         for name, path in (readable | dict(shown or {})).items():
@@ -104,6 +104,7 @@ class Sandbox:
             "HOME": folder.inside(folder.home),
             "LANG": "C.UTF-8",
             self.skill_variable: folder.inside(folder.skill),
+            **({"CLAUDE_PLUGIN_ROOT": folder.inside(folder.plugin)} if folder.plugin else {}),
             "GIT_EDITOR": "true",
         }
         for name, value in {**usual, **(variables or {})}.items():

@@ -25,8 +25,9 @@ class UnreadableError(Exception):
 class TrialFolder:
     """A context manager. Leaving it ends every supervised process and removes the folder.
 
-    Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill`, `commands`, `packages`
+    Commands can write in `work`, `home`, `scratch` and `shared`, and read `skill_tree`, `commands`, `packages`
     and the `libraries` that stand-in commands run on.
+    The skill's own folder, `skill`, and its plugin's root, `plugin`, are that tree or lie in it.
     `agent` is for an agent program's own settings, and is mounted only on request.
     They never see `private`, which holds all that runs or is trusted outside the sandbox. To them the folder
     is at `seen_at`, so that an ended trial can be restored with its absolute paths intact.
@@ -42,7 +43,8 @@ class TrialFolder:
         self.work = self.root / "work"
         self.home = self.root / "home"
         self.scratch = self.root / "scratch"
-        self.skill = self.root / "skill"
+        self.skill_tree = self.skill = self.root / "skill"
+        self.plugin: Path | None = None
         self.commands = self.root / "bin"
         self.private = self.root / "private"
         writable = (self.work, self.home, self.scratch, self.shared, self.agent)

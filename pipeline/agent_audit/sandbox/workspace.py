@@ -1,5 +1,6 @@
 """Fill a trial's folder with what its case declares."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -37,8 +38,8 @@ async def prepare_workspace(
         )
     if sandbox is not None:
         attach_packages(folder, job.provisions.packages)
-    if job.skill is not None and job.skill.kind == "skill":
-        write_skill(job.skill, folder.skill)
+    if job.skill is not None and (job.skill.kind == "skill" or len(job.skill.files) > 1):
+        place_skill(job.skill, folder)
     (folder.home / ".gitconfig").write_text(_IDENTITY)
     if case.repository is not None:
         await _make_repository(folder, case.repository, search_path)
@@ -59,12 +60,29 @@ def attach_packages(folder: TrialFolder, packages: Sequence[str]) -> None:
             raise SetupError("the suite's packages are not installed. Run `agent-audit run PATH --install`.")
 
 
-def write_skill(skill: Skill, target: Path) -> None:
-    """Copy from memory, never from disk: a mutant has no folder, and the real one holds the suite."""
-    for file in (file for file in skill.files if not file.withheld):
+def place_skill(skill: Skill, folder: TrialFolder) -> None:
+    """The skill lies as deep in the trial's tree as it must, for each shared file to be where its pointer leads."""
+    names = [file.path for file in skill.installed]
+    if skill.plugin and any("PLUGIN_ROOT" in text for text in skill.texts.values()):
+        names.append(skill.plugin)
+    depth = max(PurePosixPath(name).parts.count("..") for name in names)
+    folder.skill = folder.skill_tree.joinpath(*skill.root.parts[len(skill.root.parts) - depth :])
+    plugin = Path(os.path.normpath(folder.skill / (skill.plugin or "/")))
+    folder.plugin = plugin if plugin.is_relative_to(folder.skill_tree) else None
+    write_skill(skill, folder.skill, folder.skill_tree)
+
+
+def write_skill(skill: Skill, target: Path, top: Path | None = None) -> None:
+    """Copy from memory, never from disk: a mutant has no folder, and the real one holds the suite.
+
+    A shared file is written only if its place is under `top`.
+    """
+    top = top or target
+    for file in skill.installed:
         # The main file may be UTF-16 on disk, which the agent's tools cannot read.
         data = file.text.encode() if file is skill.main and file.text is not None else file.data
-        _write(target, file.path, data, executable=file.executable)
+        if (path := Path(os.path.normpath(target / file.path))).is_relative_to(top):
+            _write(top, path.relative_to(top).as_posix(), data, executable=file.executable)
 
 
 def _write(root: Path, name: str, data: bytes, *, executable: bool = False) -> None:

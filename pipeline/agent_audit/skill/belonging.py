@@ -1,8 +1,8 @@
-"""Which files git ignores. Such a file is its owner's private one, and is never read."""
+"""How far a skill may reach, and which files git ignores. Such a file is private, and is never read."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,12 @@ from agent_audit.skill.git_command import NOT_RUN, run_git
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+_MANIFESTS = ".claude-plugin"
+_PARTS = ("skills", "agents")
+_MOST_LINKS = 40
+# Lays out what a commit holds at a path, before it is looked at.
+Fetch = Callable[[Path], object]
+
 
 class Belonging:
     """Answers for the files around `main`. Under `committed` lies a commit, in which nothing is ignored.
@@ -22,10 +28,38 @@ class Belonging:
     read instead, without the lines that match the main file.
     """
 
-    def __init__(self, main: Path, committed: Path | None = None) -> None:
+    def __init__(self, main: Path, committed: Path | None = None, fetch: Fetch | None = None) -> None:
+        self._fetch = fetch or (lambda path: None)
         self.main = main
         self._committed = committed
         self._rules: dict[Path, GitIgnoreSpec | None] = {}
+
+    @cached_property
+    def boundary(self) -> Path:
+        """Nothing outside this folder is followed."""
+        return self._repository or self._declared_plugin or self.main.parent
+
+    @cached_property
+    def plugin(self) -> Path | None:
+        """The root of the plugin. With no manifest, it is the folder of the repository that holds `skills/`."""
+        holders = (one.parent for one in self.main.parents if one.name in _PARTS)
+        return self._declared_plugin or next(
+            (one for one in holders if one.is_relative_to(self.boundary)), None
+        )
+
+    def exists(self, path: Path) -> bool:
+        self._fetch(path)
+        return os.path.lexists(path)
+
+    def resolve(self, path: Path) -> Path:
+        """The path without links, whether or not it exists."""
+        for _ in range(_MOST_LINKS):
+            if path.is_relative_to(self.boundary):
+                self._fetch(path)
+            if (real := Path(os.path.realpath(path))) == path:
+                break
+            path = real
+        return path
 
     def ignored(self, paths: Iterable[Path]) -> set[Path]:
         """Those of these absolute paths that are ignored. They need not exist."""
@@ -43,6 +77,26 @@ class Belonging:
                 said = {real for real in reals.values() if self._matches_a_rule(real, root)}
             found |= {path for path, real in reals.items() if real in said}
         return found
+
+    @cached_property
+    def _repository(self) -> Path | None:
+        """One that ignores the skill, such as a home folder's, is not the skill's."""
+        return self._committed or (layout.find_repository(self.main.parent) if self._is_listed else None)
+
+    @cached_property
+    def _declared_plugin(self) -> Path | None:
+        top = self._committed or layout.find_repository(self.main.parent)
+        for folder in self.main.parents:
+            self._fetch(folder / _MANIFESTS)
+            if layout.is_file(folder / _MANIFESTS / "plugin.json"):
+                return folder
+            if layout.is_file(folder / _MANIFESTS / "marketplace.json"):
+                # A marketplace may hold plugins that have no manifest of their own.
+                inner = (one.parent for one in self.main.parents if one.name in _PARTS)
+                return next((one for one in inner if one.is_relative_to(folder)), folder)
+            if folder == top:
+                break
+        return None
 
     @cached_property
     def _is_listed(self) -> bool:

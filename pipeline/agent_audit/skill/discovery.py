@@ -78,6 +78,8 @@ def _search(root: Path) -> Iterator[Path]:
                 entry.is_symlink() or entry.name in _SAMPLES or layout.is_test_or_run(entry, owner)
             ):
                 continue
+            if _is_workspace(entry):
+                continue
             real = layout.real_path(entry)
             if real in seen or real in root.parents:
                 continue
@@ -90,6 +92,15 @@ def _search(root: Path) -> Iterator[Path]:
             # Below .claude/agents, `docs` or `blog` is a category of agents.
             is_other = _NOT_AGENTS.fullmatch(entry.name) and not _holds_agents(folder)
             pending.append((real, owner, _holds_agents(real) or (for_agents and not is_other)))
+
+
+def _is_workspace(folder: Path) -> bool:
+    """True for where skill-creator keeps a skill's results and snapshots, which is not a skill's folder itself."""
+    name = folder.name.removesuffix("-workspace")
+    if name == folder.name or layout.is_file(folder / layout.MAIN_FILE):
+        return False
+    has_results = any(folder.glob("iteration-*")) or layout.is_folder(folder / "skill-snapshot")
+    return has_results or layout.is_file(folder.with_name(name) / layout.MAIN_FILE)
 
 
 def _holds_agents(folder: Path) -> bool:

@@ -24,16 +24,16 @@ class Excerpt:
 
 
 def choose_excerpt(skill: Skill, profile: Profile) -> Excerpt:
-    """Take the files that the main file names first, and prose before code."""
+    """Of the files that the skill points to, take the nearest first, and prose before code."""
     body_bytes = len(skill.body.encode())
     room = min(
         profile.context_tokens * _SHARE_OF_CONTEXT * BYTES_PER_TOKEN - body_bytes, _MOST_REFERENCE_BYTES
     )
     prose = prose_files(skill)
-    others = [
-        file for file in skill.files[1:] if not file.path.lower().startswith(("licen", "copying", "notice"))
-    ]
-    others.sort(key=lambda file: (file.path not in skill.body, file.path not in prose))
+    others = [file for file in skill.files[1:] if file.path in skill.given]
+    others.sort(
+        key=lambda file: (skill.distances[file.path], file.path not in skill.body, file.path not in prose)
+    )
     references, left_out = [], []
     for file in others:
         if file.text is not None and (size := len(file.text.encode())) <= room:

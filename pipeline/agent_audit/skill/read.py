@@ -1,7 +1,9 @@
 """Reads a skill folder or an agent file, leniently. Whether it is portable is for lint to say."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,37 +11,46 @@ from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.records.skill import Finding, Skill, SkillFile
 from agent_audit.skill import layout
-from agent_audit.skill.belonging import Belonging
+from agent_audit.skill.belonging import Belonging, Fetch
 from agent_audit.skill.content import read_content
 from agent_audit.skill.frontmatter import TOOL_KEYS, Frontmatter, split_frontmatter
-from agent_audit.skill.screening import screen_main, screen_others
+from agent_audit.skill.screening import screen_main
+from agent_audit.text.pointers import Home
 from agent_audit.text.read import decode, read_bytes
 
 
-def read_skill(path: Path, *, exclude: Sequence[Path] = (), committed: Path | None = None) -> Skill:
+def read_skill(
+    path: Path, *, exclude: Sequence[Path] = (), committed: Path | None = None, fetch: Fetch | None = None
+) -> Skill:
     """The skill at a folder, a SKILL.md or an agent file. `exclude` names more paths that are not content.
 
     A missing name becomes the folder's or the file's, and a missing description is empty. `committed` is the top of a
-    folder in which a commit has been laid out, so that every file there belongs.
+    folder in which a commit is laid out, at once or by `fetch`, so that every file there belongs.
     """
     main = locate_main_file(path)
-    is_skill = layout.is_main_file(main)
     data = read_bytes(main, MAX_MAIN_FILE_BYTES)
-    screened = screen_main(SkillFile(main.name, data, decode(data, main)))
-    text = screened.text or ""
-    front = split_frontmatter(text, main) or _do_without_frontmatter(main, text)
-    others, findings = read_content(Belonging(main, committed), exclude) if is_skill else ([], [])
-    fallback = main.parent.name if is_skill or _is_maiden_prompt(main) else main.stem.removesuffix(".agent")
-    return Skill(
-        kind="skill" if is_skill else "agent",
-        path=main,
-        name=_read_text_field(front.values, "name") or fallback,
-        description=_read_text_field(front.values, "description"),
-        files=(screened, *screen_others(others, screened)),
+    first = screen_main(SkillFile(main.name, data, decode(data, main)))
+    front = split_frontmatter(first.text or "", main) or _do_without_frontmatter(main, first.text or "")
+    belonging, is_skill = Belonging(main, committed, fetch), layout.is_main_file(main)
+    plugin = belonging.plugin and Path(os.path.relpath(belonging.plugin, main.parent)).as_posix()
+    content = read_content(first, belonging, Home(main.parent.as_posix(), plugin), exclude)
+    files, findings = (first, *content.files), (*front.findings, *content.findings)
+    skill = Skill("skill" if is_skill else "agent", main, "", "", files, findings=findings)
+    return with_header(replace(skill, plugin=plugin, sources=content.sources), front)
+
+
+def with_header(skill: Skill, front: Frontmatter) -> Skill:
+    """The skill with the name, description and tools that this frontmatter gives it."""
+    main, values = skill.path, front.values
+    is_folder = skill.kind == "skill" or _is_maiden_prompt(main)
+    return replace(
+        skill,
+        name=_read_text_field(values, "name")
+        or (main.parent.name if is_folder else main.stem.removesuffix(".agent")),
+        description=_read_text_field(values, "description"),
         body_line=front.body_line,
-        allowed_tools=split_tools(next((front.values[key] for key in TOOL_KEYS if key in front.values), ())),
-        header=front.values,
-        findings=(*front.findings, *findings),
+        allowed_tools=split_tools(next((values[key] for key in TOOL_KEYS if key in values), ())),
+        header=values,
     )
 
 

@@ -14,7 +14,6 @@ from agent_audit.text.sentences import split_sentences
 from agent_audit.text.words import split_words
 
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
-_LEGAL = re.compile(r"(?i)(?:^|/)(?:licen[cs]e|copying|notice|changelog)[^/]*$")
 _WARNS = re.compile(
     r"(?i)^(?!.*\b(?:do['’]?s|always)\b).*(?:red flags?|anti-?patterns?|\bavoid\b|mistakes|forbidden|prohibited|"
     r"\b(?:never|not|don['’]ts?|not to do|never do|not do)\W*$)"
@@ -27,9 +26,7 @@ _PROSE_LANGUAGES = ("", "markdown", "md", "text", "txt", "xml")
 
 def prose_files(skill: Skill) -> list[str]:
     """The files that can state a claim, main file first."""
-    others = (
-        path for path in skill.texts if path.lower().endswith(_PROSE_SUFFIXES) and not _LEGAL.search(path)
-    )
+    others = (path for path in skill.texts if path.lower().endswith(_PROSE_SUFFIXES))
     return list(dict.fromkeys([skill.main.path, *others]))
 
 
@@ -38,11 +35,11 @@ def split_statements(skill: Skill, file: str) -> list[Place]:
 
     A code block stays with the sentence that introduces it. XML tags that only hold rules are left out.
     """
-    return list(_split_text(file, skill.texts[file], _first_line(skill, file)))
+    return list(split_text(file, skill.texts[file], _first_line(skill, file)))
 
 
 @lru_cache(maxsize=128)
-def _split_text(file: str, text: str, first_line: int) -> tuple[Place, ...]:
+def split_text(file: str, text: str, first_line: int) -> tuple[Place, ...]:
     blocks = _open_long_fences(text, first_line)
     tags = find_structure_tags(text)
     spans: list[tuple[int, int]] = []

@@ -7,8 +7,10 @@ from agent_audit.errors import AuditError
 from agent_audit.records.edit import Version
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.skill.belonging import Belonging
-from agent_audit.skill.frontmatter import split_frontmatter
+from agent_audit.skill.frontmatter import Frontmatter, split_frontmatter
+from agent_audit.skill.read import with_header
 from agent_audit.skill.screening import screen_main, screen_others, withhold
+from agent_audit.text.pointers import order_files
 
 
 def to_version(skill: Skill) -> Version:
@@ -53,10 +55,16 @@ def screen_earlier(then: Skill, today: Skill) -> Skill:
 
 
 def assemble(today: Skill, files: Iterable[SkillFile]) -> Skill:
-    """A skill in today's place, with these files."""
-    main, *others = sorted(files, key=lambda file: (file.path != today.main.path, file.path))
-    try:
-        front = split_frontmatter(main.text or "", today.path)
-    except AuditError:
-        front = None
-    return replace(today, files=(main, *others), body_line=front.body_line if front else 1)
+    """A skill in today's place, with these files. A header that cannot be read is an empty one."""
+    main, *others = sorted(files, key=lambda file: (file.path != today.main.path, *order_files(file.path)))
+    skill = replace(today, files=(main, *others))
+    if main.text == today.main.text:
+        return skill
+    fronts = []
+    for text in (today.main.text, main.text):
+        try:
+            fronts.append(split_frontmatter(text or "", today.path) or Frontmatter())
+        except AuditError:
+            fronts.append(Frontmatter())
+    kept = (finding for finding in today.findings if finding not in fronts[0].findings)
+    return with_header(replace(skill, findings=(*fronts[1].findings, *kept)), fronts[1])

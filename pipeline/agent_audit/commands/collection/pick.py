@@ -9,10 +9,12 @@ from agent_audit.formats.task_yaml import list_category_files
 from agent_audit.records.collection import Shards
 from agent_audit.skill import layout
 from agent_audit.skill.git_changes import list_changes
+from agent_audit.skill.read import read_skill
 
 
 def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -> list[Path]:
     """The skills whose content or tests differ from where this branch left `ref`. `shared` files test them all."""
+    changed: dict[Path, set[Path]] = {}
     touched: dict[Path, set[Path]] = {}
     picked = []
     for main in mains:
@@ -21,8 +23,10 @@ def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -
         if root is None:
             raise AuditError(f"{main} is not in a git repository. Drop --changed-since.")
         if root not in touched:
-            touched[root] = {place for path in list_changes(root, ref) for place in (path, *path.parents)}
-        if not touched[root].isdisjoint([*_list_sources(real, root), *map(Path.resolve, shared)]):
+            changed[root] = list_changes(root, ref)
+            touched[root] = {place for path in changed[root] for place in (path, *path.parents)}
+        own = [*_list_sources(real, root), *map(Path.resolve, shared)]
+        if not touched[root].isdisjoint(own) or _shares_a_change(real, changed[root], touched[root]):
             picked.append(main)
     return picked
 
@@ -31,6 +35,15 @@ def pick_shard(mains: Sequence[Path], shard: str) -> list[Path]:
     """Every Nth skill in order of path, so shards differ in size by one at most."""
     shards = read_shard(shard)
     return sorted(mains, key=lambda main: main.absolute().parts)[shards.held[0] - 1 :: shards.count]
+
+
+def _shares_a_change(main: Path, changed: set[Path], touched: set[Path]) -> bool:
+    """True if the skill reaches a changed file, or one inside a changed link or submodule."""
+    try:
+        sources = read_skill(main).sources if changed else frozenset()
+    except AuditError:
+        return False
+    return any(source in touched or not changed.isdisjoint(source.parents) for source in sources)
 
 
 def _list_sources(main: Path, root: Path) -> list[Path]:

@@ -146,7 +146,7 @@ class Transcript:
         result = call.result or ""
         if self.skill is None or call.failed:
             return result
-        if call.name in ("Read", "Grep") and self._path_of(call).is_relative_to(self.folder.skill):
+        if call.name in ("Read", "Grep") and self._path_of(call).is_relative_to(self.folder.skill_tree):
             return SKILL_TEXT
         command = str(call.input.get("command", ""))
         for path, text in self.skill.texts.items():

@@ -155,7 +155,7 @@ def build_options(
         },
         plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if task.installed else [],
         skills=list(task.installed),
-        add_dirs=[folder.skill],
+        add_dirs=[folder.skill_tree],
         verbatim_prompts=True,
         extra_args={"restricted": None, "no-session-persistence": None},
         max_turns=task.max_turns,

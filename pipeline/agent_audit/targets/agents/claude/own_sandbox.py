@@ -58,9 +58,9 @@ class OwnSandbox:
             "network": {"allowedDomains": [], "strictAllowlist": True},
             "filesystem": {
                 "denyRead": sorted(str(path) for path in covered if not covered & set(path.parents)),
-                "allowRead": [*writable, str(folder.skill)],
+                "allowRead": [*writable, str(folder.skill_tree)],
                 "allowWrite": writable,
-                "denyWrite": [str(folder.skill)],
+                "denyWrite": [str(folder.skill_tree)],
             },
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in secret]},
         }
@@ -68,6 +68,7 @@ class OwnSandbox:
     def write_preamble(self, folder: TrialFolder) -> str:
         """What goes before each command, since Claude Code's own environment has no programs."""
         variables = {"PATH": self.search_path, "HOME": folder.home, "CLAUDE_SKILL_DIR": folder.skill}
+        variables |= {"CLAUDE_PLUGIN_ROOT": folder.plugin} if folder.plugin else {}
         return (
             f"export {shlex.join(f'{name}={value}' for name, value in variables.items())} GIT_EDITOR=true\n"
         )

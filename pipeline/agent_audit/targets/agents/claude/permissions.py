@@ -39,7 +39,7 @@ class Gate:
         folders = [self.folder.work]
         if tool not in ("Write", "Edit"):
             # Claude Code saves a long tool result under projects/ and tells the agent to read it there.
-            folders += [self.folder.skill, self.folder.agent / CONFIG_FOLDER / "projects"]
+            folders += [self.folder.skill_tree, self.folder.agent / CONFIG_FOLDER / "projects"]
         if tool not in ("Glob", "Grep"):
             return {**given, "file_path": self._confine(given["file_path"], folders)}
         start = self._confine(given.get("path") or ".", folders)

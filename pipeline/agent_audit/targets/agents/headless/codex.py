@@ -107,7 +107,7 @@ class Codex(Session):
         calls = [
             (name, given, output if len(meanings) == 1 and only_reads else "") for name, given in meanings
         ]
-        skill = self.transcript.folder.skill
+        skill = self.transcript.folder.skill_tree
         if only_reads and all(Path(given["file_path"]).is_relative_to(skill) for _, given in meanings):
             return calls
         return [("Bash", {"command": script}, output), *calls]

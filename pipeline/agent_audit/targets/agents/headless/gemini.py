@@ -69,7 +69,7 @@ class GeminiCli(Session):
             },
             "context": {
                 "fileName": _INSTRUCTIONS,
-                "includeDirectories": [str(folder.skill)],
+                "includeDirectories": [str(folder.skill_tree)],
                 "includeDirectoryTree": False,
             },
             "skills": {"enabled": bool(self.task.installed), "disabled": sorted(bundled)},
