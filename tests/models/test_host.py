@@ -141,6 +141,16 @@ def test_nothing_is_saved_while_it_waits_and_nothing_is_left_behind(tmp_path):
     assert not list(tmp_path.rglob("*host-*"))
 
 
+def test_the_hand_off_of_agent_audit_test_takes_three_steps_and_prints_their_counts(tmp_path, monkeypatch):
+    monkeypatch.chdir(skill := copy_ticket(tmp_path))
+    places = ("--run-dir", skill / "run/run-3", "--suite", skill / "refs/schemas.json")
+    result = (host := Host()).finish("run", ".", *HOST, *places, "--no-grade")
+    for count in ("Generated 5 test cases", "5 of 5 evals returned output", "assertions across 5 evals"):
+        assert count in result.err
+    assert [one["timing"] for one in result.evals] == [{"total_tokens": None, "duration_ms": None}] * 5
+    assert not any(Path(one["request"]).is_relative_to(skill) for one in host.asked)
+
+
 def test_the_result_says_what_is_unknown(tmp_path):
     skill = one_case(tmp_path)
     cli("run", skill, "--mock")

@@ -74,7 +74,7 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
             saved.findings,
             by_claim,
             saved.summary.triggers,
-            labels=tuple(label for label in saved.summary.labels if label == "mock"),
+            labels=tuple(label for label in saved.summary.labels if label in ("mock", "host")),
             edits=saved.summary.edits,
         )
         return record_run(context, findings, None, saved)

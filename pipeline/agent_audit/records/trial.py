@@ -197,3 +197,8 @@ class Trial(Record):
     duration_ms: int
     answer: Answer
     reused: bool = False
+
+    @property
+    def measured(self) -> bool:
+        """False when neither its time nor its tokens are known, as with the host."""
+        return bool(self.duration_ms or self.answer.usage.total_tokens)

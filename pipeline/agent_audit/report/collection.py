@@ -18,6 +18,7 @@ _PATH_WIDTH = 60
 _LABELS = {
     "mock": "Mock: the output and the scores were scripted, and say nothing about a real model.",
     "small-model": "Small model: a low score may be the model's limit rather than the agent's fault.",
+    "host": "Host: your agent's subagents answered, with no sandbox. The model and the cost are unknown.",
     "ungraded": "The replies were only collected, and none was graded.",
 }
 

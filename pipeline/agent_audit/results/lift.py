@@ -61,7 +61,7 @@ def _margin(result: CaseResult) -> int | None:
 
 
 def _extra_cost(result: CaseResult) -> tuple[float, float] | None:
-    answered = [trial for trial in result.trials if trial.answer.output is not None]
+    answered = [trial for trial in result.trials if trial.answer.output is not None and trial.measured]
     own, plain = ([trial for trial in answered if trial.arm == arm] for arm in ("skill", "baseline"))
     if not own or not plain:
         return None

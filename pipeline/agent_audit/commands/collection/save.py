@@ -27,7 +27,7 @@ from agent_audit.text.phrases import count_of
 FILE_NAME = "collection.json"
 BASELINE = Path(".agent-audit", "baseline.json")
 _MOST_EARLIER = 60
-_SHARED_LABELS = ("mock", "small-model", "ungraded")
+_SHARED_LABELS = ("mock", "small-model", "host", "ungraded")
 
 
 @dataclass(frozen=True)
