@@ -147,7 +147,7 @@ def test_the_hand_off_of_agent_audit_test_takes_three_steps_and_prints_their_cou
     result = (host := Host()).finish("run", ".", *HOST, *places, "--no-grade")
     for count in ("Generated 5 test cases", "5 of 5 evals returned output", "assertions across 5 evals"):
         assert count in result.err
-    assert [one["timing"] for one in result.evals] == [{"total_tokens": None, "duration_ms": None}] * 5
+    assert [one["timing"] for one in result.evals] == [None] * 5
     assert not any(Path(one["request"]).is_relative_to(skill) for one in host.asked)
 
 

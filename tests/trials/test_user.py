@@ -148,7 +148,7 @@ def test_the_mock_plays_a_labelled_user(tmp_path):
 
 
 def test_the_host_plays_both_sides(tmp_path):
-    host = Host(scripted(trial=clerk, user=guest, user_review=reviewer).parts)
+    host = Host(scripted(trial=clerk, user=guest, user_review=reviewer))
     result = host.finish("run", make(tmp_path, BOOKS, WAITS), "--model", "host", "--no-baseline")
     assert (result.code, said(result)[-1]) == (0, "Booked.")
     assert [one["role"] for one in host.asked] == ["trial", "user"] * 3 + ["user"]

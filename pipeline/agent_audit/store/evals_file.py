@@ -65,8 +65,8 @@ def _describe_case(result: CaseResult) -> EvalEntry:
     ]
     if trial is not None and trial.answer.output is not None:
         assertions = [_describe_assertion(one) for one in result.assertions]
-        timing = Timing(total_tokens=trial.answer.usage.total_tokens, duration_ms=trial.duration_ms)
-        timing = timing if trial.measured else Timing()
+        if trial.measured:
+            timing = Timing(total_tokens=trial.answer.usage.total_tokens, duration_ms=trial.duration_ms)
         verdict = _VERDICTS.get(result.verdict) if any(one.evidence for one in result.assertions) else None
     elif result.verdict == "untestable":
         assertions = [
