@@ -16,7 +16,7 @@ from agent_audit.records.options import Runner
 from agent_audit.records.run import Run
 from agent_audit.report.plain import near, printable
 
-_BLANK = re.compile(r"`agent-audit ([a-z]+) PATH((?: [\w-]+)*)`")
+_BLANK = re.compile(r"`agent-audit ([a-z]+) PATH((?: [\w:-]+)*)`")
 _PLACES = ("--suite", "--run-dir")
 _MODELS = (
     *("--model", "--writer", "--judge", "--runner", "--base-url", "--price"),
