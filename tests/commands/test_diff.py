@@ -36,18 +36,14 @@ def test_a_regression_is_shown_beside_its_edit_and_is_a_fix_the_other_way_round(
     result = call("diff", shop)
 
     assert result.exit_code == 1
-    head, regressed, other = result.stdout.split("\n\n")
-    assert head == "shop, run-1 → run-2: 1 regressed; 3 cases compared; 1 edit to look at"
-    assert regressed.splitlines()[:4] == [
-        "REGRESSED sign-off changed  SKILL.md:6",
-        '  was: Sign off with "Goodbye".',
-        '  now: Sign off with "Bye".',
-        "  case 3: Question about the sign-off",
-    ]
-    assert re.search(r"before: .*Goodbye\n +after:  .*Bye\n", regressed)
-    assert f"Was this meant? If so, run `agent-audit accept {shop} --claim sign-off" in regressed
-    assert other.startswith("  no-rule SKILL.md:3 changed")
-    assert "FIXED 1 case" in (undone := call("diff", shop / "run/run-2", shop / "run/run-1").stdout)
+    head, failed, *_ = result.stdout.split("\n\n")
+    assert head == "shop, run-1 → run-2: 3 cases compared, 1 failed; 1 change failed"
+    assert failed in call("report", shop, "--format", "terminal").stdout
+    assert '  was: Sign off with "Goodbye".\n  now: Sign off with "Bye".\n  case 3: Question about' in failed
+    assert re.search(r"before: .*Goodbye\n +after:  .*Bye\n", failed)
+    assert f"`agent-audit accept {shop} --claim sign-off" in failed
+    assert diff(shop)["findings"][0]["steps"][0]["command"] in failed
+    assert "FIXED case 3" in (undone := call("diff", shop / "run/run-2", shop / "run/run-1").stdout)
     assert re.search(r"before: .*Bye\n +after:  .*Goodbye\n", undone)
     back = diff(shop / "run/run-2", shop / "run/run-1")
     assert (kinds(back), back["exit_code"]) == ({3: "fixed"}, 0)
@@ -129,7 +125,7 @@ def test_a_ref_uses_its_run_then_its_accepted_results_then_only_its_lines(shop):
     assert result.exit_code == 1
     assert "no case could be compared" in result.stdout
     assert "No saved run is of the skill at HEAD~1" in result.stdout
-    assert "REGRESSED sign-off changed  SKILL.md:6" in result.stdout
+    assert re.search(r"(?m)^FAILED .*  SKILL.md:6$", result.stdout)
 
 
 def test_an_agent_file_is_compared_with_its_commit(tmp_path):
@@ -167,7 +163,7 @@ def test_a_folder_of_skills_is_compared_worst_first_in_any_format(tmp_path):
 
     assert result.exit_code == 1 and "c/shop/SKILL.md: no finished run" in result.stderr
     first, second = re.findall(r"(?m)^### .*", result.stdout)
-    assert "1 regressed" in first and "no result changed" in second
+    assert "1 failed" in first and "no result changed" in second
     assert f"`agent-audit accept {broken} --claim sign-off" in result.stdout
     assert str(quiet) not in result.stdout
     lines = call("diff", tmp_path, "--json").stdout.splitlines()

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from shop_audits import SKILL, call, commit_all, edit
+from shop_audits import SKILL, call, commit_all, edit, git
 from skill_folders import write_tree
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +19,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
 
 
-def run_action(workspace, **inputs):
+def run_action(workspace, pull_request=None, **inputs):
     inputs.setdefault("since", "")
     temp = workspace.parent / "runner temp"
     shutil.rmtree(temp, ignore_errors=True)
@@ -28,6 +28,8 @@ def run_action(workspace, **inputs):
         f"inputs.{name}": inputs.get(name, given["default"]) for name, given in ACTION["inputs"].items()
     }
     files = {"RUNNER_TEMP": temp, "GITHUB_OUTPUT": temp / "output", "GITHUB_STEP_SUMMARY": temp / "summary"}
+    write_tree(temp, {"event.json": {"pull_request": pull_request}})
+    files["GITHUB_EVENT_PATH"] = temp / "event.json"
     log = ""
     for step in (step for step in STEPS if "run" in step and step["id"] != "install"):
         own = {name: values[value.strip("${ }")] for name, value in step["env"].items()}
@@ -67,7 +69,7 @@ def test_a_regression_against_the_committed_results_fails_the_job(workspace):
     )
 
     assert code == 1
-    assert "\n::error file=my skills/shop/SKILL.md,line=6,title=Regressed" in log
+    assert "\n::error file=my skills/shop/SKILL.md,line=6,title=Failed" in log
     assert summary.startswith("### `shop` failed")
     assert sorted(path.name for path in reports.iterdir()) == ["junit.xml", "report.md", "shop.html"]
     assert int(ElementTree.parse(reports / "junit.xml").getroot().attrib["failures"]) > 0
@@ -84,7 +86,35 @@ def test_a_pull_request_is_measured_from_its_base(workspace):
     assert "pull_request.base.sha" in ACTION["inputs"]["since"]["default"]
     assert run_action(workspace, path="my skills", model="mock")[0] == 0
     code, log, _, _ = run_action(workspace, path="my skills", model="mock", since="HEAD~1")
-    assert code == 1 and "1 edit broke something" in log
+    assert code == 1 and "1 change failed" in log
+
+
+def test_the_intent_is_the_pull_requests_words_and_its_commit_messages_and_never_shell_code(workspace):
+    skill = workspace / "my skills/shop"
+    rules = "- If asked about parking, say `level 3`.\n- If asked about lockers, say `aisle 7`.\n"
+    (skill / "SKILL.md").write_text(SKILL + rules)
+    assert call("run", skill, "--mock").exit_code == 0
+    commit_all(workspace)
+    git(workspace, "tag", "base")
+    for old, new, message in (
+        ("level 3", "level 5", "Parking is on level 5"),
+        ("aisle 7", "aisle 9", "Tidy up"),
+    ):
+        edit(skill, old, new)
+        git(workspace, "commit", "-am", message)
+    git(workspace.parent, "clone", "--depth=1", workspace.as_uri(), "shallow")
+    clone, base = workspace.parent / "shallow", (workspace / ".git/refs/tags/base").read_text().strip()
+    tricks = "--frozen $(touch ran) `touch ran` \"'\n::error::\0\ud800" + "é" * 65_000
+
+    def audit(title):
+        return run_action(
+            clone, {"title": title, "body": tricks}, path="my skills", model="mock", since=base
+        )[:2]
+
+    assert audit("Tidy up")[0] == 1
+    code, log = audit("Lockers move to aisle 9")
+    assert code == 0, log
+    assert not (clone / "ran").exists() and "\n::error::" not in log
 
 
 def test_it_is_frozen_by_default(workspace):

@@ -1,15 +1,18 @@
 """Every command that a report advises runs as printed, and every outcome has a next step."""
 
 import html
+import json
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from agent_audit.cli.grouped import RUN_EXAMPLES, RUN_GROUPS
 from agent_audit.cli.run import command as run_command
+from agent_audit.report.commands import quote
 from agent_collections import build_shelf, respond
 from agent_trials import MODEL
 from comparisons import save_targets
@@ -38,7 +41,11 @@ def list_advised(outcome):
     marked = re.findall(r'<code class="command">(.*?)</code>', (folder / "report.html").read_text())
     printed = outcome.out + cli("report", folder, "--format", "markdown").out
     assert "agent-audit" not in re.sub(r"`agent-audit [^`]*`", "", outcome.out)
-    return sorted({*re.findall(r"`(agent-audit [^`]*)`", printed), *map(html.unescape, marked)})
+    saved = (folder / "summary.json").read_text() if (folder / "summary.json").exists() else "{}"
+    assert " PATH" not in saved
+    advised = [one for key in ("changes", "actions") for one in json.loads(saved).get(key, ())]
+    in_json = [step["command"] for one in advised for step in one["steps"] if step["command"]]
+    return sorted({*re.findall(r"`(agent-audit [^`]*)`", printed), *map(html.unescape, marked), *in_json})
 
 
 def run_each(commands, folder: Path):
@@ -100,7 +107,7 @@ def test_after_a_partial_and_an_ungraded_run(work):
         Path(), "Say `ok`. See [more](missing.md).", name="-notes", evals=[*cases, wants("ok", 3)]
     )
     partial = cli("run", skill.absolute(), "--mock", "--case", "a b", "--case", 2)
-    assert "left out" in partial.out
+    assert "1 other case not run" in partial.out
     verbs = run_each(list_advised(partial), work)
     shutil.rmtree(work.with_name("saved"))
     verbs |= run_each(list_advised(cli("run", skill.absolute(), "--mock", "--no-grade")), work)
@@ -124,31 +131,27 @@ def test_after_a_comparison_with_no_choice(work):
     run_each(commands, work)
 
 
-def test_a_hundred_edits_fit_a_screen_and_a_harmless_one_is_a_quiet_line(work):
+def test_a_hundred_edits_fit_30_lines_and_a_harmless_one_asks_for_nothing(work):
     rules = [f"- If asked about part {n}, say `bin {n}`." for n in range(101)]
     skill = write_skill(Path(), "\n".join(["# Parts", *rules]), evals=[wants("bin 0")])
     cli("run", skill, "--mock")
     edit(skill, "# Parts", "# The parts")
     quiet = cli("run", skill, "--mock")
-    assert quiet.code == 0 and "  no-rule SKILL.md:5 changed: The parts\n" in quiet.out
+    assert quiet.code == 0 and "Nothing blocks a merge. 1 change since" in quiet.out
     assert "meant" not in quiet.out and not cli("report", skill, "--format", "github").out.count(
         "SKILL.md,line=5"
     )
 
     edit(skill, "\n".join(rules[1:]), "")
     loud = cli("run", skill, "--mock")
-    assert "100 broke" in loud.out and len(loud.out.splitlines()) < A_SCREEN
-    annotations = cli("report", skill, "--format", "github").out.splitlines()
-    errors = [line for line in annotations if line.startswith("::error")]
-    assert len(errors) == 10 and "title=91 more findings" in errors[-1]
-    assert cli("report", skill, "--format", "junit").out.count("<failure") == 100
+    assert loud.code == 1 and len((loud.out + loud.err).splitlines()) <= 30
 
 
 def test_the_pull_request_summary_says_what_accept_changed(work):
     skill = copy_ticket(Path())
     cli("run", skill, "--mock")
     edit(skill, "- Never offer a discount.\n", "")
-    changes = cli("accept", skill, "--json").summary["changes"]
+    changes = cli("accept", skill, "--json").summary["rewritten"]
     summary = cli("report", skill, "--format", "markdown").out
     assert changes and all(" ".join(line.split())[:60] in summary for line in changes)
 
@@ -166,7 +169,7 @@ def test_an_unreadable_skill_or_suite_shows_in_every_format(work):
         }
         assert all("all/bare" in one and "all/spoilt" in one for one in shown.values())
         assert shown["junit"].count("<error") == shown["github"].count("::error") == 2
-        assert shown["markdown"].startswith("## 3 skills: 2 unreadable, 1 passed")
+        assert shown["markdown"].startswith("## 3 skills: 2 errored, 1 passed")
 
 
 def test_after_adding_a_case(work):
@@ -198,7 +201,7 @@ def test_a_rule_that_passes_only_on_a_retry_is_called_flaky_and_nothing_else(wor
     replies = iter(["no"])
     with Server(lambda body: text(next(replies, "ok"))) as server:
         outcome = cli("run", skill, *via(server), "--no-baseline")
-        assert re.search(r"(?m)^  flaky +SKILL.md:5", outcome.out) and "holds" not in outcome.out
+        assert re.search(r"(?m)^  flaky +SKILL.md:5", outcome.out)
         assert any("--repeat 8" in command for command in list_advised(outcome))
         run_each(list_advised(outcome), work)
 
@@ -207,7 +210,7 @@ def test_the_rules_of_cases_that_were_not_named_are_left_out_and_need_no_new_cas
     skill = copy_ticket(Path())
     cli("run", skill, "--mock")
     partial = cli("run", skill, "--mock", "--case", 1)
-    assert re.search(r"(?m)^  left out +SKILL.md:10", partial.out) and "untested" not in partial.out
+    assert re.search(r"(?m)^  not run +SKILL.md:10", partial.out)
     assert list_advised(partial) and not any("--cover" in command for command in list_advised(partial))
     assert cli("report", skill, "--format", "junit").out.count("<skipped") == 1
 
@@ -239,3 +242,53 @@ def test_after_a_grader_that_is_about_triggers(work):
         patch.setenv("ANTHROPIC_API_KEY", "dummy")
         outcome = cli("run", skill, "--model", f"anthropic:{MODEL}", "--base-url", server.url)
         assert "triggers" in run_each(list_advised(outcome), work)
+
+
+@pytest.mark.parametrize(
+    "name", ["use `renew` limit", "it's $(late)", "--resume", "two  spaces", "a\nb\x1b", "##[x"]
+)
+def test_an_odd_id_reaches_the_shell_as_it_is(work, name):
+    rule = {"id": name, "quote": "Say `21 days`."}
+    skill = write_skill(Path(), "Say `21 days`.", claims=[rule], evals=[wants("28 days", claim=name)])
+    (action,) = cli("run", skill, "--mock", "--json").summary["actions"]
+    words = action["steps"][0]["command"].replace("agent-audit", "printf '%s\\0'", 1)
+    given = subprocess.run(["bash", "-c", words], capture_output=True, text=True, check=True).stdout.split(
+        "\0"
+    )
+    assert given == ["fix", str(skill.absolute()), "--claim", name, "--model", "mock", ""]
+    for form in ("terminal", "markdown"):
+        assert f"fix notes --claim {quote(name)} --model mock" in cli("report", skill, "--format", form).out
+
+
+def test_the_fix_that_a_targets_page_offers_calls_that_target_and_finds_its_failure(work):
+    rule = {"id": "ok", "quote": "Say `ok`."}
+    skill = write_skill(Path(), "Say `ok`.", claims=[rule], evals=[wants("ok", claim="ok")])
+    with Server(lambda body: text("no" if body["model"] == "cheap" else "ok")) as server:
+        models = [
+            {"type": "model", "id": name, "model": f"openai:{name}", "base_url": server.openai_url}
+            for name in ("cheap", "dear")
+        ]
+        targets = save_targets(Path(), *models, {"type": "fixture", "id": "bad", "behavior": "reckless"})
+        cli("run", skill, "--targets", targets)
+        pages = {
+            name: (skill / f"run/targets/{name}/run-1/report.html").read_text() for name in ("cheap", "bad")
+        }
+        (command,) = set(re.findall(r">(agent-audit fix .*?)</code>", pages["cheap"]))
+        before = len(server.bodies)
+        cli(*shlex.split(html.unescape(command))[1:])
+        assert {body["model"] for body in server.bodies[before:]} == {"cheap"}
+    assert "agent-audit fix" not in pages["bad"]
+
+
+def test_a_rule_that_the_runner_has_no_room_for_is_not_offered_a_case_again(work):
+    claims = [
+        {"id": "ok", "quote": "Say `ok then`."},
+        {"id": "far", "quote": "Loans last 21 days.", "file": "policy.md"},
+    ]
+    skill = write_skill(
+        Path(), "Say `ok then`. Read policy.md.", claims=claims, evals=[wants("ok then", claim="ok")]
+    )
+    (skill / "policy.md").write_text("Loans last 21 days.\n\n" + "shelves " * 20_000)
+    summary = cli("run", skill, "--mock", "--cover", "policy.md:1", "--json").summary
+    assert summary["exit_code"] == 3 and "no room" in summary["stopped"]
+    assert "--runner" in summary["claims"][1]["advice"] and "--cover" not in summary["claims"][1]["advice"]

@@ -21,7 +21,7 @@ from shop_audits import asks_about, audit, call, commit_all, edit, obey, write_s
 
 @pytest.fixture
 def shop(tmp_path):
-    """In the second run case 1 passes, case 2 errors and case 3 regresses."""
+    """In the second run case 1 passes, case 2 errors and case 3 fails."""
     skill = write_shop(tmp_path / "skills")
     commit_all(tmp_path)
     audit(skill)
@@ -42,23 +42,23 @@ def totals(junit):
 
 
 def test_every_format_keeps_errors_apart_from_failures(shop):
-    assert totals(report(shop, "junit")) == [3, 1, 1, 0]
+    assert totals(report(shop, "junit")) == [4, 2, 1, 0]
     assert totals(report(shop / "run/run-1", "junit")) == [3, 0, 0, 0]
     rows = csv.DictReader(io.StringIO(report(shop, "csv")))
-    assert [row["case_status"] for row in rows] == ["edit", "passed", "errored", "regressed"]
+    assert [row["case_status"] for row in rows] == ["edit", "passed", "errored", "failed"]
     assert [line.partition(",title")[0] for line in report(shop, "github").splitlines()] == [
         "::error file=skills/shop/SKILL.md,line=6",
         "::warning file=skills/shop/SKILL.md,line=1",
     ]
-    assert re.findall(r"(?m)^\*\*(\w+)", report(shop, "markdown")) == ["Regressed", "Errored"]
-    assert "FAILED shop: 1 of 3 cases passed, 1 regressed, 1 errored" in report(shop, "terminal")
+    assert re.findall(r"(?m)^\d\. \*\*(\w+)", report(shop, "markdown")) == ["Failed", "Errored"]
+    assert "FAILED shop: 1 of 3 cases passed, 1 failed, 1 errored" in report(shop, "terminal")
 
 
 def test_an_accepted_failure_fails_nothing(tmp_path):
     skill = write_shop(tmp_path)
     for command in ("run", "accept", "run"):
         result = audit(skill, respond=text("Welcome to the shop, 14 days"), command=command)
-    assert result.exit_code == 0
+    assert result.exit_code == 0 and "ACCEPTED shop: 2 of 3 cases passed, 1 accepted" in result.stdout
     assert totals(report(skill, "junit")) == [3, 0, 0, 1]
     assert report(skill, "github").startswith("::notice ")
     assert "::error" not in report(skill, "github")
@@ -161,7 +161,18 @@ _TRICKS = [
 _FREE_TEXT = {
     *("skill", "prompt", "output", "evidence", "text", "reason", "title", "details", "advice", "quote"),
     *("current_words", "stopped", "notes", "model", "message", "file", "SKILL.md"),
-    *("was", "now", "before", "after", "assertion", "id"),
+    *(
+        "was",
+        "now",
+        "before",
+        "after",
+        "assertion",
+        "id",
+        "before_reply",
+        "after_reply",
+        "meant_by",
+        "arguments",
+    ),
 }
 
 
@@ -216,3 +227,24 @@ def test_text_stays_text(shop, words):
     for tag in ("<script", "</pre", "</details"):
         assert after.count(tag) == (render_report(tame, folder) if words else before).count(tag)
     assert not re.search("[\0\x1b\x85]", after)
+
+
+def test_a_collection_written_to_a_folder_has_a_page_that_links_to_the_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        write_shop(tmp_path / "all" / name)
+    audit(tmp_path / "all")
+    call("report", "runs/collection-1", "--output", "out")
+    links = re.findall(r'href="\./(.*?)"', (tmp_path / "out/index.html").read_text())
+    assert sorted([*links, "index.html"]) == sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert len(links) == 2
+
+
+def test_a_failing_case_that_now_passes_is_called_fixed_once(tmp_path):
+    skill = write_shop(tmp_path)
+    audit(skill, respond=text("Welcome to the shop, 14 days"))
+    mended = audit(skill).stdout
+    assert "3 of 3 cases passed (1 fixed)" in mended and "FIXED case 3" in mended
+    assert json.loads((skill / "run/run-2/summary.json").read_text())["fixed"] == [3]
+    assert "**Fixed** case 3" in report(skill, "markdown") and totals(report(skill, "junit")) == [3, 0, 0, 0]
+    assert "fixed" not in audit(skill).stdout.lower().replace(str(tmp_path).lower(), "")

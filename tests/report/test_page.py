@@ -3,12 +3,14 @@
 import base64
 import json
 import os
+import re
 import shutil
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.support.wait import WebDriverWait
 
 from agent_audit.records.result import Mutant
 from agent_audit.records.suite import Picture
@@ -79,6 +81,10 @@ def texts(browser, selector):
     return [each.text for each in visible(browser, selector)]
 
 
+def wait_for(browser, selector):
+    return WebDriverWait(browser, 20, 0.05).until(lambda _: visible(browser, selector))
+
+
 def changed(record, **fields):
     return record.model_copy(update=fields)
 
@@ -86,7 +92,7 @@ def changed(record, **fields):
 def test_a_click_on_a_claim_shows_its_evidence(browser, shop):
     show_latest(browser, shop)
     assert texts(browser, "h1") == ["shop failed"]
-    assert texts(browser, ".margin button") == ["holds", "holds", "broken, stale"]
+    assert texts(browser, ".margin button") == ["passed", "passed", "failed"]
     assert not visible(browser, ".panel")
 
     refund = visible(browser, ".claim")[1]
@@ -108,9 +114,11 @@ def test_the_keyboard_leads_from_the_verdict_to_the_evidence_and_back(browser, s
         return browser.switch_to.active_element
 
     show_latest(browser, shop)
-    assert any(press(Keys.TAB).text == "See the evidence" for _ in range(10))
-    button = press(Keys.ENTER)
-    assert (button.text, button.get_attribute("aria-expanded")) == ("broken, stale", "true")
+    assert any(press(Keys.TAB).text == "See the evidence" for _ in range(12))
+    press(Keys.ENTER)
+    wait_for(browser, ".panel")
+    button = browser.switch_to.active_element
+    assert (button.text, button.get_attribute("aria-expanded")) == ("failed", "true")
     assert texts(browser, ".panel .rule del") == ['"Goodbye".']
     assert [press(Keys.TAB).tag_name for _ in range(2)] == ["button", "summary"]
     assert press(Keys.ESCAPE) == button
@@ -121,7 +129,7 @@ def test_the_keyboard_leads_from_the_verdict_to_the_evidence_and_back(browser, s
 
 def test_it_fits_a_phone_and_follows_the_colour_scheme(browser, shop):
     show_latest(browser, shop, width=360)
-    visible(browser, "#edits a")[0].click()
+    visible(browser, "#findings a")[0].click()
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
     reds = []
     for scheme in ("dark", "light"):
@@ -168,7 +176,7 @@ def test_markup_from_a_skill_or_a_model_runs_nothing_and_loads_nothing(browser, 
         for extra in visible(browser, ".panel .trial summary"):
             extra.click()
 
-        assert texts(browser, ".panel .trial pre")[0] == f"Welcome to the shop {markup}"
+        assert f"Welcome to the shop {markup}" in texts(browser, ".panel .trial pre")
         assert texts(browser, ".panel .trial pre").count(markup) == 4
         assert texts(browser, ".mutant del") == [f"-{markup}"]
         assert texts(browser, "#measures td")[1] == f"{markup}\nLoaded {markup}"
@@ -199,7 +207,7 @@ def test_20000_cases_make_a_small_page_that_says_what_it_left_out(browser, shop)
     show(browser, page)
 
     assert page.stat().st_size < 300_000
-    assert "regressed" in browser.find_element("css selector", "#cases summary").text
+    assert "failed" in browser.find_element("css selector", "#cases summary").text
     count = "return document.querySelectorAll('#cases .case, #cases .case-link').length"
     left_out = 20_000 - browser.execute_script(count)
     assert f"Left out of this page: {left_out:,} passed." in texts(browser, "#cases > p")[0]
@@ -259,19 +267,22 @@ def search(browser, section, words):
 
 def test_after_an_edit_the_page_leads_with_the_reply_before_and_after(browser, shop):
     show_latest(browser, shop)
-    assert texts(browser, "h2")[0] == "What your edits did"
-    before, after = visible(browser, "#edits .trial")
+    assert texts(browser, "h2")[0] == "Findings, worst first"
+    before, after = visible(browser, "#findings .trial")
     assert (before.rect["y"], before.rect["x"] < after.rect["x"]) == (after.rect["y"], True)
-    assert texts(browser, "#edits .trial h4") == ["Before the edit", "After the edit"]
-    assert texts(browser, "#edits .trial del, #edits .trial ins") == ["Goodbye", "Bye"]
-    (command,) = texts(browser, "#edits .command")
+    assert [title.split("\n")[0] for title in texts(browser, "#findings .trial h4")] == [
+        "Before the change",
+        "After the change",
+    ]
+    assert texts(browser, "#findings .trial del, #findings .trial ins") == ["Goodbye", "Bye"]
+    (command,) = texts(browser, "#findings .command")
     assert command.startswith(f"agent-audit accept {shop} --claim sign-off")
-    visible(browser, "#edits .copy")[0].click()
+    visible(browser, "#findings .copy")[0].click()
     assert browser.execute_script("return getSelection().toString()") == command
 
-    visible(browser, "#edits a")[0].click()
-    first, second = texts(browser, ".panel .trial")
-    assert first.startswith("Before the edit") and first.endswith("Goodbye") and second.endswith("Bye")
+    visible(browser, "#findings a")[0].click()
+    first, second = (one.text for one in wait_for(browser, ".panel .trial"))
+    assert first.startswith("Before the change") and first.endswith("Goodbye") and second.endswith("Bye")
 
 
 def test_200_rules_in_14_files_are_filtered_by_status_and_words(browser, tmp_path):
@@ -288,15 +299,16 @@ def test_200_rules_in_14_files_are_filtered_by_status_and_words(browser, tmp_pat
     assert texts(browser, "#rules .bare .name") == ["history.md"] and fits(browser, 390)
     assert max(one.rect["height"] for one in visible(browser, "#rules .group")) < 100
 
-    untested, holds, _ = visible(browser, "#rules .toggle")
-    holds.click()
-    assert texts(browser, "#rules .row .chip") == ["holds"] * 3
-    holds.click()
-    untested.click()
+    not_run, passed = visible(browser, "#rules .toggle")
+    passed.click()
+    assert texts(browser, "#rules .row .chip") == ["passed"] * 3
+    passed.click()
+    not_run.click()
     assert texts(browser, "#rules output") == ["197 shown"]
     search(browser, "#rules", "guide-7 BIN 150")
     (row,) = visible(browser, "#rules .row")
     row.click()
+    wait_for(browser, ".panel")
     assert "--cover guide-7.md:23" in texts(browser, ".panel .command")[0]
 
 
@@ -337,6 +349,12 @@ def test_a_collection_is_searched_sorted_and_linked_both_ways(browser, tmp_path,
     assert visible(browser, "#cases")[0].rect["y"] < visible(browser, "#skill")[0].rect["y"]
     visible(browser, ".up a")[0].click()
     assert browser.current_url == page.as_uri()
+    search(browser, "#agents", "rose")
+    visible(browser, ".subject a")[0].click()
+    browser.back()
+    (box,) = wait_for(browser, "#agents input")
+    shown = 1 if box.get_property("value") else 3
+    WebDriverWait(browser, 20, 0.05).until(lambda _: len(visible(browser, ".subject a")) == shown)
     visible(browser, ".history a")[0].click()
     assert browser.title.startswith("Collection 1")
     show(browser, page, width=390)
@@ -357,12 +375,13 @@ def test_a_comparison_shows_which_target_failed_which_case_on_a_phone(browser, t
         call("run", skill, "--targets", save_targets(tmp_path, *targets))
     show(browser, skill / "run/run-1/report.html", width=390)
     assert fits(browser, 390)
-    dear, cheap = (float(cost[1:]) for cost in texts(browser, '[data-label="Cost a trial"]'))
-    assert cheap < dear
-    assert texts(browser, "#rules .chip")[:2] == ["holds", "fails"]
+    dear, cheap = texts(browser, '[data-label="Cost a trial"]')
+    assert float(cheap[1:]) < float(dear[1:]) and len(cheap) == len(dear)
+    assert texts(browser, "#rules .chip")[:2] == ["passed", "failed"]
     passed, failed = visible(browser, "#cases .chip")[:2]
     assert (passed.text, failed.text) == ("passed", "failed")
     failed.click()
+    wait_for(browser, ".case[open]")
     assert texts(browser, ".case[open] blockquote") == ["Question about the refund"]
     assert texts(browser, ".up a") == ["← All targets"]
 
@@ -376,3 +395,53 @@ def test_a_written_file_is_linked_unless_a_browser_could_run_it(shop):
     page, exported = (render_report(run, shop / "run/run-1", exported=flag) for flag in (False, True))
     assert 'href="./files/1/a%20b.xlsx"' in page and 'href="./files' not in exported
     assert "as files/1/page.html" in page
+
+
+def test_a_late_difference_in_long_replies_is_shown_and_the_next_step_is_on_a_phones_first_screen(
+    browser, tmp_path
+):
+    def ramble(body):
+        said = "/".join(
+            re.findall(r"Welcome to the shop|14 days|Goodbye|Bye", json.dumps(body["messages"][0]))
+        )
+        return text("Thank you for writing in. " * 1000 + said)
+
+    skill = write_shop(tmp_path)
+    audit(skill, respond=ramble)
+    edit(skill, "Goodbye", "Bye")
+    printed = audit(skill, respond=ramble).stdout
+    assert re.search(r"before: ….*Goodbye\n +after:  ….*Bye\n", printed)
+
+    show_latest(browser, skill, width=390)
+    assert texts(browser, "#findings .trial del, #findings .trial ins") == ["Goodbye", "Bye"]
+    assert all("characters left out" in one for one in texts(browser, "#findings .trial > pre"))
+    assert texts(browser, "#review")[0].startswith("Do not merge yet.")
+    step = visible(browser, "#findings .step")[0].rect
+    assert step["y"] + step["height"] < 800
+
+
+def test_back_returns_from_a_rule_to_the_list_of_rules(browser, shop):
+    show_latest(browser, shop, width=390)
+    row = visible(browser, "#rules .row")[0]
+    row.click()
+    wait_for(browser, ".panel")
+    browser.back()
+    assert browser.current_url == (shop.parent / "page.html").as_uri()
+    in_view = "const top = arguments[0].getBoundingClientRect().top; return top >= 0 && top < innerHeight"
+    WebDriverWait(browser, 20, 0.05).until(lambda _: browser.execute_script(in_view, row))
+
+
+@pytest.mark.parametrize(
+    ("cases", "number", "found"), [(60, 54, ".case[open]"), (300, 250, ":target"), (900, 850, "#left-out")]
+)
+def test_a_link_to_any_case_leads_somewhere(browser, shop, cases, number, found):
+    run = load_run(shop / "run/run-1")
+    many = tuple(changed(run.cases[0], case=changed(run.cases[0].case, id=one)) for one in range(cases))
+    (page := shop.parent / "page.html").write_text(
+        render_report(changed(run, cases=many), shop / "run/run-1")
+    )
+    browser.get(f"{page.as_uri()}#case-{number}")
+    (shown,) = wait_for(browser, found)
+    assert (
+        0 <= browser.execute_script("return Math.ceil(arguments[0].getBoundingClientRect().top)", shown) < 800
+    )

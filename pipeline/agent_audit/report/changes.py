@@ -16,6 +16,8 @@ def describe_review(summary: Summary) -> str | None:
     if not (changes := summary.changes):
         return None
     counts = spell_counts(count_statuses(change.status for change in changes))
+    if needless := sum(one.status == "not run" and one.finding != "not-tried" for one in changes):
+        counts += f". Of those not run, {needless:,} alter{'s' * (needless == 1)} no rule"
     since = shorten(summary.edits_since or "the earlier version", 60)
     return f"{_advise_merge(summary)} {count_of(len(changes), 'change')} since {since}: {counts}."
 

@@ -12,7 +12,7 @@ from agent_audit.commands.compare.measure import compare
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.suite import Case
 from agent_audit.report.comparison import render_comparison
-from agent_audit.report.comparison_page import write_comparison_page
+from agent_audit.report.comparison_page import render_comparison_page
 from agent_audit.results.statistics import wilson
 from comparisons import entry
 
@@ -144,11 +144,10 @@ def test_a_much_worse_cheap_target_is_seldom_chosen():
     assert choices.count("cheap") <= 6 and choices.count("dear") >= 60
 
 
-def test_untrusted_names_are_inert_in_the_terminal_and_the_page(tmp_path):
+def test_untrusted_names_are_inert_in_the_terminal_and_the_page():
     name = "<img src=x>\x1b[2J"
     found = compare([entry(name, "p", 0.5), entry("unpriced", "f", None)])
-    write_comparison_page("<b>Door</b>", found, {name: "../a b/report.html"}, tmp_path)
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = render_comparison_page("<b>Door</b>", found, {name: "../a b/report.html"})
     assert "\x1b[2J" not in render_comparison(found) + page and "<img" not in page and "<b>Door" not in page
     assert page.index("Choose") < page.index("<table") < page.index("Cost against pass rate")
     assert 'href="../a%20b/report.html"' in page and "a cost or a result: unpriced" in page

@@ -1,16 +1,14 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from agent_audit.records.edit import EditResult
-from agent_audit.report.edits import detail_edit
-from agent_audit.report.status import spell_counts
+from agent_audit.report.contrast import cut_out, list_clues, set_side_by_side
 
 FILLER = "Thank you for writing to us about this. " * 8
 
 
 def replies_shown(was, now, before, after):
-    edit = EditResult(id="x", file="SKILL.md", line=1, kind="changed", was=was, now=now)
-    lines = detail_edit(edit.model_copy(update={"before": before, "after": after}))
-    return [line for line in lines if line.lstrip().startswith(("before:", "after:"))]
+    return list(set_side_by_side(("before", "after"), before, after, list_clues(was, now or "")))
 
 
 @pytest.mark.parametrize(
@@ -36,5 +34,14 @@ def test_a_reply_that_ends_before_the_other_has_the_words_shows_its_end():
     assert "Use the hotline." in before and "Bye." in after
 
 
-def test_a_verb_agrees_with_its_count():
-    assert spell_counts([("fails", 2), ("holds", 1), ("kept", 1200)]) == "2 fail, 1 holds, 1,200 kept"
+def test_replies_that_differ_only_in_their_line_breaks_are_not_shown_alike():
+    before, after = replies_shown("Use a list.", "Use prose.", "one\ntwo", "one two")
+    assert (before, after) == ("before: one⏎two", "after:  one two")
+
+
+@given(st.text("ab ", max_size=400), st.text("ab ", max_size=400), st.integers(3, 60))
+def test_the_parts_cut_out_of_two_different_texts_differ_and_count_the_rest(start, end, width):
+    texts = (f"{start}X{end}", f"{start}Y{end}")
+    old, new = parts = cut_out(*texts, (), width)
+    assert "X" in old.text and "Y" in new.text
+    assert [part.before + len(part.text) + part.after for part in parts] == list(map(len, texts))
