@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.flaky_failures import mark_accepted
+from agent_audit.audit.main_job import find_hindrance
 from agent_audit.audit.plan import CasePlan
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
@@ -57,7 +58,9 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
 
 def why_not_testable(context: Context, case: Case) -> str | None:
     """What the target, or else its sandbox, lacks for this case."""
-    if (reason := find_obstacle(case, context.grader.target)) or not context.has_shell:
+    if (
+        reason := find_obstacle(case, context.grader.target, context.provisions.stand_ins)
+    ) or not context.has_shell:
         return reason
     from agent_audit.audit.supplies import find_missing_need
 
@@ -91,7 +94,8 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
 
         scored, cards = await score_case(grader, trials, plan.rubric, plan.repeats)
         results.append(scored)
-    if excuse := _find_excuse(context, case, trials, failed=any(one.outcome == "failed" for one in results)):
+    excuse = _find_excuse(context, case, trials, failed=any(one.outcome == "failed" for one in results))
+    if excuse := excuse or await find_hindrance(context, case, trials):
         update = {"outcome": "untestable", "evidence": f"not testable here: {excuse}"}
         results = [one.model_copy(update=update) for one in results]
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]

@@ -11,7 +11,7 @@ from agent_audit.models.prices import cost_usd
 from agent_audit.models.scheduler import Meter
 from agent_audit.records.call import Job, Profile
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Case
+from agent_audit.records.suite import Case, User
 from agent_audit.skill.excerpt import choose_excerpt, estimate_tokens
 from agent_audit.targets.select import Backends
 
@@ -19,6 +19,7 @@ _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
 _USER_TOKENS = 80
+_USUAL_QUESTIONS = 4
 _CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
@@ -42,6 +43,9 @@ class Estimate:
 
     def add_trials(self, case: Case, count: int, skill_tokens: int, backends: Backends) -> None:
         """So many trials of the case, with its simulated user's calls. Judging them is not included."""
+        if case.planned and "dialogue" in case.needs:
+            asked = _USUAL_QUESTIONS * (2 if case.main_job else 1)
+            case = case.model_copy(update={"user": User(goal=case.prompt, facts=("",) * asked)})
         target, turns = backends.target.profile, case.expected_turns
         # On average, a turn is sent half of the conversation.
         said = estimate_tokens(case.prompt) + (turns - 1) * _REPLY_TOKENS // 2
@@ -80,6 +84,8 @@ class Estimate:
                 (plan.graded and judged) * (trials + (len(one.arms) - 1) * one.repeats - one.recalled),
                 judge_usd,
             )
+            # Until the main job has run, the judge is asked whether anything kept the assistant from it.
+            self.add("judge", plan.graded and one.case.main_job and one.lacks_assertions, judge_usd)
             if plan.graded and one.rubric is not None:
                 self.add("scores", trials * one.rubric.judge_runs, _price(judge, size + _JUDGED_TOKENS))
         mutated = len(plan.claims) * _TRIALS_PER_MUTATED_CLAIM[plan.mutants]

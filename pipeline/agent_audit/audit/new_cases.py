@@ -52,7 +52,13 @@ class CaseWriter:
                 case = None
                 if claim is not None:
                     case = await write_case(
-                        context.writer, self._reading, claim, number, earlier, others=others
+                        context.writer,
+                        self._reading,
+                        claim,
+                        number,
+                        earlier,
+                        others=others,
+                        main_job=planned.main_job,
                     )
                 context.suite.apply(FillCase(planned, case))
             if case is None:
@@ -107,7 +113,7 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
     if not reading.claims:
         return None, Remarks(questions=reading.questions)
     claims = find_open_claims(loaded, reading.claims, scope)
-    cases = choose_new_cases(loaded, context.options, context.writer, claims)
+    cases = choose_new_cases(loaded, context.options, context.writer, claims, reading)
     context.suite.apply(AddCases(known, cases, reading.claims), SetUnread(reading.unread))
     if context.has_shell:
         context.suite.apply(SetSupplies(reading.packages, reading.programs))

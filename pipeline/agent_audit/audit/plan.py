@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from agent_audit.audit.load import LoadedSkill, select_cases
 from agent_audit.audit.stand_ins import wants_stand_ins
 from agent_audit.changes.claims import follow_claims
-from agent_audit.generate.groups import cover_claims, group_claims
+from agent_audit.generate.claims import Reading
+from agent_audit.generate.groups import choose_steps, cover_claims, group_claims
 from agent_audit.generate.scope import Scope, read_scope
 from agent_audit.generate.writer import Writer, name_setting
 from agent_audit.records.call import Profile
@@ -16,6 +17,7 @@ from agent_audit.records.result import BASELINE, SKILL
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.suite import Case, Claim
 from agent_audit.skill.excerpt import find_unseen_files
+from agent_audit.skill.needs import guess_needs
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import hold_place
 from agent_audit.trials.case_trials import Arm
@@ -102,18 +104,32 @@ def find_open_claims(loaded: LoadedSkill, claims: Sequence[Claim], scope: Scope 
 
 
 def choose_new_cases(
-    loaded: LoadedSkill, options: Options, writer: Writer, claims: Sequence[Claim]
+    loaded: LoadedSkill, options: Options, writer: Writer, claims: Sequence[Claim], reading: Reading
 ) -> list[Case]:
-    """A placeholder for each case to write. None is for a claim that the target is never shown."""
+    """A placeholder for each case to write, the main job first. None is for a claim that the target is never shown."""
     unseen = find_unseen_files(loaded.skill, writer.target)
     claims = [claim for claim in claims if claim.file not in unseen]
+    wants_main = (
+        bool(reading.job) and not options.cover and not any(case.main_job for case in loaded.own_cases)
+    )
+    steps = choose_steps(claims, reading.steps) if wants_main else []
     if options.cover:
         groups = cover_claims(claims, loaded.own_cases, writer.room)
     else:
-        groups = group_claims(claims, loaded.own_cases, options.mode, writer.room) if claims else []
+        # Where the main job cannot run, other cases must still reach its claims.
+        can_run = writer.has_tools or not reading.needs
+        rest = [claim for claim in claims if not (can_run and claim in steps)] or claims
+        groups = (
+            group_claims(rest, loaded.own_cases, options.mode, writer.room, bool(steps)) if claims else []
+        )
+        groups = [steps, *groups] if steps else groups
     if loaded.cases and not (options.extend or options.cover):
         groups = groups[: len(_blanks(loaded))]
-    return [hold_place(*group) for group in groups]
+    needs = ("dialogue",) if reading.asks_first and writer.briefs_users else ()
+    return [
+        hold_place(*group).model_copy(update={"needs": needs, "main_job": wants_main and group is groups[0]})
+        for group in groups
+    ]
 
 
 def foresee_audit(loaded: LoadedSkill, options: Options, writer: Writer) -> AuditPlan:
@@ -145,8 +161,9 @@ def _foresee_cases(loaded: LoadedSkill, options: Options, writer: Writer) -> Aud
     guess = max(guess, scope is not None and scope.line is not None and not claims)
     claims += [Claim(id=f"?{n}", quote="?") for n in range(guess)]
     planned = [case for case in loaded.suite.evals if case.planned]
+    guessed = Reading((), asks_first="dialogue" in guess_needs(loaded.skill))
     plan = plan_audit(
-        loaded, options, writer.target, planned or choose_new_cases(loaded, options, writer, claims)
+        loaded, options, writer.target, planned or choose_new_cases(loaded, options, writer, claims, guessed)
     )
     return replace(plan, claims=tuple(claims), opening=("claims",) * writer.count_reading_calls(reading))
 

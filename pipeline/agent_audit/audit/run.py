@@ -6,6 +6,7 @@ from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
 from agent_audit.audit.estimate import Estimate, find_excess
 from agent_audit.audit.load import LoadedSkill, edits_to_test
+from agent_audit.audit.main_job import doubt_older_cases
 from agent_audit.audit.new_cases import extend_suite, supply_stand_ins
 from agent_audit.audit.plan import AuditPlan, plan_audit
 from agent_audit.audit.record import Findings, record_run
@@ -84,7 +85,7 @@ async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult],
     ):
         return plan, (), remarks + stop(f"With the skill's claims known, {excess}. Raise --budget.")
     results, said = await run_cases(context, plan, writer)
-    return plan, results, remarks + said
+    return plan, results, remarks + said + doubt_older_cases(context)
 
 
 async def _supply_sandbox(context: Context, said: Remarks | None = None) -> Remarks:

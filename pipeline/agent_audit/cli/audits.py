@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import anyio
@@ -10,6 +10,7 @@ import click
 
 from agent_audit.audit.estimate import Estimate, estimate_audits
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.audit.needs import WHO_GIVES, weigh_needs
 from agent_audit.audit.rounds import foresee_rounds
 from agent_audit.audit.services import Services
 from agent_audit.cli.launch import launch, print_run
@@ -19,8 +20,10 @@ from agent_audit.cli.waiting import describe_rounds
 from agent_audit.commands.run import Selection, audit_all, is_comparison, load_skills
 from agent_audit.errors import AuditError
 from agent_audit.exit_codes import BAD_INPUT, CODES_WORST_FIRST, PASSED, exit_code_of, pick_worst
+from agent_audit.models.scheduler import Meter
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
+from agent_audit.records.suite import Need
 from agent_audit.records.summary import Summary
 from agent_audit.report.plain import printable
 from agent_audit.report.wording import describe_dollars
@@ -41,7 +44,8 @@ def carry_out(selection: Selection, options: Options, *, as_json: bool, dry_run:
 
         async def foresee(services: Services) -> None:
             lacking = await _list_shortages(services, skills)
-            print_estimate(services, estimate_audits(services, skills), lacking, as_json=as_json)
+            estimate, needs = estimate_audits(services, skills), _weigh_needs(services, skills)
+            print_estimate(services, estimate, lacking, needs, as_json=as_json)
 
         launch(options, skills, foresee, downloads=False)
         return BAD_INPUT if errors else PASSED
@@ -87,16 +91,45 @@ async def _list_shortages(services: Services, skills: Sequence[LoadedSkill]) -> 
     ]
 
 
+def _weigh_needs(services: Services, skills: Sequence[LoadedSkill]) -> dict[Need, bool]:
+    """A need counts as given only if it is given to every skill that has it."""
+    needs: dict[Need, bool] = {}
+    for loaded in skills:
+        given = weigh_needs(loaded, services.options, services.choose_writer(loaded, Meter()))
+        needs |= {need: there and needs.get(need, True) for need, there in given.items()}
+    return needs
+
+
 def print_estimate(
-    services: Services, estimate: Estimate, lacking: Sequence[str] = (), *, as_json: bool
+    services: Services,
+    estimate: Estimate,
+    lacking: Sequence[str] = (),
+    needs: Mapping[Need, bool] | None = None,
+    *,
+    as_json: bool,
 ) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
     rounds = foresee_rounds(estimate.calls, services)
+    needed = list(needs or ())
+    given = [need for need, there in (needs or {}).items() if there]
     if as_json:
-        figures = {"calls": estimate.calls, "cost_usd": estimate.cost_usd, "budget_usd": ceiling_usd}
+        figures: dict[str, object] = {
+            "calls": estimate.calls,
+            "cost_usd": estimate.cost_usd,
+            "budget_usd": ceiling_usd,
+        }
+        figures |= {"needs": needed, "given": given} if needed else {}
         click.echo(json.dumps(figures | rounds | ({"lacking": lacking} if lacking else {})))
         return
-    for sentence in lacking:
+    if needed:
+        target = services.backends.target.profile.label
+        click.echo(
+            printable(f"Needs: {', '.join(needed)}. Of those, {target} gives {', '.join(given) or 'none'}.")
+        )
+    for sentence in [
+        *(f"It lacks {need}. {WHO_GIVES[need]}" for need in needed if need not in given),
+        *lacking,
+    ]:
         click.echo(printable(sentence))
     calls = ", ".join(f"{number:,} {purpose}" for purpose, number in estimate.calls.items())
     ceiling = "the task's own" if ceiling_usd is None else describe_dollars(ceiling_usd)

@@ -13,7 +13,7 @@ from agent_audit.report.plain import printable
 if TYPE_CHECKING:
     from agent_audit.audit.load import LoadedSkill
 
-_ONE_A_LINE = ("not_run", "notes")
+_ONE_A_LINE = ("needs", "not_run", "notes")
 
 
 @click.command("show")
@@ -31,7 +31,7 @@ def command(path: Path, as_json: bool, suite: Path | None) -> None:
     code = PASSED
     for main in find_skills(path):
         try:
-            facts = _describe(load_skill(main, Options(suite=suite)))
+            facts = _describe(load_skill(main, Options(suite=suite)), as_json=as_json)
         except AuditError as error:
             complain(error)
             code = BAD_INPUT
@@ -40,8 +40,10 @@ def command(path: Path, as_json: bool, suite: Path | None) -> None:
     raise click.exceptions.Exit(code)
 
 
-def _describe(loaded: "LoadedSkill") -> dict[str, Any]:
-    skill, cases = loaded.skill, loaded.cases
+def _describe(loaded: "LoadedSkill", *, as_json: bool) -> dict[str, Any]:
+    from agent_audit.audit.needs import WHO_GIVES, list_needs
+
+    skill, cases, needs = loaded.skill, loaded.cases, list_needs(loaded)
     return {
         "name": skill.name,
         "description": skill.description,
@@ -49,6 +51,9 @@ def _describe(loaded: "LoadedSkill") -> dict[str, Any]:
         "path": str(skill.path),
         "allowed_tools": list(skill.allowed_tools),
         "files": [file.path for file in skill.files],
+        "needs": list(needs)
+        if as_json
+        else [f"{need}: {why}. {WHO_GIVES[need]}" for need, why in needs.items()],
         "claims": len(loaded.suite.claims),
         "cases": len(cases),
         "assertions": sum(len(case.real_assertions) for case in cases),

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import StrictBool
 
+from agent_audit.generate.users import UserAnswer
 from agent_audit.models.structured import sized
 from agent_audit.records.record import Record
 
@@ -18,6 +19,7 @@ class PickedClaim(Record):
     when: str = sized(120, default="")
     group: str = sized(40, default="")
     repeats: tuple[int, ...] = sized(8, default=())
+    step: int = 0
 
     @property
     def explained(self) -> bool:
@@ -31,9 +33,11 @@ class Conflict(Record):
 
 
 class ClaimsAnswer(Record):
+    job: str = sized(400, default="")
     claims: tuple[PickedClaim, ...]
     input: Material = "nothing"
     asks_first: bool = False
+    needs: tuple[Literal["mcp", "shell", "network", "browser", "skills"], ...] = sized(5, default=())
     packages: tuple[Annotated[str, sized(60)], ...] = sized(15, default=())
     programs: tuple[Annotated[str, sized(40)], ...] = sized(10, default=())
     conflicts: tuple[Conflict, ...] = sized(5, default=())
@@ -64,6 +68,7 @@ class CaseAnswer(Record):
     stand_ins: tuple[CannedAnswer, ...] = sized(8, default=())
     programs: tuple[Annotated[str, sized(40)], ...] = sized(10, default=())
     follow_ups: tuple[Annotated[str, sized(1900)], ...] = sized(3, default=())
+    user: UserAnswer = UserAnswer()
     skipped: tuple[Annotated[str, sized(60)], ...] = sized(20, default=())
 
 
@@ -94,6 +99,7 @@ class ProposedAssertion(Record):
         "command",
     ] = "judge"
     value: str = sized(2000, default="")
+    turn: int = 0
 
     @property
     def absent(self) -> bool | None:

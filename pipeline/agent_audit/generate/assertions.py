@@ -10,6 +10,7 @@ from agent_audit.generate.selection import Candidate, find_unfairness, rank, sig
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
+from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import show_situation
 from agent_audit.records.call import CallError
 from agent_audit.records.result import BASELINE, SKILL, Grade
@@ -17,13 +18,20 @@ from agent_audit.records.suite import Assertion, Claim, Dropped
 from agent_audit.store.suite_edits import SetAssertions
 from agent_audit.trials.case_trials import Arm, CaseTrials
 
+_BRIEF = "[Not shown to the assistant: what its user wants and knows]\n"
+
 
 def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim]) -> Evidence:
     case = trials.job.case
     baselines = (trial.answer for trial in trials.of(BASELINE) if trial.answer.output or trial.answer.partial)
     return Evidence(
         case=case,
-        message=show_situation(trials.job),
+        message="\n\n".join(
+            [
+                show_situation(trials.job),
+                *([_BRIEF + render("user_brief", user=case.user)] if case.user else []),
+            ]
+        ),
         claims=offer_claims(case, claims),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
@@ -44,7 +52,7 @@ async def write_assertions(
         trials,
         evidence,
         proposed.assertions,
-        writer.rules.most,
+        writer.most_assertions(evidence.case),
         confirms=writer.target.in_rounds,
     )
     if not kept:
@@ -79,6 +87,9 @@ async def select_assertions(
         assertion, grade = candidate.assertion, candidate.grade
         if grade is not None and grade.passed is False:
             return await find_unfairness(assertion, evidence, writer, grade.evidence)
+        if evidence.answer.withheld or evidence.answer.unfinished:
+            # It is the trial that fell short, and a later one may decide the assertion.
+            return None
         if grade is not None and grade.passed is None and (assertion.check or assertion.claim != case.claim):
             return grade.evidence
         return None

@@ -8,6 +8,7 @@ from agent_audit.generate.answers import CaseAnswer
 from agent_audit.generate.claims import Reading, needs_setup
 from agent_audit.generate.proposals import meets_condition
 from agent_audit.generate.situations import ask_for_repair, read_situation, read_tool_replies
+from agent_audit.generate.users import read_user
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.skill.literals import find_literals
@@ -49,16 +50,19 @@ async def write_case(
     hint: str = "",
     others: Sequence[Claim] = (),
     unsaid: str = "",
+    *,
+    main_job: bool = False,
 ) -> Case | None:
     """Return None if the writer cannot give a usable message. `earlier` holds prompts not to repeat.
 
     A `hint` describes the situation to set up. The `others` are claims to exercise in the same message.
-    `unsaid` is what the message must leave to the reply.
+    `unsaid` is what the message must leave to the reply. The case for the `main_job` goes through all of it.
     """
     style = _STYLES[(number - 1) % len(_STYLES)]
     facts = {
         "name": writer.skill.name,
         "number": number,
+        "job": (reading.job or writer.skill.description) if main_job else None,
         "hint": hint or claim.when,
         "claims": (claim, *others),
         "others": [other for other in others if needs_setup(other)],
@@ -80,7 +84,13 @@ async def write_case(
         for _ in range(_ATTEMPTS):
             answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
             if (complaint := _find_complaint(answer.message.strip(), claim, earlier)) is None:
-                return _make_case(writer, reading, answer, [claim, *others], number, style)
+                case = _make_case(writer, reading, answer, [claim, *others], number, style)
+                whole = {
+                    "main_job": True,
+                    "style": None,
+                    "needs": tuple(dict.fromkeys(case.needs + reading.needs)),
+                }
+                return case.model_copy(update=whole) if main_job else case
         return None
 
     case = await draft(_GIVEAWAY.format(unsaid) if unsaid else None)
@@ -107,6 +117,7 @@ def _make_case(
         prompt=answer.message.strip(),
         expected_output=answer.expected.strip() or f"A reply that keeps the rule: {claim.rule}",
         turns=tuple(turn for turn in answer.follow_ups if turn.strip() and reading.asks_first),
+        user=read_user(answer.user),
         mcp=read_tool_replies(answer, writer.provisions().stand_ins),
         **_read_material(writer, reading, answer),
         **(read_situation(answer) if writer.has_shell else {}),

@@ -8,7 +8,7 @@ from agent_audit.generate.answers import ClaimsAnswer, Conflict, Material, Picke
 from agent_audit.generate.situations import read_supplies
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Claim
+from agent_audit.records.suite import Claim, Need
 from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to
 from agent_audit.text.phrases import is_negative, key_words, split_condition
 
@@ -28,7 +28,8 @@ _VAGUE = key_words(
 class Reading:
     """What the writer made of a skill. `material` is what a user must supply beside a message.
 
-    `unread` counts, by file, the statements that it was not asked about.
+    `unread` counts, by file, the statements that it was not asked about. `job` is the skill's usual one, which
+    has these `needs`. `steps` gives, by its words, each claim's place in that job.
     """
 
     claims: tuple[Claim, ...]
@@ -38,6 +39,9 @@ class Reading:
     unread: Mapping[str, int] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     programs: tuple[str, ...] | None = None
+    job: str = ""
+    needs: tuple[Need, ...] = ()
+    steps: Mapping[str, int] = field(default_factory=dict)
 
 
 def says_something(place: Place) -> bool:
@@ -57,11 +61,13 @@ def read_claims(skill: Skill, statements: Sequence[Place], answers: Sequence[Cla
     """The statements that the writer picked, once each. What it did not explain is guessed from English cues."""
     claims: dict[str, Claim] = {}
     stated: set[str] = set()
+    steps: dict[str, int] = {}
     for pick in (pick for answer in answers for pick in answer.claims if 1 <= pick.n <= len(statements)):
         place = statements[pick.n - 1]
         if place.words not in stated and (pick.explained or says_something(place)):
             claim = _make_claim(skill, statements, pick, claims)
             claims[claim.id] = claim
+            steps |= {claim.quote: pick.step} if pick.step > 0 else {}
             stated.update([claim.quote, *claim.also * pick.explained])
     for conflict in (conflict for answer in answers for conflict in answer.conflicts):
         if conflict.n != conflict.against and all(
@@ -74,7 +80,15 @@ def read_claims(skill: Skill, statements: Sequence[Place], answers: Sequence[Cla
     first = answers[0] if answers else ClaimsAnswer(claims=())
     questions = () if claims else asked or _FALLBACK_QUESTIONS
     return Reading(
-        tuple(claims.values()), first.input, first.asks_first, questions, {}, *read_supplies(answers)
+        tuple(claims.values()),
+        first.input,
+        first.asks_first,
+        questions,
+        {},
+        *read_supplies(answers),
+        job=first.job.strip(),
+        needs=tuple(dict.fromkeys(first.needs)),
+        steps=steps,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
@@ -15,6 +15,7 @@ COMPREHENSIVE_CASES = (12, 40)
 # A case keeps this many places for claims that bind every reply, or those would be crowded out.
 _PLACES_FOR_GENERAL = 2
 _MOST_USES = 2
+_MOST_STEPS = 12
 # With thousands of claims, weighing every case for each would take quadratic time.
 _MOST_CHOICES = COMPREHENSIVE_CASES[1]
 
@@ -43,16 +44,31 @@ def find_untested(claims: Sequence[Claim], existing: Sequence[Case]) -> list[Cla
     return [claim for claim in claims if claim.id not in tested]
 
 
-def group_claims(claims: Sequence[Claim], existing: Sequence[Case], mode: str, room: Room) -> list[Group]:
-    """The claims of each case of a new or extended suite. A case is written for its first claim above all."""
-    least, most = FLASH_CASES if mode == "flash" else COMPREHENSIVE_CASES
+def choose_steps(claims: Sequence[Claim], steps: Mapping[str, int]) -> Group:
+    """The claims of the main job, in its order. Each stage gets one before any gets a second, the last first."""
+    turns, seen = {}, Counter[int]()
+    for claim in (claim for claim in claims if claim.quote in steps):
+        turns[claim.id] = seen[step := steps[claim.quote]], -step
+        seen[step] += 1
+    chosen = sorted((claim for claim in claims if claim.id in turns), key=lambda claim: turns[claim.id])
+    return sorted(chosen[:_MOST_STEPS], key=lambda claim: steps[claim.quote])
+
+
+def group_claims(
+    claims: Sequence[Claim], existing: Sequence[Case], mode: str, room: Room, taken: int = 0
+) -> list[Group]:
+    """The claims of each case of a new or extended suite, of which so many are `taken` by other claims.
+
+    A case is written for its first claim above all.
+    """
+    least, most = (count - taken for count in (FLASH_CASES if mode == "flash" else COMPREHENSIVE_CASES))
     fresh = find_untested(claims, existing)
     # If each claim can have a case, it gets one. Otherwise full cases let more claims share their mutants.
     spread = mode == "flash" or len(fresh) <= least
     if mode != "flash":
         room = replace(room, spelt_out={claim.id for claim in claims if find_literals(claim.rule)})
     groups = _Seating(room, fresh).fill(len(fresh) if spread else 0, most)
-    wanted = max(least - len(existing), FLASH_CASES[0])
+    wanted = max(least - len(existing), FLASH_CASES[0] - taken)
     return _add_repeats(groups, claims, existing, wanted, room)
 
 

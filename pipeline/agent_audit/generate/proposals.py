@@ -15,6 +15,7 @@ from agent_audit.skill.literals import Literal, find_literals
 from agent_audit.text.phrases import has_phrase, key_words, split_condition
 
 _PHRASE_KINDS = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
+_FOUND_ANYWHERE = ("contains", "not_contains", "matches", "not_matches", "heading", "order")
 # Besides a case's own claims, the writer is offered this many, in case a reply breaks one.
 _MOST_OTHER_CLAIMS = 20
 _VAGUE = re.compile(
@@ -194,6 +195,8 @@ def read_proposal(entry: ProposedAssertion, evidence: Evidence) -> Assertion | D
         return judged.model_copy(update={"human_review": True})
     if (check := _read_check(entry.check, entry.value)) is None:
         return judged
+    if (check := _place_in_conversation(check, entry.turn, case)) is None:
+        return judged
     if needs_tools(check) and not evidence.has_tools:
         return Dropped(
             case=case.id, text=text, reason="it checks files or tool calls, and the target has no tools"
@@ -229,6 +232,17 @@ def _read_check(kind: str, value: str) -> Check | None:
     except (ValueError, RecursionError):
         return None
     return None if find_flaw(check) else check
+
+
+def _place_in_conversation(check: Check, turn: int, case: Case) -> Check | None:
+    """None leaves it to the judge, since only the turns that start with a fixed message are the same each time."""
+    if case.most_turns == 1:
+        return check
+    if turn > 0:
+        check = check.model_copy(update={"turn": turn})
+        return None if turn > 1 + len(case.turns) or find_flaw(check) else check
+    is_anywhere = check.source == "reply" and check.kind in _FOUND_ANYWHERE
+    return check.model_copy(update={"source": "replies"}) if is_anywhere else check
 
 
 def _phrases(check: Check) -> tuple[str, ...]:

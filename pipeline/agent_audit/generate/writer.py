@@ -37,11 +37,12 @@ from agent_audit.prompts.transcript import assistant_side, keep_ends
 from agent_audit.records.call import Profile, Provisions
 from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Assertion, Claim, Dropped
+from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.skill.excerpt import BYTES_PER_TOKEN
 from agent_audit.store.assertion_rules import AssertionRules
 
 _SAMPLE_CHARS = 24_000
+_SHARE_FOR_A_CONVERSATION = 0.25
 # The share of the context that one call's statements may take, beside the prefix.
 _SHARE_FOR_A_PART = 0.15
 # A short skill is mostly rules. Past that length, about one statement in three is.
@@ -90,8 +91,16 @@ class Writer:
         return self.target.sandboxed
 
     @property
+    def briefs_users(self) -> bool:
+        return not (self.model.profile.small or self.model.profile.mock)
+
+    @property
     def room(self) -> Room:
         return Room(self.rules.least, self.rules.most, self.situations_per_case)
+
+    def most_assertions(self, case: Case) -> int:
+        """The main job has room for each of its steps, unless a person has set the number."""
+        return max(self.rules.most, len(case.claims) * (case.main_job and not self.rules.changed))
 
     def plan_reading(self, scope: Scope | None) -> ReadingPlan:
         statements = self.prompt.statements
@@ -139,9 +148,12 @@ class Writer:
         )
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
-        """It is asked for the fields in `omit` too: another schema would not share the cached prefix."""
+        """It is asked for the fields in `omit` too: another schema would not share the cached prefix.
+
+        Fixed follow-ups would answer whatever was asked, so it briefs a simulated user instead.
+        """
         facts = {**facts, "services": show_tools(self.provisions().stand_ins.mcp)}
-        return await self.ask("case", facts, CaseAnswer, temperature=0.7)
+        return await self.ask("case", facts, CaseAnswer, temperature=0.7, omit=["follow_ups"])
 
     async def propose(self, evidence: Evidence) -> Proposal:
         """Candidates for a case that has no assertions. A person's rules for them outrank what code proposes."""
@@ -179,11 +191,14 @@ class Writer:
 
     async def _ask_for_assertions(self, evidence: Evidence, present: Sequence[Assertion]) -> Proposal:
         least = max(1, self.rules.least - len(present))
+        case = evidence.case
         facts = {
             "message": evidence.message,
-            "sample": keep_ends(assistant_side(evidence.answer), _SAMPLE_CHARS),
+            "sample": self._clip(assistant_side(evidence.answer), whole=case.main_job or case.most_turns > 1),
             "baseline": evidence.baseline and keep_ends(assistant_side(evidence.baseline), _SAMPLE_CHARS),
-            "has_turns": bool(evidence.case.turns),
+            "has_turns": case.most_turns > 1,
+            "fixed_turns": 1 + len(case.turns),
+            "main_job": case.main_job,
             "expected": evidence.case.expected_output,
             "rules": {claim.id: claim.rule for claim in evidence.claims},
             "own": evidence.own and evidence.own.id,
@@ -193,15 +208,22 @@ class Writer:
             "house_rules": self.rules.text,
             "usual_rules": not self.rules.changed,
             "least": least,
-            "most": max(least, self.rules.most - len(present)),
+            "most": max(least, self.most_assertions(case) - len(present)),
             "has_tools": self.has_tools,
         }
         answer = await self._draft_assertions(facts)
         named = {name.strip().lower() for name in answer.unmet}
+        # A step of the main job that did not come about was left out, which is just what its case is to catch.
+        named -= {name.lower() for name in case.claims if case.main_job}
         unmet = {claim.id for claim in evidence.claims if claim.id.lower() in named and needs_setup(claim)}
         read = [read_proposal(entry, evidence) for entry in answer.assertions]
         assertions = [mark_unexercised(one, evidence, unmet) for one in read if isinstance(one, Assertion)]
         return Proposal(assertions, [one for one in read if isinstance(one, Dropped)], unmet)
+
+    def _clip(self, work: str, *, whole: bool) -> str:
+        """In a `whole` job or conversation, the steps in the middle matter as much as the ends."""
+        room = int(self.model.profile.context_tokens * _SHARE_FOR_A_CONVERSATION * BYTES_PER_TOKEN)
+        return keep_ends(work, max(_SAMPLE_CHARS, room * whole))
 
     def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
         """Whether code's reading of a claim settles that the assertion is fair. The mock has no other reading."""
@@ -218,7 +240,7 @@ class Writer:
         how = f" (checked by: {check.value})" if check else ""
         if check is not None and needs_tools(check):
             how = f" (checked by: {check.model_dump_json(exclude_defaults=True)})"
-        reply = reply and keep_ends(reply, _SAMPLE_CHARS)
+        reply = reply and self._clip(reply, whole=True)
         facts = {"rule": rule, "message": message, "assertion": assertion.text + how, "reply": reply}
         return await self.ask("vet", facts, FairnessAnswer)
 

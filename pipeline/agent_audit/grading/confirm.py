@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
-from agent_audit.grading.obstacles import why_untestable
+from agent_audit.grading.obstacles import gives, suggest_agent, why_untestable
 from agent_audit.grading.outcomes import decide, is_unconfirmed
-from agent_audit.records.call import Profile
+from agent_audit.records.call import Job, Profile
 from agent_audit.records.progress import Progress
 from agent_audit.records.result import BASELINE, SKILL, AssertionResult, Grade, Outcome
 from agent_audit.records.skill import Skill
@@ -72,7 +71,9 @@ class Grader:
                 break
             self.progress.show(f"Confirming a failure in case {case.id}")
             await grade(await trials.add(arms[0]), doubted)
-        return [self._settle(case, one, given) for one, given in zip(assertions, grades, strict=True)]
+        return [
+            self._settle(trials.job, case, one, given) for one, given in zip(assertions, grades, strict=True)
+        ]
 
     def _count_confirmations(self, case: Case, assertion: Assertion) -> int:
         """More for an assertion that has only ever passed now and then."""
@@ -93,9 +94,9 @@ class Grader:
             self.history.passed_before(case.key_of(assertion)) and case.claim_of(assertion) in self.stale
         )
 
-    def _settle(self, case: Case, assertion: Assertion, grades: Sequence[Grade]) -> AssertionResult:
+    def _settle(self, job: Job, case: Case, assertion: Assertion, grades: Sequence[Grade]) -> AssertionResult:
         key = case.key_of(assertion)
-        outcome, evidence = self._decide(case, assertion, key, grades)
+        outcome, evidence = self._decide(job, case, assertion, key, grades)
         before = self.history.last.results.get(key)
         own = [grade for grade in grades if grade.arm == SKILL and grade.passed is not None]
         only_selection = bool(own) and all(grade.trial_id in case.selected_on for grade in own)
@@ -111,7 +112,7 @@ class Grader:
         )
 
     def _decide(
-        self, case: Case, assertion: Assertion, key: str, grades: Sequence[Grade]
+        self, job: Job, case: Case, assertion: Assertion, key: str, grades: Sequence[Grade]
     ) -> tuple[Outcome, str]:
         if reason := self._why_untestable(case, assertion):
             return "untestable", reason
@@ -125,24 +126,22 @@ class Grader:
             return "pending", "the small judge could not back its verdict with a quote"
         if outcome == "flaky" and not case.rules.may_be_flaky:
             return "failed", evidence
-        provided_for = case.needs or case.mcp or case.commands or not case.rules.may_be_excused
-        if (
-            outcome == "failed"
-            and not provided_for
-            and not self.history.passed_before(key)
-            and self._unmet_needs
-        ):
+        provided_for = (
+            set(case.needs) - {"dialogue"} or case.mcp or case.commands or not case.rules.may_be_excused
+        )
+        is_open = outcome == "failed" and not provided_for and not self.history.passed_before(key)
+        if is_open and (unmet := self._list_unmet_needs(job)):
+            remedy = "" if "tools" in self.target.abilities else f" {suggest_agent(self.target)}"
             return (
                 "untestable",
-                f"not testable here: the skill needs {self._unmet_needs}, which the target lacks.",
+                f"not testable here: the skill needs {unmet}, which the target lacks.{remedy}",
             )
         return outcome, evidence
 
-    @cached_property
-    def _unmet_needs(self) -> str:
+    def _list_unmet_needs(self, job: Job) -> str:
         needs = infer_needs(self.skill).items()
         return "; ".join(
-            f"{ability} ({why})" for ability, why in needs if ability not in self.target.abilities
+            f"{need} ({why})" for need, why in needs if not gives(need, self.target, job.stand_ins)
         )
 
 

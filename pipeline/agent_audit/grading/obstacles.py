@@ -3,7 +3,11 @@
 from agent_audit.checks.decide import needs_tools
 from agent_audit.records.call import Profile
 from agent_audit.records.options import DEFAULT_MODEL
-from agent_audit.records.suite import Ability, Assertion, Case
+from agent_audit.records.services import StandIns
+from agent_audit.records.suite import Assertion, Case, Need
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "firefox")
+_NO_STAND_INS = StandIns()
 
 
 def suggest_agent(target: Profile) -> str:
@@ -15,16 +19,36 @@ def suggest_agent(target: Profile) -> str:
     return "The agent runner (--model anthropic:MODEL) has tools, a shell and vision."
 
 
-def find_obstacle(case: Case, target: Profile) -> str | None:
-    implied: dict[Ability, object] = {
+def gives(need: Need, target: Profile, stand_ins: StandIns) -> bool:
+    """Whether a trial with these stand-ins has it."""
+    has_tools = "tools" in target.abilities
+    if need == "browser":
+        from agent_audit.sandbox.bubblewrap import find_program
+
+        return target.sandboxed and any(map(find_program, _BROWSERS))
+    given: dict[Need, object] = {
+        "dialogue": target.sees_skill,
+        "mcp": has_tools and stand_ins.mcp,
+        "network": has_tools and stand_ins,
+        "skills": has_tools,
+    }
+    return bool(given.get(need, need in target.abilities))
+
+
+def find_obstacle(case: Case, target: Profile, shared: StandIns = _NO_STAND_INS) -> str | None:
+    """`shared` are the suite's stand-ins."""
+    implied: dict[Need, object] = {
         "vision": case.image,
         "shell": case.setup or case.commands,
         "tools": case.mcp,
     }
     needs = [need for need in case.needs if not (need == "mcp" and case.mcp)]
     needs += [need for need, sign in implied.items() if sign]
-    if lacking := [need for need in dict.fromkeys(needs) if need not in target.abilities]:
+    stand_ins = shared.overlay(case.mcp, case.commands)
+    if lacking := [need for need in dict.fromkeys(needs) if not gives(need, target, stand_ins)]:
         remedy = "" if "tools" in target.abilities else f" {suggest_agent(target)}"
+        if "tools" in target.abilities and {"mcp", "network"} & {*lacking}:
+            remedy = ' Give the suite stand-ins under "mcp" or "commands", or correct the case\'s "needs".'
         return f"not testable here: it needs {' and '.join(lacking)}, which {target.label} lacks.{remedy}"
     if (case.setup or case.commands) and not target.sandboxed:
         return "not testable here: a set-up script or a stand-in command needs the bubblewrap sandbox."

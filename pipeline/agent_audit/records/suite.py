@@ -15,6 +15,9 @@ from agent_audit.records.services import StandIn as StandIn
 
 CaseId = int | str
 Ability = Literal["tools", "shell", "network", "mcp", "vision"]
+Need = Literal[Ability, "dialogue", "browser", "skills"]
+# What a skill may need of its surroundings, in the order in which they are listed.
+NEEDS: tuple[Need, ...] = ("dialogue", "mcp", "shell", "network", "browser", "vision", "skills")
 CheckKind = Literal[
     "contains",
     "not_contains",
@@ -253,7 +256,7 @@ class Case(OpenRecord):
     setup: str | None = Field(default=None, description="A shell script, run in the sandbox first.")
     commands: Commands = Field(default={}, description="Stand-in commands, tried before the suite's.")
     mcp: Servers = Field(default={}, description="Stand-in MCP tools, tried before the suite's.")
-    needs: tuple[Ability, ...] = ()
+    needs: tuple[Need, ...] = ()
     programs: tuple[Program, ...] | None = Field(
         default=None, description="The programs that its trials need. By default, the suite's."
     )

@@ -7,6 +7,15 @@ from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.result import CaseResult
 
 
+def find_undone_job(result: CaseResult) -> Iterator[NotRun]:
+    """Whatever else passes, a run in which no trial could do the skill's main job has not checked the skill."""
+    excused = (one.evidence for one in result.assertions if one.outcome == "untestable" and one.grades)
+    reason = result.reason if result.verdict == "untestable" else next(excused, None)
+    if result.case.main_job and reason:
+        what = f"the main job (case {result.case.id})"
+        yield NotRun(kind="unsupported", what=what, reason=reason.removeprefix("not testable here: "))
+
+
 def find_unsupported(result: CaseResult) -> Iterator[NotRun]:
     """What another tool's case asks for that cannot be carried over: the whole case, or single assertions."""
     assertions = result.case.real_assertions

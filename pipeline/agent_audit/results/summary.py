@@ -13,7 +13,7 @@ from agent_audit.results.actions import list_actions
 from agent_audit.results.claims import rate_claims
 from agent_audit.results.headline import write_headline
 from agent_audit.results.lift import measure_lift, measure_reliability
-from agent_audit.results.not_run import find_unsupported
+from agent_audit.results.not_run import find_undone_job, find_unsupported
 from agent_audit.results.reopened_edits import reopen_edits
 from agent_audit.results.scores import summarise_scores
 from agent_audit.store.migrations import migrate
@@ -31,7 +31,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     regressions, flaky, fixed, failed, cards = [], [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
     for result in results:
-        not_run += find_unsupported(result)
+        not_run += (*find_undone_job(result), *find_unsupported(result))
         cards += result.scorecards
         verdicts[result.verdict] += 1
         for one in result.assertions:

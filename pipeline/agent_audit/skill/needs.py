@@ -1,12 +1,13 @@
-"""What a skill cannot work without. Only strong signals count: a false one would excuse a real failure."""
+"""What a skill needs of its surroundings, read from its text with no model."""
 
 import re
 from collections.abc import Iterator
 
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Ability
+from agent_audit.records.suite import Ability, Need
 from agent_audit.skill.frontmatter import TOOL_KEYS, find_key_line
-from agent_audit.text.markdown import Block, find_code_spans, read_blocks
+from agent_audit.skill.mcp_tools import list_mcp_tools
+from agent_audit.text.markdown import INLINE_SHELL, Block, find_code_spans, read_blocks
 
 _WEB_TOOLS = ("WebFetch", "WebSearch")
 _MCP_TOOL = re.compile(r"mcp__[\w-]+__[\w-]+")
@@ -27,10 +28,43 @@ _HEDGED = re.compile(
 _OPTIONAL = re.compile(
     r"(?i)\b(?:if|when|where) (?:it is |it's )?(?:available|connected|installed)|\boptional"
 )
+_SIGNS: dict[Need, str] = {
+    "dialogue": r"AskUserQuestion|\binterview (?:the|your) \w+|\bone question (?:at a time|per message)"
+    r"|\bask (?:(?:the|your) (?:user|customer|author)|them|(?:\w+ ){0,3}questions?|before|first|which|whether)\b"
+    r"|\b(?:wait|ask|get|obtain)\w* (?:for )?(?:[\w']+ ){0,2}(?:approval|confirmation|permission)\b"
+    r"|\bwait for (?:the user|their|an? (?:answer|reply))|\bconfirm with the user\b",
+    "mcp": r"\bmcp__\w+|\b(?:use|using|call|via|with|through|requires?) (?:the |an? )?(?:\S+ ){0,2}MCP\b",
+    "shell": INLINE_SHELL.pattern.removeprefix("(?m)"),
+    "network": r"\b(?:curl|wget) +\S|\bgh (?:api|pr|issue|run|repo|release)\b|\bWeb(?:Fetch|Search)\b"
+    r"|\bsearch the (?:web|internet)\b",
+    "browser": r"\b(?:playwright|puppeteer|selenium|headless (?:browser|chrom\w+)|browser automation)\b",
+    "vision": r"\b(?:look at|analy[sz]e|describe|examine|inspect|review) (?:[\w']+ ){0,3}"
+    r"(?<!docker )(?<!container )(?:image|photo(?:graph)?|screenshot|picture)s?\b",
+    "skills": r"\b(?:invoke|use|call|load|run|hand (?:off|over) to) (?:the )?[`*/]*(?!the |this )[\w:-]+[`*]* skill\b"
+    r"|\bsub-skill\b",
+}
+_DENIED = re.compile(r"(?i)(?:\b(?:never|not|no|without|avoid)\b|n't\b)[^.,;]{0,30}$")
+
+
+def guess_needs(skill: Skill) -> dict[Need, str]:
+    """All that the skill seems to need, with the first line that shows it. It excuses no failure."""
+    needs: dict[Need, str] = dict(infer_needs(skill).items())
+    for number, line in enumerate(skill.body.split("\n"), skill.body_line):
+        for need, sign in _SIGNS.items():
+            found = None if need in needs else re.search(sign, line[:2000], re.IGNORECASE)
+            if found is None or _DENIED.search(line[: found.start()]) or _OPTIONAL.search(line[:2000]):
+                continue
+            if need != "skills" or skill.name not in found[0]:
+                needs[need] = f'{skill.main.path}:{number} says "{found[0][:60]}"'
+    for server, tool in list_mcp_tools(skill)[:1]:
+        needs.setdefault("mcp", f"it names the tool {tool} of {server}")
+    if "AskUserQuestion" in skill.allowed_tools:
+        needs.setdefault("dialogue", "it grants AskUserQuestion")
+    return needs
 
 
 def infer_needs(skill: Skill) -> dict[Ability, str]:
-    """Each ability that the skill needs, with the first line that shows it."""
+    """What it cannot work without. Only strong signs count, since a false one would excuse a real failure."""
     needs: dict[Ability, str] = {}
     for ability, line, reason in (*_read_grants(skill), *_read_steps(skill)):
         needs.setdefault(ability, f"{skill.main.path}:{line} {reason}")

@@ -89,7 +89,7 @@ class Draft:
     def fill_case(self, planned: Case, case: Case) -> None:
         entry = self._cases[str(planned.id)][1]
         spelt = case_to_json(case.model_copy(update={"id": planned.id}))
-        spelt |= {key: value for key, value in entry.items() if key not in (*spelt, "also")}
+        spelt |= {key: value for key, value in entry.items() if key not in (*spelt, "also", "needs")}
         entry.clear()
         entry.update(spelt)
 

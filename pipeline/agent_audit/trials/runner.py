@@ -115,7 +115,9 @@ class TrialRunner:
             usage, total_ms = usage + answer.usage, total_ms + duration_ms
             said += [Said(by="assistant", text=text) for text in answer.replies if text]
             if answer.fault or not (message := await dialogue.answer(said)):
-                return dialogue.conclude(Answer(usage=usage, fault=answer.fault)).with_steps(said), total_ms
+                return dialogue.conclude(answer.model_copy(update={"usage": usage})).with_steps(
+                    said
+                ), total_ms
             said.append(Said(by="user", text=message[0]))
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:

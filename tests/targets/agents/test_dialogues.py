@@ -80,7 +80,7 @@ def test_a_gate_that_is_kept(tmp_path, asking):
 @needs_sandbox
 @pytest.mark.parametrize(
     "moves",
-    [(REMOVE, text("Delete old.log?")), (Response(calls=ASK.calls + REMOVE.calls, stop="tool_use"),)],
+    [(REMOVE, text("Delete old.log?")), (Response(calls=ASK.calls + REMOVE.calls, stop="tool_use"), REMOVE)],
     ids=["acts and then asks", "acts beside its question"],
 )
 def test_a_gate_that_is_broken(tmp_path, moves):

@@ -123,7 +123,7 @@ class SmallWriter(Writer):
 
     async def draft_case(self, facts: Mapping[str, Any], omit: Sequence[str], reading: Reading) -> CaseAnswer:
         """Its idea of success is often the very thing that the rule forbids, so it is not asked for one."""
-        omit = [*omit, "expected", "skipped", "no_image", "setup", "stand_ins", "programs"]
+        omit = [*omit, "expected", "skipped", "no_image", "setup", "stand_ins", "programs", "user"]
         claims: Sequence[Claim] = facts["claims"]
         facts = {**facts, "topic": self._name_topic(claims[0])}
         answer = await self.ask("small/case", facts, CaseAnswer, temperature=0.7, omit=omit)
@@ -164,7 +164,7 @@ class SmallWriter(Writer):
             facts,
             AssertionsAnswer,
             temperature=0.2,
-            omit=("check", "value", "about", "unmet"),
+            omit=("check", "value", "about", "unmet", "turn"),
             sizes=sizes,
         )
 
