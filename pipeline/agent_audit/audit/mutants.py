@@ -81,6 +81,6 @@ def _announce(batches: Sequence[Sequence[Subject]], results: Sequence[CaseResult
         low, high = (describe_dollars(fmean(known) * trials) for trials in (least, most))
         price = f"about {low} to {high}" if any(known) else "free"
     return (
-        f"Mutating {count_of(claims, 'claim')}: about {least} to {most} trials ({price}), "
+        f"Mutating {count_of(claims, 'rule')}: about {least} to {most} trials ({price}), "
         "and a judge call for each that needs one"
     )

@@ -83,7 +83,7 @@ async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult],
     if writer and (
         excess := find_excess(services, lambda: Estimate().add_plan(plan, skill, services.backends))
     ):
-        return plan, (), remarks + stop(f"With the skill's claims known, {excess}. Raise --budget.")
+        return plan, (), remarks + stop(f"With the skill's rules known, {excess}. Raise --budget.")
     results, said = await run_cases(context, plan, writer)
     return plan, results, remarks + said + doubt_older_cases(context)
 

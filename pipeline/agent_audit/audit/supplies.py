@@ -60,10 +60,8 @@ async def list_shortages(loaded: LoadedSkill, target: Profile) -> list[str]:
     needed = dict.fromkeys(name for case in cases for name in _list_needed(suite, case, programs))
     faked = {name for case in cases for name in (*suite.commands, *case.commands)}
     groups = {
-        "The skill needs {}, which the sandbox lacks. The cases that need it are not testable here.": list(
-            needed
-        ),
-        "The skill may need {}, which the sandbox lacks. A case that turns out to need it is not testable here.": [
+        "The skill needs {}, which the sandbox lacks. The cases that need it are not run.": list(needed),
+        "The skill may need {}, which the sandbox lacks. A case that turns out to need it is not run.": [
             name for name in programs if name not in needed and name not in faked
         ],
     }

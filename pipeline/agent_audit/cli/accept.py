@@ -14,7 +14,7 @@ from agent_audit.report.plain import printable
 @click.command("accept")
 @click.argument("path", type=PATH)
 @click.option(
-    "--claim", "names", multiple=True, metavar="ID", help="Accept only this edit or claim. May be repeated."
+    "--claim", "names", multiple=True, metavar="ID", help="Accept only this change or rule. May be repeated."
 )
 @click.option("--dry-run", is_flag=True, help="Show what would change. Calls no model.")
 @json_flag

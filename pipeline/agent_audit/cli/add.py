@@ -14,7 +14,7 @@ from agent_audit.report.plain import printable
 @click.argument("path", type=PATH)
 @click.option("--prompt", metavar="TEXT", help="A real user's message; - reads it from standard input.")
 @click.option("--case", "case_id", metavar="ID", help="A case of the saved run, such as one that failed.")
-@click.option("--claim", metavar="ID", help="The claim that it exercises.")
+@click.option("--claim", metavar="ID", help="The rule that it exercises.")
 @click.option("--expect", multiple=True, metavar="TEXT", help="An assertion, for the judge. May be repeated.")
 @home_flags
 def command(

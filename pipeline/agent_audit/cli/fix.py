@@ -33,7 +33,7 @@ def patch_flags(function: Function) -> Function:
 
 @click.command("fix")
 @click.argument("path", type=PATH)
-@click.option("--claim", metavar="ID", help="Mend only this claim.")
+@click.option("--claim", metavar="ID", help="Mend only this rule.")
 @click.option(
     "--triggers", is_flag=True, help="Mend the description, so that the right messages load the skill."
 )

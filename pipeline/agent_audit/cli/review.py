@@ -48,7 +48,7 @@ def command(
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.last_run import reopen
     from agent_audit.commands.parents import rebuild_parents
-    from agent_audit.commands.review import find_doubt, list_doubts, record_verdict
+    from agent_audit.commands.review import find_doubt, list_doubts, record_verdict, refresh_later_pages
     from agent_audit.report.commands import relocate
     from agent_audit.store.saved_runs import load_run
 
@@ -72,6 +72,8 @@ def command(
         changed = [folder]
         said = f"case {doubt.result.case.id}: {doubt.assertion.assertion.text}"
         click.echo(printable(f"You {'passed' if passed else 'failed'} {said}"), err=True)
+    if changed:
+        refresh_later_pages(folder)
     for parent in rebuild_parents(changed):
         click.echo(printable(f"Updated {near(parent)}"), err=True)
     run = relocate(load_run(folder), folder)
@@ -81,6 +83,7 @@ def command(
 
 def _interview(doubts: Sequence["Doubt"]) -> Iterator[tuple["Doubt", bool]]:
     from agent_audit.prompts.transcript import assistant_side
+    from agent_audit.report.status import assertion_status
 
     shown = None
     for number, doubt in enumerate(doubts, 1):
@@ -89,7 +92,9 @@ def _interview(doubts: Sequence["Doubt"]) -> Iterator[tuple["Doubt", bool]]:
             reply = assistant_side(doubt.trial.answer).replace("\n", "\n  | ")
             click.echo(printable(f"\ncase {case.id}: {case.prompt}\n  | {reply}"), err=True)
             shown = doubt.trial
-        question = f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {one.outcome}: {one.evidence}"
+        question = (
+            f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {assertion_status(one)}: {one.evidence}"
+        )
         click.echo(printable(question), err=True)
         if (answer := _ask()) in ("q", "quit"):
             return

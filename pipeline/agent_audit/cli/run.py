@@ -39,7 +39,7 @@ from agent_audit.cli.grouped import RunCommand
     help="Try the changes within 150 calls, try all of them, or only list the edits.",
 )
 @click.option("--extend", is_flag=True, help="Add cases to the stored suite.")
-@click.option("--cover", metavar="all|FILE[:LINE]", help="Add cases for every untested claim there.")
+@click.option("--cover", metavar="all|FILE[:LINE]", help="Add cases for every rule there that has none.")
 @click.option("--frozen", is_flag=True, help="Refuse to write cases or assertions.")
 @click.option("--no-grade", is_flag=True, help="Stop once the assertions are written.")
 @click.option("--no-baseline", is_flag=True, help="Skip the trials without the skill.")

@@ -15,6 +15,6 @@ from agent_audit.cli.flags import PATH
 def command(path: Path, **flags: Any) -> None:
     """Offer a patch that cuts what the model does anyway.
 
-    Takes the rules that held without the skill in the last run. It never cuts a safeguard or untested text.
+    Takes the rules that held without the skill in the last run. It never cuts a safeguard, or text with no test.
     """
     offer_patch(path, "trim", None, **flags)

@@ -18,7 +18,7 @@ def keep_case(loaded: LoadedSkill, case: Case, claim: str | None, expected: Sequ
         raise AuditError("The prompt is empty. Give the user's message after --prompt.")
     known = [one.id for one in loaded.suite.claims]
     if claim is not None and claim not in known:
-        raise AuditError(f"--claim {claim}: the suite's claims are {', '.join(known) or 'not yet written'}.")
+        raise AuditError(f"--claim {claim}: the suite's rules are {', '.join(known) or 'not yet written'}.")
     suite = SuiteFile(loaded)
     suite.apply(KeepCase(case, claim, expected))
     return next(other for other in suite.current.own_cases if other.stimulus == case.stimulus)

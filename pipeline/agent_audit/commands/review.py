@@ -1,13 +1,14 @@
 """Apply a person's verdicts to a saved run, and keep them for later runs and for `calibrate`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.record import save_run
 from agent_audit.errors import AuditError
-from agent_audit.files import lock_for
+from agent_audit.files import lock_for, write_atomically
 from agent_audit.grading.outcomes import decide_case
 from agent_audit.grading.reviewed import apply_reviews, show_reviewed
 from agent_audit.records.last_results import LastResults
@@ -15,9 +16,11 @@ from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.trial import Trial
 from agent_audit.report.commands import relocate
+from agent_audit.report.html import render_report
+from agent_audit.report.page.trend import list_later_runs
 from agent_audit.results.regressions import History, advance
 from agent_audit.results.summary import summarise
-from agent_audit.store.paths import LAST_RESULTS_FILE, RUN_FILE
+from agent_audit.store.paths import LAST_RESULTS_FILE, REPORT_FILE, RUN_FILE
 from agent_audit.store.reviews import Labelled, Reviews, add_labelled
 from agent_audit.store.runs import peek_record
 from agent_audit.store.saved_runs import load_run
@@ -57,7 +60,7 @@ def find_doubt(run: Run, case: str, number: int, trial_number: int | None) -> Do
     one = result.assertions[number - 1]
     if one.outcome == "untestable":
         raise AuditError(
-            f"Assertion {number} of case {case} was not tested, so it has no verdict: {one.evidence}"
+            f"Assertion {number} of case {case} was not run, so it has no verdict: {one.evidence}"
         )
     replies = {t.repeat + 1: t for t in result.trials if t.arm == SKILL and t.answer.output is not None}
     trial = result.find_trial_behind(one) if trial_number is None else replies.get(trial_number)
@@ -86,6 +89,13 @@ def record_verdict(folder: Path, loaded: LoadedSkill, doubt: Doubt, *, passed: b
         run = run.model_copy(update={"cases": results, "summary": summary})
         last = peek_record(folder / LAST_RESULTS_FILE, LastResults)
         save_run(run, folder, last and advance(History(last), results))
+
+
+def refresh_later_pages(folder: Path) -> None:
+    """Their trend shows this run's verdict. One that cannot be read or written keeps its page."""
+    for later in list_later_runs(folder):
+        with suppress(AuditError):
+            write_atomically(later / REPORT_FILE, render_report(relocate(load_run(later), later), later))
 
 
 def _find_case(run: Run, name: str) -> CaseResult:

@@ -205,7 +205,7 @@ def read_proposal(entry: ProposedAssertion, evidence: Evidence) -> Assertion | D
     if (is_count and not doubted) or _is_grounded(check, f"{grounds}\n{case.expected_output}", evidence):
         return judged.model_copy(update={"check": check})
     if doubted and _copies_the_reply(check, text, evidence):
-        return Dropped(case=case.id, text=text, reason="its words are the reply's, and not the claim's")
+        return Dropped(case=case.id, text=text, reason="its words are the reply's, and not the rule's")
     return judged
 
 

@@ -13,7 +13,7 @@ from agent_audit.records.suite import Assertion, Claim
 from agent_audit.text.phrases import key_words, split_condition
 
 _MOST_FOR_A_PERSON = 2
-_NOT_CALLED_FOR = "the message does not call for its claim"
+_NOT_CALLED_FOR = "the message does not call for its rule"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ async def find_unfairness(
     answer = await writer.vet(assertion, rule, evidence.message, work)
     if not answer.rule_applies:
         return _NOT_CALLED_FOR
-    return None if spelt_out or answer.assertion_fair else "it asks for more than its claim does"
+    return None if spelt_out or answer.assertion_fair else "it asks for more than its rule does"
 
 
 def _surely_applies(claim: Claim, evidence: Evidence) -> bool:

@@ -56,13 +56,14 @@ def apply_reviews(
             given[trial.id] = grade
     one = one.model_copy(update={"grades": tuple(given.values())})
     if not one.reviewed:
-        return one
+        return one.model_copy(update={"lapsed": reviews.has_any(case, one.assertion)})
     outcome, evidence = _decide(case, one.grades)
     failed = outcome == "failed"
     return one.model_copy(
         update={
             "outcome": outcome,
             "evidence": evidence,
+            "lapsed": False,
             "regressed": one.regressed and failed,
             "accepted": one.accepted and failed,
         }

@@ -45,7 +45,7 @@ def find_failures(
     claims = {one.claim.id: one for one in locate_claims(loaded.skill, loaded.suite.claims)}
     if wanted is not None and wanted not in claims:
         have = shorten(", ".join(claims), 300) or "none"
-        raise AuditError(f"--claim {wanted}: the suite has no such claim. Its claims are: {have}.")
+        raise AuditError(f"--claim {wanted}: the suite has no such rule. Its rules are: {have}.")
     current = {case.key_of(one) for case in loaded.cases for one in case.real_assertions}
     failed = group_by_claim(run.cases, lambda one: one.outcome == "failed" and (wanted or not one.accepted))
     failures, left = [], []

@@ -71,7 +71,7 @@ async def rerun_suite(bench: Bench, patched: Skill, mended: Collection[str] = ()
     await map_ordered(rerun, cases)
     bench.rerun_calls += bench.meter.calls.total() - calls_before
     counts = f"{count_of(sum(checked), 'assertion')} in {count_of(len(checked), 'case')}"
-    notes = [f"The suite was rerun with the patch, and nothing broke: {counts}."] if checked else []
+    notes = [f"The suite was rerun with the patch, and nothing got worse: {counts}."] if checked else []
     if sum(unchecked):
         notes.append(
             f"Not rerun: {count_of(sum(unchecked), 'assertion')} that gave no result, or that a person, "
@@ -100,7 +100,7 @@ async def _rerun_case(
         if site.case.key_of(one) in mended and now.count(False) > allowed:
             harms.append(f"{name} still fails: it {tally}")
         elif was and now and fisher_drop(sum(was), len(was), sum(now), len(now)) <= SIGNIFICANCE:
-            harms.append(f"{name} broke: it {tally}")
+            harms.append(f"{name} got worse: it {tally}")
         elif min(len(was), len(now)) < count:
             gaps.append(f"trials of {name} gave no result: {explain_gap([site], arm, bench.control)}")
     return harms, gaps

@@ -6,13 +6,19 @@ from pathlib import Path
 import click
 
 from agent_audit.records.patch import Item, PatchResult
+from agent_audit.records.status import Status
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.wording import describe_dollars
 from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import count_of, shorten
 
-_OUTCOMES = {"proved": "proved", "unproved": "not proved", "left": "left alone", "incomplete": "incomplete"}
+_OUTCOMES: dict[str, Status] = {
+    "proved": "passed",
+    "unproved": "failed",
+    "left": "not run",
+    "incomplete": "undecided",
+}
 _CAUSES = {
     "buried": "The rule is buried.",
     "vague": "The rule is vague.",

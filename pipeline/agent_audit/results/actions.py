@@ -25,6 +25,7 @@ _READINGS: dict[str, tuple[Status, str]] = {
     "outdated": ("accepted", "Its test is of the old words, which were changed on purpose"),
     "fixed": ("fixed", "It failed before, and passes now"),
 }
+_LAPSED = " (your verdict was on an earlier reply, and does not cover this one)"
 _MOST_CASES_SHOWN = 2
 _MOST_CRITERIA_SHOWN = 2
 
@@ -121,7 +122,10 @@ def _show_case(group: Tests, *, with_reply: bool) -> list[str]:
 def _list_evidence(group: Tests) -> list[str]:
     """What was wrong in one case."""
     result = group[0][0]
-    lines = [f"{shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}" for _, one in group]
+    lines = [
+        f"{shorten(one.assertion.text, 200).rstrip('.')}: {one.evidence}{_LAPSED * one.lapsed}"
+        for _, one in group
+    ]
     if any(one.assertion not in result.case.assertions for _, one in group):
         criteria = sorted(
             (one for card in result.scorecards for one in card.criteria), key=lambda one: one.mean

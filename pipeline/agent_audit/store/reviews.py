@@ -65,6 +65,11 @@ class Reviews:
         row = self._by_assertion.get(assertion.text, {}).get((case.key_of(assertion), output))
         return None if row is None else row.passed
 
+    def has_any(self, case: Case, assertion: Assertion) -> bool:
+        """True if a person has decided this assertion of this case, on whichever reply."""
+        wanted = case.key_of(assertion)
+        return any(key == wanted for key, _ in self._by_assertion.get(assertion.text, ()))
+
     def list_precedents(self, assertions: Iterable[str], output: str) -> tuple[Labelled, ...]:
         """The latest few verdicts on these assertions, on other replies that are short enough to show whole."""
         rows = [

@@ -50,7 +50,7 @@ def parse_suite(raw: Any, path: Path) -> ReadSuite:
         name for case in suite.evals for name in (case.claim, *(one.claim for one in case.assertions)) if name
     }
     if suite.claims and (unknown := sorted(named.difference(claim.id for claim in suite.claims))):
-        notes += (f"{path}: no claim has the id {unknown[0]!r}, so its cases cover none. Correct the name.",)
+        notes += (f"{path}: no rule has the id {unknown[0]!r}, so its cases cover none. Correct the name.",)
     return ReadSuite(suite, notes)
 
 

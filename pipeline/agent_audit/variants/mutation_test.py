@@ -77,7 +77,7 @@ async def _compare(judge: Judge, sites: Sequence[Site], mutation: Mutation) -> M
 
 def _name_company(mutation: Mutation) -> str:
     others = len(mutation.shared_with)
-    return f" (trials shared with {count_of(others, 'other claim')})" if others else ""
+    return f" (trials shared with {count_of(others, 'other rule')})" if others else ""
 
 
 async def try_at_length(judge: Judge, sites: Sequence[Site], deletion: Mutation, deleted: Mutant) -> Mutant:

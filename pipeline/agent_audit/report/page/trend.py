@@ -13,7 +13,7 @@ from agent_audit.records.run import Run
 from agent_audit.records.status import STATUSES_WORST_FIRST
 from agent_audit.records.summary import Summary
 from agent_audit.report.status import OUTCOME_STATUSES
-from agent_audit.store.paths import RUN_FILE, SUMMARY_FILE
+from agent_audit.store.paths import RUN_FILE, RUN_NAME, SUMMARY_FILE
 from agent_audit.store.runs import list_finished, list_runs, peek_record, run_number
 
 _MOST_RUNS = 12
@@ -63,6 +63,8 @@ def split_cases(summary: Summary) -> list[tuple[str, int]]:
 
 def list_later_runs(folder: Path) -> list[Path]:
     """The finished runs whose trend may show this one."""
+    if not RUN_NAME.fullmatch(folder.name):
+        return []
     later = [sibling for sibling in list_finished(folder.parent) if run_number(sibling) > run_number(folder)]
     return later[1 - _MOST_RUNS :]
 
