@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent_audit.changes.earlier import find_edits
+from agent_audit.changes.base import Base
+from agent_audit.changes.earlier import find_base, find_edits
 from agent_audit.changes.find import Difference, Edit
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
@@ -32,7 +33,7 @@ class LoadedSkill:
 
     `imported` are other tools' sources; with `foreign`, --suite named one.
     `changes` are the skill's edits, or None if no earlier version is known.
-    `config` is the promptfoo file that named it.
+    `config` is the promptfoo file that named it, and `base` the skill and its tests at --since.
     """
 
     skill: Skill
@@ -47,6 +48,7 @@ class LoadedSkill:
     linted: bool = True
     changes: Difference | None = None
     config: str | None = None
+    base: Base | None = None
 
     def is_scored(self, case: Case) -> bool:
         return self.scores_all or case.rules.scored
@@ -94,16 +96,8 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
     skill = read_skill(path)
     paths = find_paths(skill, options)
     if options.suite or options.run_dir or options.image:
-        ours = [
-            paths.suite,
-            paths.runs,
-            paths.accepted,
-            paths.audited,
-            paths.images,
-            paths.reviews,
-        ]
         skill = read_skill(
-            path, exclude=[*ours, *([Path(options.image).absolute()] if options.image else [])]
+            path, exclude=[*paths.ours, *([Path(options.image).absolute()] if options.image else [])]
         )
     if tests is None and options.suite is not None and _is_foreign(paths.suite):
         tests = (
@@ -120,10 +114,22 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
     )
     # If there are no tests yet, this audit is the first, whatever an older run saw.
     if loaded.cases or options.since:
-        loaded = replace(loaded, changes=find_edits(skill, paths, loaded.accepted, options.since))
+        loaded = _compare_with_earlier(loaded, options)
     if options.rubric or any(map(loaded.is_scored, loaded.cases)):
         return replace(loaded, rubric=_choose_rubric(options), scores_all=bool(options.rubric))
     return loaded
+
+
+def _compare_with_earlier(loaded: LoadedSkill, options: Options) -> LoadedSkill:
+    skill, paths, notes = loaded.skill, loaded.paths, loaded.notes
+    base = find_base(skill, paths, options.since) if options.since else None
+    if options.since and base is None:
+        notes += (f"{skill.name} is new since {options.since}, so it is not compared with that version.",)
+    # Another tool's tests may be far older than the first audit, so only a gate goes by their history.
+    tests = [paths.readable_suite] * bool(loaded.own_cases)
+    tests += [skill.root / source.label for source in loaded.imported if options.frozen and source.cases]
+    changes = find_edits(skill, paths, base, loaded.accepted, tests)
+    return replace(loaded, changes=changes, base=base, notes=notes)
 
 
 def _find_tests(skill: Skill, options: Options) -> list[Source]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agent_audit.audit.load import LoadedSkill
+from agent_audit.changes.deleted_tests import list_deleted_tests
 from agent_audit.formats.stray_keys import CHECK_KEYS, find_stray_checks, holds_checks, name_stray_key
 from agent_audit.records.not_run import NotRun
 from agent_audit.records.options import Options
@@ -19,12 +20,18 @@ _WRITE_THEM = "still to be written. Run `agent-audit run PATH` once without --fr
 def list_not_run(loaded: LoadedSkill, options: Options, results: int) -> tuple[NotRun, ...]:
     """With --case the user asks about those cases alone, so nothing else keeps the run from passing."""
     others = [*(one for source in loaded.imported for one in source.unread), *_find_unwritten(loaded)]
-    others += _find_withheld(loaded.skill)
+    others += [*_find_withheld(loaded.skill), *_find_deleted(loaded, options)]
     extra = {key: value for key, value in (loaded.suite.model_extra or {}).items() if holds_checks(value)}
     others += [name_stray_key("the suite", key, extra[key], "evals") for key in find_stray_checks(extra, ())]
     if options.cases:
         others = [one.model_copy(update={"blocks": False}) for one in others]
     return (*_find_left_out(loaded, options, results), *others, *_find_idle_assertions(loaded, options))
+
+
+def _find_deleted(loaded: LoadedSkill, options: Options) -> Iterator[NotRun]:
+    base = None if loaded.foreign else loaded.base
+    at_base = (*base.own_cases, *(() if options.suite else base.imported_cases)) if base else ()
+    return list_deleted_tests(loaded.cases, loaded.accepted, at_base, base.label if base else "")
 
 
 def _find_withheld(skill: Skill) -> Iterator[NotRun]:

@@ -1,83 +1,96 @@
-"""Find the version of a skill that its edits are measured from."""
+"""Find the version of a skill that its edits are measured from, and which of them a person has accepted."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from agent_audit.changes.base import Base, read_base
 from agent_audit.changes.find import Difference, find_changes
-from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
-from agent_audit.records.record import Record
 from agent_audit.records.skill import Skill
 from agent_audit.results.regressions import digest_lines
+from agent_audit.skill.git_changes import list_messages
+from agent_audit.skill.git_commits import find_commit, find_last_change
 from agent_audit.skill.versions import restore, to_version
-from agent_audit.store.paths import RUN_FILE, SkillPaths
-from agent_audit.store.runs import decode_record, list_finished, peek_record
+from agent_audit.store.paths import SkillPaths
+from agent_audit.store.runs import decode_record, peek_record
 from agent_audit.text.read import read_bytes
 
 
-class _Audited(Record):
-    """The part of a saved run that holds the skill."""
+def find_base(skill: Skill, paths: SkillPaths, since: str) -> Base | None:
+    """The skill where this branch left `since`. None means that the branch adds the skill."""
+    return read_base(find_commit(skill.path, since, "--since", is_base=True), skill, paths)
 
-    skill: Version
+
+def read_intent(skill: Skill, since: str) -> str:
+    """The messages of the commits that have touched the skill since this branch left `since`, oldest first."""
+    messages = list_messages(find_commit(skill.path, since, "--since", is_base=True), skill)
+    return "\n\n".join(dict.fromkeys(filter(None, messages)))
 
 
 def find_edits(
-    skill: Skill, paths: SkillPaths, accepted: LastResults | None, since: str | None
+    skill: Skill, paths: SkillPaths, base: Base | None, accepted: LastResults | None, tests: Sequence[Path]
 ) -> Difference | None:
-    """The edits since the version at `since`; else the one last accepted; else the one first audited.
+    """The edits since `base`; else since the last accept or the first audit; else since `tests` were last committed.
 
     None means that no earlier version is known.
     """
-    own = _find_own_edits(skill, paths, accepted)
-    if since is None:
-        return own
-    from agent_audit.skill.git_history import find_commit, read_file_at, read_skill_at
-
-    commit = find_commit(skill.path, since, "--since")
-    if read_file_at(commit, skill.path) is None:
-        # The branch adds the skill, so its own history is all that it has.
-        return own
-    then = restore(to_version(read_skill_at(commit, skill)), skill)
-    taken = find_changes(since, then, own.old).edits if own and accepted else ()
-    return replace(find_changes(since, then, skill), accepted={edit.key for edit in taken})
-
-
-def _find_own_edits(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Difference | None:
-    for version in _list_versions(skill, paths, accepted):
-        if accepted is None or accepted.lines == digest_lines(version.texts):
-            label = "the first audit" if accepted is None else "the last accept"
-            return find_changes(
-                label, skill if version == to_version(skill) else restore(version, skill), skill
-            )
+    audited, is_accepted = _read_audited(paths), accepted is not None
+    if base is not None:
+        changes = find_changes(base.label, base.skill, skill)
+        if changes.edits and audited and is_accepted:
+            return replace(changes, accepted=_list_accepted(changes, base, audited))
+        return changes
+    if version := audited or (None if is_accepted else peek_record(paths.first_audited, Version)):
+        label = "the last accept" if is_accepted else "the first audit"
+        return find_changes(label, _restore(version, skill), skill)
+    if accepted is not None:
+        is_unedited = accepted.lines == digest_lines(skill.texts)
+        return find_changes("the last accept", skill, skill) if is_unedited else None
+    commit = find_last_change(*tests)
+    if committed := commit and read_base(commit, skill, paths):
+        return find_changes(f"its tests were committed ({committed.label})", committed.skill, skill)
     return None
 
 
-def _list_versions(skill: Skill, paths: SkillPaths, accepted: LastResults | None) -> Iterator[Version]:
-    """The likeliest first. The later ones serve suites that were saved without their version."""
-    if (path := paths.readable(paths.audited)).exists():
-        remedy = "Restore it from version control, or delete it and accept the skill again."
-        yield decode_record(read_bytes(path), Version, path, remedy)
-    if accepted is not None:
-        yield to_version(skill)
-    if first := peek_record(paths.first_audited, Version):
-        yield first
-    for folder in reversed(list_finished(paths.runs)):
-        if run := peek_record(folder / RUN_FILE, _Audited):
-            yield run.skill
-    if accepted is not None:
-        from agent_audit.skill.git_history import find_last_change, read_skill_at
+def _list_accepted(changes: Difference, base: Base, audited: Version) -> set[str]:
+    """The keys of the edits that a person accepted on this branch, and that have not been touched since."""
 
-        with suppress(AuditError):
-            yield to_version(read_skill_at(find_last_change(paths.readable(paths.accepted)), skill))
+    def list_keys(version: Skill) -> set[str]:
+        same = version is changes.new
+        return {edit.key for edit in (changes if same else find_changes("", base.skill, version)).edits}
+
+    accepted = _restore(audited, changes.new)
+    keys = list_keys(accepted)
+    if base.audited and audited.accepted_against != base.skill.digest:
+        # The base may have moved on since its own last accept. Going back to that version is nobody's decision.
+        keys -= list_keys(_restore(base.audited, changes.new))
+    later = find_changes("", accepted, changes.new).edits
+    touched = {
+        edit.new for edit in later if edit.new and edit.part in ("prose", "title") and not edit.trivial
+    }
+    return {edit.key for edit in changes.edits if edit.key in keys and edit.new not in touched}
 
 
-def save_version(skill: Skill, paths: SkillPaths, *, with_suite: bool) -> None:
-    """A version `with_suite` is committed with it, so that a fresh clone knows it. Otherwise it stays with the runs."""
-    write_json(
-        paths.audited if with_suite else paths.first_audited,
-        to_version(skill).model_dump(),
-        durable=with_suite,
-    )
+def _restore(version: Version, skill: Skill) -> Skill:
+    return skill if version == to_version(skill) else restore(version, skill)
+
+
+def _read_audited(paths: SkillPaths) -> Version | None:
+    path = paths.readable(paths.audited)
+    remedy = "Restore it from version control, or delete it and accept the skill again."
+    return decode_record(read_bytes(path), Version, path, remedy) if path.exists() else None
+
+
+def save_version(skill: Skill, paths: SkillPaths, *, with_suite: bool, base: Base | None = None) -> None:
+    """A version `with_suite` is committed with it, so that a fresh clone knows it. Otherwise it stays with the runs.
+
+    Give `base` if a person has accepted the edits since it.
+    """
+    path = paths.audited if with_suite else paths.first_audited
+    saved = peek_record(path, Version)
+    against = base.skill.digest if base else saved and saved.accepted_against
+    version = to_version(skill).model_copy(update={"accepted_against": against})
+    write_json(path, version.model_dump(exclude_none=True), durable=with_suite)

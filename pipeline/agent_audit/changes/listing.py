@@ -19,7 +19,7 @@ def list_edits(changes: Difference, claims: Sequence[Claim], reason: str = "") -
     taken = Counter(claim.id for claim in claims)
 
     def name_edit(edit: Edit) -> str:
-        words = (edit.now or edit.was or "") if edit.part != "file" else edit.file
+        words = (edit.now or edit.was or "") if edit.part not in ("file", "pointer") else edit.file
         telling = [word for word in re.findall(r"[^\W\d_]{3,}", words.lower()) if key_words(word)]
         stem = "-".join(list(dict.fromkeys(telling))[:3])[:40] or "edit"
         taken[stem] += 1

@@ -10,7 +10,8 @@ from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
 from agent_audit.results.regressions import digest_lines
-from agent_audit.skill.git_history import Commit, find_commit, read_file_at, read_skill_at
+from agent_audit.skill.git_commits import Commit, find_commit
+from agent_audit.skill.git_history import read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill
 from agent_audit.store.paths import PLAN_FILE, RUN_FILE, SkillPaths, find_paths
 from agent_audit.store.runs import decode_record, peek_record

@@ -15,7 +15,7 @@ NOT_A_TRIGGER_TEST = (
 class NotRun(Record):
     """A file, some cases or an assertion that a run did not try. `what` names it."""
 
-    kind: Literal["unreadable", "unsupported", "unwritten", "left_out"]
+    kind: Literal["unreadable", "unsupported", "unwritten", "left_out", "deleted"]
     what: str
     reason: str
     unit: Literal["file", "case", "assertion"] = "case"
@@ -25,4 +25,4 @@ class NotRun(Record):
     @property
     def cases(self) -> int:
         """How many cases it stands for that are not among the run's results."""
-        return self.count if self.unit == "case" and self.kind != "unsupported" else 0
+        return self.count if self.unit == "case" and self.kind not in ("unsupported", "deleted") else 0

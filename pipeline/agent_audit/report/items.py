@@ -27,6 +27,7 @@ _UNRUN_STEPS = {
     "unsupported": step("Write it in a form that can be run, or take it out"),
     "unwritten": step("Finish it or take it out, then run again", "run"),
     "left_out": step("Run every case", "run"),
+    "deleted": step("If that was not meant, restore it from version control"),
 }
 
 

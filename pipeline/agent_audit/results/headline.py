@@ -47,11 +47,14 @@ def _count_changes(summary: Summary) -> str:
 
 def _count_not_run(summary: Summary) -> str:
     """An unsupported case is counted among the results."""
-    counts = Counter[str]()
+    counts, deleted = Counter[str](), Counter[str]()
     for entry in summary.not_run:
-        if (entry.kind, entry.unit) != ("unsupported", "case"):
+        if entry.kind == "deleted":
+            deleted[entry.unit] += entry.count
+        elif (entry.kind, entry.unit) != ("unsupported", "case"):
             counts[entry.unit] += entry.count
     said = " and ".join(
         count_of(number, "other " + unit if unit == "case" else unit) for unit, number in counts.items()
     )
-    return said and f"{said} not run"
+    gone = " and ".join(count_of(number, unit) for unit, number in deleted.items())
+    return "; ".join(filter(None, [said and f"{said} not run", gone and f"{gone} deleted"]))

@@ -38,6 +38,10 @@ def ask_git(root: Path, flag: str, ref: str, *arguments: str, given: bytes = b""
     return done.stdout
 
 
-def resolve_ref(root: Path, flag: str, ref: str) -> str:
-    found = ask_git(root, flag, ref, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    return found.decode().strip()
+def try_git(root: Path, *arguments: str) -> str:
+    """What git prints, without the last line end, or nothing if it has no answer."""
+    try:
+        done = run_git(root, "--literal-pathspecs", *arguments)
+    except NOT_RUN:
+        return ""
+    return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")

@@ -3,94 +3,152 @@
 import io
 import os
 import tempfile
-from dataclasses import dataclass, replace
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_audit.errors import AuditError
 from agent_audit.limits import MAX_FILE_BYTES, MIB
 from agent_audit.records.skill import Skill, SkillFile
-from agent_audit.skill.git_command import ask_git, resolve_ref
-from agent_audit.skill.layout import find_repository
+from agent_audit.skill import layout
+from agent_audit.skill.git_changes import find_old_main
+from agent_audit.skill.git_commits import Commit, enter_submodule
 from agent_audit.skill.read import read_skill
-from agent_audit.skill.screening import screen_main
+from agent_audit.skill.versions import assemble, screen_earlier
 from agent_audit.text.read import decode
 
-_LINK_MODE = b"120000"
+_LINK, _EXECUTABLE, _SUBMODULE = b"120000", b"100755", b"160000"
 
 
-@dataclass(frozen=True)
-class Commit:
-    root: Path
-    ref: str
-    id: str
-    flag: str
+class _Row(NamedTuple):
+    parts: tuple[str, ...]
+    mode: bytes
+    id: bytes
 
 
-def find_commit(path: Path, ref: str, flag: str = "--ref") -> Commit:
-    root = find_repository(path)
-    if root is None:
-        raise AuditError(f"{path} is not in a git repository, so it has no {flag} {ref}. Drop {flag}.")
-    return Commit(root, ref, resolve_ref(root, flag, ref), flag)
+class _Entry(NamedTuple):
+    path: Path
+    mode: bytes
+    data: bytes
 
 
-def find_last_change(path: Path) -> Commit:
-    """The commit that last changed the file."""
-    head = find_commit(path, "HEAD", "--since")
-    found = ask_git(head.root, head.flag, head.ref, "log", "-1", "--format=%H", "--", str(path))
-    return find_commit(path, found.decode().strip() or "HEAD", head.flag)
+@dataclass
+class Checkout:
+    """A scratch folder, `top`, in which the files of a commit are laid out as they are asked for."""
 
+    commit: Commit
+    top: Path
+    _asked: set[Path] = field(default_factory=set)
 
-def read_file_at(commit: Commit, path: Path) -> bytes | None:
-    if not path.is_relative_to(commit.root):
-        return None
-    return next((data for name, _, data in _read_tree(commit, path) if commit.root / name == path), None)
+    def place_of(self, path: Path) -> Path:
+        """Where a path of the work tree lies here."""
+        return self.top / path.relative_to(self.commit.root)
 
+    def fetch(self, place: Path) -> None:
+        """Lay out a file or a folder, and the links and submodules on the way to it."""
+        place = Path(os.path.normpath(place))
+        if not place.is_relative_to(self.top) or not self._asked.isdisjoint((place, *place.parents)):
+            return
+        self._asked.add(place)
+        for entry in _read_tree(self.commit, self.commit.root / place.relative_to(self.top)):
+            self._lay_out(entry)
+        self.fetch(Path(os.path.realpath(place)))
 
-def read_skill_at(commit: Commit, skill: Skill) -> Skill:
-    data = read_file_at(commit, skill.path)
-    if data is None:
-        raise AuditError(f"{skill.path} is not in {commit.ref}. Name a commit that holds it.")
-    if skill.kind == "agent":
-        return replace(
-            skill, files=(screen_main(SkillFile(skill.main.path, data, decode(data, skill.path))),)
-        )
-    # What counts as a skill's content is decided on a folder, so the commit's files are laid out in one.
-    with tempfile.TemporaryDirectory() as scratch:
-        top = Path(scratch).resolve()
+    def _lay_out(self, entry: _Entry) -> None:
+        place = self.place_of(entry.path)
+        if os.path.lexists(place) or not Path(os.path.realpath(place)).is_relative_to(self.top):
+            return
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if entry.mode == _LINK:
+            place.symlink_to(os.fsdecode(entry.data))
+        else:
+            place.write_bytes(entry.data)
+            place.chmod(0o755 if entry.mode == _EXECUTABLE else 0o644)
+
+    def read_skill(self, main: Path, today: Skill, exclude: Sequence[Path] = ()) -> tuple[Skill, Skill]:
+        """The skill whose main file was `main`: as it lies here, and as an earlier version of today's."""
+        place = self.place_of(main)
+        owns_folder = today.kind == "skill" or layout.pick_maiden_prompt(today.root) == today.path
+        self.fetch(place.parent if owns_folder else place)
+        self.fetch(Path(os.path.realpath(place)))
         try:
-            for name, is_link, content in _read_tree(commit, skill.root):
-                _lay_out(top, name, is_link, content)
-            return read_skill(top / skill.path.relative_to(commit.root), committed=top)
+            laid = read_skill(place, exclude=exclude, committed=self.top, fetch=self.fetch)
+            old_main = replace(laid.main, path=today.main.path)
+        except AuditError:
+            # The edit may be the one that mends the frontmatter. The other files are found without it.
+            data = place.read_bytes()
+            old_main = SkillFile(today.main.path, data, decode(data, place))
+            place.unlink()
+            place.write_bytes(f"---\nname: earlier\n---\n{old_main.text}".encode())
+            laid = read_skill(place, exclude=exclude, committed=self.top, fetch=self.fetch)
+        return laid, screen_earlier(assemble(today, [old_main, *laid.files[1:]]), today)
+
+
+@contextmanager
+def check_out(commit: Commit) -> Iterator[Checkout]:
+    with tempfile.TemporaryDirectory() as scratch:
+        # A skill that is the whole repository keeps its folder's name.
+        top = Path(scratch).resolve() / (commit.root.name or "top")
+        try:
+            yield Checkout(commit, top)
         except (AuditError, OSError) as error:
             problem = str(error).replace(f"{top}{os.sep}", "")
             raise AuditError(f"The skill at {commit.ref} cannot be read. {problem}") from error
 
 
-def _lay_out(top: Path, name: str, is_link: bool, content: bytes) -> None:
-    path = top / name
-    if not path.resolve().is_relative_to(top):
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if is_link:
-        path.symlink_to(os.fsdecode(content))
-    else:
-        path.write_bytes(content)
+def read_skill_at(commit: Commit, skill: Skill) -> Skill:
+    if (main := find_old_main(commit, skill)) is None:
+        raise AuditError(f"{skill.path} is not in {commit.ref}. Name a commit that holds it.")
+    with check_out(commit) as checkout:
+        return checkout.read_skill(main, skill)[1]
 
 
-def _read_tree(commit: Commit, path: Path) -> list[tuple[str, bool, bytes]]:
-    """The name, whether it is a link, and the bytes of each file at or under `path`."""
-    inner = path.relative_to(commit.root).as_posix()
-    listing = ask_git(
-        commit.root, commit.flag, commit.ref, "ls-tree", "-r", "-l", "-z", commit.id, "--", inner
+def read_file_at(commit: Commit, path: Path) -> bytes | None:
+    entries = _read_tree(commit, path) if path.is_relative_to(commit.root) else []
+    return next((entry.data for entry in entries if entry.path == path), None)
+
+
+def _read_tree(commit: Commit, path: Path) -> list[_Entry]:
+    """The files at or under `path`, or else the link that it leads through. Submodules are read too."""
+    rows, parts = _list_tree(commit), path.relative_to(commit.root).parts
+
+    def select(wanted: tuple[str, ...], depth: int | None) -> list[_Row]:
+        first, stop = (
+            find(rows, wanted, key=lambda row: row.parts[:depth]) for find in (bisect_left, bisect_right)
+        )
+        return rows[first:stop]
+
+    found = select(parts, len(parts)) or [row for n in range(len(parts)) for row in select(parts[:n], None)]
+    entries = _read_blobs(commit, path, [row for row in found if row.mode != _SUBMODULE])
+    for row in found:
+        if row.mode == _SUBMODULE and ((inner := commit.root.joinpath(*row.parts)) / ".git").exists():
+            entries += _read_tree(enter_submodule(commit, inner, row.id.decode()), max(inner, path))
+    return entries
+
+
+@lru_cache(maxsize=4)
+def _list_tree(commit: Commit) -> list[_Row]:
+    lines = (
+        line.split(b"\t", 1) for line in commit.ask("ls-tree", "-r", "-z", commit.id).split(b"\0") if line
     )
-    entries = (entry.split(b"\t", 1) for entry in listing.split(b"\0") if entry)
-    blobs = [(name, *fields.split()) for fields, name in entries if b" blob " in fields]
-    if sum(int(blob[4]) for blob in blobs) > MAX_FILE_BYTES:
+    return sorted(_Row(tuple(os.fsdecode(name).split("/")), *fields.split()[::2]) for fields, name in lines)
+
+
+def _read_blobs(commit: Commit, path: Path, rows: Sequence[_Row]) -> list[_Entry]:
+    if not rows:
+        return []
+    wanted = b"".join(row.id + b"\n" for row in rows)
+    lines = commit.ask("cat-file", "--batch-check=%(objectsize)", given=wanted).splitlines()
+    if not all(map(bytes.isdigit, lines)):
+        raise AuditError(f"{path}: git lacks some of its files at {commit.ref}. Fetch that commit whole.")
+    if sum(map(int, lines)) > MAX_FILE_BYTES:
         raise AuditError(f"{path} is over {MAX_FILE_BYTES // MIB} MiB at {commit.ref}. Drop {commit.flag}.")
-    wanted = b"".join(blob[3] + b"\n" for blob in blobs)
-    stream = io.BytesIO(ask_git(commit.root, commit.flag, commit.ref, "cat-file", "--batch", given=wanted))
-    files = []
-    for name, mode, _, _, size in blobs:
+    stream, entries = io.BytesIO(commit.ask("cat-file", "--batch", given=wanted)), []
+    for row, size in zip(rows, map(int, lines), strict=True):
         stream.readline()
-        files.append((os.fsdecode(name), mode == _LINK_MODE, stream.read(int(size) + 1)[:-1]))
-    return files
+        entries.append(_Entry(commit.root.joinpath(*row.parts), row.mode, stream.read(size + 1)[:-1]))
+    return entries

@@ -59,6 +59,11 @@ class SkillPaths:
     def triggers(self) -> Path:
         return self._beside_suite("triggers.json")
 
+    @property
+    def ours(self) -> tuple[Path, ...]:
+        """What is never a skill's content, wherever a flag has put it."""
+        return self.suite, self.runs, self.accepted, self.audited, self.images, self.reviews
+
     def _beside_suite(self, name: str) -> Path:
         prefix = "" if self.suite.name == "schemas.json" else f"{self.suite.stem}."
         return self.suite.with_name(prefix + name)

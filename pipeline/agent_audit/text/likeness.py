@@ -27,15 +27,22 @@ class Likeness:
 
     def __init__(self, corpus: Sequence[str]) -> None:
         self._uses = Counter(word for text in corpus for word in _stems(text))
+        self._read: dict[str, tuple[set[str], float]] = {}
 
     def __call__(self, one: str, other: str) -> float:
-        first, second = _stems(one), _stems(other)
-        weighed = 2 * self._weigh(first & second) / (self._weigh(first) + self._weigh(second) or 1)
-        one_word_apart = len(first & second) > 1 and max(len(first - second), len(second - first)) <= 1
+        (first, first_weight), (second, second_weight) = self._measure(one), self._measure(other)
+        shared = first & second
+        weighed = 2 * self._weigh(shared) / (first_weight + second_weight or 1)
+        one_word_apart = len(shared) > 1 and max(len(first), len(second)) <= len(shared) + 1
         return max(weighed, _ONE_WORD_APART * one_word_apart)
 
+    def _measure(self, text: str) -> tuple[set[str], float]:
+        if text not in self._read:
+            self._read[text] = (words := _stems(text)), self._weigh(words)
+        return self._read[text]
+
     def _weigh(self, words: set[str]) -> float:
-        return sum(1 / max(self._uses[word], 1) for word in words)
+        return sum(1 / self._uses.get(word, 1) for word in words)
 
     def pair(self, old: Sequence[str], new: Sequence[str], least: float) -> dict[int, int]:
         """Positions in `old` and `new`, likest first. Each text is in one pair at most."""
