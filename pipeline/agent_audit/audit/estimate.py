@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
+from agent_audit.audit.call_cap import choose_call_cap, describe_call_cap, list_unpriced
 from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.plan import AuditPlan, foresee_audit
 from agent_audit.audit.services import Services
@@ -143,5 +145,9 @@ def find_excess(services: Services, estimate: Callable[[], Estimate]) -> str | N
 
 def hold_to_budget(services: Services, estimate: Callable[[], Estimate]) -> None:
     """Refuse every paid call of a command that is not expected to fit."""
+    estimate, backends = cache(estimate), services.backends
     if excess := find_excess(services, estimate):
         services.scheduler.budget.refusal = f"{excess}, so nothing was spent. Raise --budget."
+    if list_unpriced(backends) and (cap := choose_call_cap(backends, estimate().calls.total())):
+        services.scheduler.call_cap.most = cap
+        services.progress.say(describe_call_cap(backends, cap))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from agent_audit.audit.call_cap import USUAL_CALL_CAP, is_remote, list_unpriced
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import settle_resume
 from agent_audit.changes.find import Difference
@@ -94,6 +95,8 @@ async def open_services(
         budget,
         patience_s=_read_patience_s(environ),
     )
+    if is_remote(list_unpriced(backends)):
+        scheduler.call_cap.most = USUAL_CALL_CAP
     rounds: AbstractAsyncContextManager[None] = nullcontext()
     if any(profile.in_rounds for profile in profiles):
         from agent_audit.audit.hosting import open_host

@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio
 import click
 
+from agent_audit.audit.call_cap import choose_call_cap, describe_call_cap
 from agent_audit.audit.estimate import Estimate, estimate_audits
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.needs import WHO_GIVES, weigh_needs
@@ -110,6 +111,7 @@ def print_estimate(
 ) -> None:
     ceiling_usd = services.scheduler.budget.ceiling_usd
     rounds = foresee_rounds(estimate.calls, services)
+    cap = choose_call_cap(services.backends, estimate.calls.total())
     needed = list(needs or ())
     given = [need for need, there in (needs or {}).items() if there]
     if as_json:
@@ -118,6 +120,7 @@ def print_estimate(
             "cost_usd": estimate.cost_usd,
             "budget_usd": ceiling_usd,
         }
+        figures |= {"call_cap": cap} if cap else {}
         figures |= {"needs": needed, "given": given} if needed else {}
         click.echo(json.dumps(figures | rounds | ({"lacking": lacking} if lacking else {})))
         return
@@ -136,6 +139,8 @@ def print_estimate(
     click.echo(f"About {estimate.calls.total():,} calls ({calls}), not counting retries or the cache.")
     if rounds:
         click.echo(describe_rounds(rounds))
+    if cap:
+        click.echo(printable(describe_call_cap(services.backends, cap)))
     click.echo(f"Estimate: {describe_dollars(estimate.cost_usd)}. Ceiling: {ceiling}. Nothing was run.")
 
 

@@ -1,5 +1,7 @@
 """A spending ceiling that holds under concurrency."""
 
+from dataclasses import dataclass
+
 import anyio
 
 from agent_audit.records.call import CallError
@@ -58,3 +60,17 @@ class Budget:
         if self._settled is not None:
             self._settled.set()
             self._settled = None
+
+
+@dataclass
+class CallCap:
+    """Counts the calls whose price is unknown. With `most` at None, it only counts."""
+
+    most: int | None = None
+    made: int = 0
+
+    def count(self) -> None:
+        if self.most is not None and self.made >= self.most:
+            why = f"a model of unknown price is held to {self.most:,} calls. Give --price IN OUT and add --resume."
+            raise CallError("budget", f"refused: {why}", usage=Usage())
+        self.made += 1

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import anyio
 
-from agent_audit.models.budget import Budget
+from agent_audit.models.budget import Budget, CallCap
 from agent_audit.models.endpoint import OverloadError
 from agent_audit.models.limiter import Limiter
 from agent_audit.records.call import Backend, CallError, Profile, Purse, Reply
@@ -93,6 +93,7 @@ class Scheduler:
     ) -> None:
         self.concurrency = concurrency
         self.budget = budget
+        self.call_cap = CallCap()
         self._first_wait_s = first_wait_s
         self._patience_s = patience_s
         self._shared = Limiter(concurrency)
@@ -182,6 +183,8 @@ class Scheduler:
         self, spec: CallSpec, work: Callable[[], Awaitable[Result]], metered: bool
     ) -> tuple[Result, int]:
         bound_usd, purse = spec.bound_usd or 0.0, self.purse(spec.meter)
+        if spec.bound_usd is None:
+            self.call_cap.count()
         if not metered:
             await purse.reserve(bound_usd)
         spec.meter.calls[spec.purpose] += 1

@@ -52,6 +52,8 @@ class _Capture:
 
 class CommandTarget(NoSetup):
     def __init__(self, command: CommandSpec, environ: Mapping[str, str]) -> None:
+        if os.name != "posix":
+            raise AuditError(f"The target {command.id} is a command, which needs Linux or macOS. Use WSL.")
         self._command = command
         names = (*_ALWAYS_PASSED, *command.env_names)
         self._variables = {name: environ[name] for name in names if name in environ}
