@@ -134,7 +134,7 @@ def test_an_unfair_failing_assertion_is_dropped_with_its_reason(tmp_path):
         assert audit(skill, server).code == 0
     assert "It apologises twice" not in texts(case_for(skill, "refund"))
     reasons = {entry["text"]: entry["reason"] for entry in load_suite(skill)["dropped"]}
-    assert reasons["It apologises twice"] == "it asks for more than its claim does"
+    assert reasons["It apologises twice"] == "it asks for more than its rule does"
 
 
 def test_vague_and_copied_assertions_are_left_out(tmp_path):

@@ -31,7 +31,7 @@ def listing(*cases, **others):
         ([wants("ok"), wants("ok", 2, prompt="<to do>")], None, 3, "1 case not written"),
         ([wants("ok"), {"id": 2, "prompt": "<to do>"}], None, 0, "1 case not written"),
         ([wants("ok", must_not_contain=["ok"])], None, 3, "1 assertion not read"),
-        ([wants("ok"), wants("ok", 2, needs=["shell"])], None, 0, "1 not testable here"),
+        ([wants("ok"), wants("ok", 2, needs=["shell"])], None, 0, "1 not run"),
         ([wants("ok", asserts=["Greets"])], None, 3, "1 assertion not read"),
         ([wants("ok", assertions=[NEGATED])], None, 3, "1 assertion not read"),
         ([wants("ok", checked_by="Ann", _checks=["later"])], None, 0, "1 of 1"),
@@ -79,7 +79,7 @@ def test_the_verdict_counts_what_was_not_run(tmp_path, evals, files, code, count
 def test_cases_left_out_on_purpose_are_counted_and_change_nothing(tmp_path):
     outcome = run(tmp_path, [wants("ok", n) for n in (1, 2, 3)], {"evals/a.csv": "prompt\na"}, "--case", "2")
     assert outcome.code == 0
-    assert "1 of 1 case passed; 2 cases left out, 1 file not read" in outcome.summary["headline"]
+    assert "1 of 1 case passed; 2 other cases and 1 file not run" in outcome.summary["headline"]
     assert outcome.summary["not_run"][0]["what"] == "cases 1, 3"
 
 

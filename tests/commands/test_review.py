@@ -227,3 +227,15 @@ def test_a_verdict_saved_without_a_key_holds_for_each_case_until_one_is_decided_
         assert list_verdicts(audit(skill, server)) == ["failed", "failed"]
         cli("review", skill, *FIRST, "--pass")
         assert list_verdicts(audit(skill, server)) == ["passed", "failed"]
+
+
+def test_later_pages_follow_a_review_and_say_when_a_verdict_was_on_another_reply(skill):
+    with Server(harsh(numbered())) as server:
+        for _ in range(2):
+            audit(skill, server)
+        cli("review", skill / "run/run-1", *FIRST, "--pass")
+        third = audit(skill, server).summary
+    pages = [(skill / f"run/run-{number}/report.html").read_text() for number in (1, 2, 3)]
+    assert re.search(r'Run 1</a></td><td><span class="chip good">passed', pages[1])
+    assert ["that verdict does not cover this one" in page for page in pages] == [False, False, True]
+    assert "your verdict was on an earlier reply" in third["actions"][0]["evidence"][0]

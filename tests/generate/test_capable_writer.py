@@ -77,7 +77,9 @@ def test_a_ban_that_nothing_tempted_and_a_condition_never_met_do_not_hold(tmp_pa
         skill, claims=picks(swear={"kind": "ban"}, walkers={}, Wave={}), assertions=written
     )
     assert (result.code, [claim["holds"] for claim in claims.values()]) == (0, [None, None, True])
-    assert all(claims[name]["advice"].startswith("Not exercised") for name in ("swear", "walkers"))
+    assert all(
+        claims[name]["advice"].startswith("No case has called for it") for name in ("swear", "walkers")
+    )
     assert result.summary["coverage"]["cover_command"]
 
 

@@ -72,7 +72,7 @@ def test_every_status(skill):
         if "pear" in system_of(body) and "apple" not in system_of(body)
     ]
     assert {prompt_of(body) for body in without_apple} == {"request 1"}
-    assert "Mutating 3 claims" in result.err
+    assert "Mutating 3 rules" in result.err
     assert load_suite(skill) == before
 
 
