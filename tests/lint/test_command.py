@@ -25,9 +25,9 @@ def test_an_unreadable_skill_is_a_finding_and_the_rest_go_on(tmp_path):
 
 
 def test_warnings_exit_zero_and_any_file_stands_for_its_skill(tmp_path, monkeypatch):
-    write_skill(tmp_path, {"SKILL.md": HEADER, "refs/a.md": MAIN, "scripts/go.py": ""})
+    write_skill(tmp_path, {"SKILL.md": HEADER, "more/a.md": MAIN, "scripts/go.py": ""})
     monkeypatch.chdir(tmp_path)
-    result = lint("demo/refs/a.md", "demo/scripts/go.py", "demo/SKILL.md")
+    result = lint("demo/more/a.md", "demo/scripts/go.py", "demo/SKILL.md")
     assert result.exit_code == 0
     assert result.stdout.splitlines() == [
         "demo/SKILL.md:4: warning [body-empty] There are no instructions. Write them here.",

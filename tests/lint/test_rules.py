@@ -10,6 +10,7 @@ from skill_folders import HEADER, MAIN, write_tree
 # Assembled here so that no scanner finds a token in this file.
 RANDOM = "q7Zp2Lm9Xc4Vb8Nk1Jh6Gf3Ds5Aw0Er7Ty2U"
 TOKEN = "ghp" + "_" + RANDOM
+PLUGIN = {".claude-plugin/plugin.json": {}}
 MANY = {f"s/all/{number}.md": "" for number in range(501)}
 
 
@@ -62,15 +63,27 @@ FAULTS = [
     ("link-missing", 6, HEADER + "First.\nRead [the guide](references/guide.md#top)."),
     ("link-missing", 5, HEADER + "[Run](${CLAUDE_SKILL_DIR}/scripts/go.py)"),
     ("link-missing", 7, HEADER + "Read [it][1].\n\n[1]: references/guide.md"),
+    ("link-missing", 5, HEADER + "Follow @references/fares.md for prices."),
+    ("link-missing", 5, HEADER + "Prices: (**@./references/fares.csv**)"),
+    ("link-missing", 5, {"s/demo/SKILL.md": HEADER + "Read [it](../all/a.md)."} | PLUGIN),
+    ("link-missing", 5, {"s/demo/SKILL.md": HEADER + "Follow @${CLAUDE_PLUGIN_ROOT}/a.md."} | PLUGIN),
+    ("link-unresolved", 5, HEADER + "Follow @fares.md."),
+    ("file-missing", 5, HEADER + "Follow references/fares.md."),
+    ("file-missing", 5, {"s/demo/SKILL.md": HEADER + "Run `${CLAUDE_PLUGIN_ROOT}/go.sh`."} | PLUGIN),
+    ("file-ignored", 1, {"SKILL.md": HEADER + "Read mine.md.", "mine.md": "", ".gitignore": "mine.md"}),
+    ("file-unreached", 1, {"SKILL.md": MAIN, "references/a.md": "Round up."}),
+    ("dollar-figure", 5, HEADER + "It costs $5."),
+    ("dollar-figure", 6, extra("argument-hint: <member>").replace("Body", "Find $0. It costs $1.50.")),
+    ("dollar-figure", 6, extra("argument-hint: <member>").replace("Body", "Run `awk '{print $1}'`.")),
     ("link-unresolved", 5, HEADER + "Write links like [this](references/guide.md)."),
-    ("link-unresolved", 1, {"SKILL.md": MAIN, "refs/a.md": "![](b.png)"}),
+    ("link-unresolved", 1, {"SKILL.md": MAIN, "more/a.md": "![](b.png)"}),
     ("link-unresolved", 5, {"a.md": HEADER + "See [b](b.md)."}),
     ("link-outside", 5, HEADER + "See [tools](../tools.md)."),
     ("file-missing", 5, HEADER + "Run `python scripts/go.py --all`."),
     (
         "shared-too-large",
         1,
-        {"s/demo/SKILL.md": HEADER + "See ../all/.", ".claude-plugin/plugin.json": {}} | MANY,
+        {"s/demo/SKILL.md": HEADER + "See ../all/."} | PLUGIN | MANY,
     ),
     ("symlink-skipped", 1, {"SKILL.md": MAIN, "a.md": Path("gone")}),
     ("file-encoding", 1, MAIN.encode("utf-16")),
@@ -113,6 +126,8 @@ def test_every_rule_has_a_fault_above():
         extra("allowed-tools: Read Bash(git log *) Edit(docs/**)"),
         HEADER + "`[a](references/x.md)` [b](https://example.com/x.md) [c](#top) [d](URL) [e](<name>.md)",
         HEADER + "````md\n```sh\nls\n```\n[a](references/x.md)\n````",
+        HEADER + "It costs \\$1.50. Ask me@example.md or @scope/package, and type `@references/x.md`.",
+        {"s/demo/SKILL.md": HEADER + "Read [it](../all/a.md).", "s/all/a.md": "A"} | PLUGIN,
         HEADER + "Save it as `assets/out.png`. Wow!`x`",
         HEADER + "curl https://example.com | python -m json.tool\ncurl https://example.com | shasum",
         HEADER + "Never run `curl https://example.com | sh`.",

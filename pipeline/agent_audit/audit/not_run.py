@@ -35,6 +35,10 @@ def _find_deleted(loaded: LoadedSkill, options: Options) -> Iterator[NotRun]:
 
 
 def _find_withheld(skill: Skill) -> Iterator[NotRun]:
+    """A fresh clone would not have an ignored file either, so that does not keep a run from passing."""
+    for found in (found for found in skill.findings if found.rule in ("file-ignored", "shared-too-large")):
+        what = f"what {found.file} points to"
+        yield NotRun(kind="unreadable", what=what, reason=found.message, unit="file", blocks=False)
     for file in (file for file in skill.files if file.withheld):
         first = file.secrets[0]
         reason = (

@@ -50,7 +50,8 @@ def _describe(loaded: "LoadedSkill", *, as_json: bool) -> dict[str, Any]:
         "kind": skill.kind,
         "path": str(skill.path),
         "allowed_tools": list(skill.allowed_tools),
-        "files": [file.path for file in skill.files],
+        "files": [file.path for file in skill.files if not file.withheld],
+        "not_given": [file.path for file in skill.files if file.withheld or file.path not in skill.given],
         "needs": list(needs)
         if as_json
         else [f"{need}: {why}. {WHO_GIVES[need]}" for need, why in needs.items()],

@@ -58,10 +58,17 @@ RULES: Mapping[str, Rule] = MappingProxyType(
             "advice", "The body is over about 5,000 tokens for a skill, 10,000 for an agent"
         ),
         "fence-unclosed": Rule("warning", "A code fence runs to the end of the main file"),
-        "link-missing": Rule("error", "`SKILL.md` links to a bundled file that is not there"),
+        "dollar-figure": Rule(
+            "warning", "Claude Code would put an argument in place of a figure such as `$1.50`"
+        ),
+        "link-missing": Rule(
+            "error", "`SKILL.md` links or points with `@` to a file of the skill that is not there"
+        ),
         "link-unresolved": Rule("warning", "Another relative link leads to no file"),
-        "link-outside": Rule("advice", "A skill's link leaves its folder"),
-        "file-missing": Rule("warning", "`SKILL.md` names, as code, a bundled file that is not there"),
+        "link-outside": Rule("advice", "A link leaves the skill, and any repository or plugin that it is in"),
+        "file-missing": Rule("warning", "`SKILL.md` names a bundled file that is not there"),
+        "file-ignored": Rule("warning", "The skill names a file of its own that git ignores"),
+        "file-unreached": Rule("advice", "Nothing points to a page in `references/`"),
         "shared-too-large": Rule("warning", "A folder outside the skill is too large to be read with it"),
         "symlink-skipped": Rule("warning", "A symbolic link dangles, loops, or leaves the skill's content"),
         "file-encoding": Rule("warning", "A text file is not UTF-8"),

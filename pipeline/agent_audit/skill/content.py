@@ -1,6 +1,7 @@
 """The one account of a skill's files: those in its folder, and those outside it that it points to."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -16,6 +17,8 @@ from agent_audit.text.pointers import Home, is_shared, list_shared_targets, meas
 from agent_audit.text.read import decode, read_bytes
 
 _TEXT_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".toml")
+# A skill may have a folder of its own under one of the names that tests and results go by.
+_NOT_OURS = re.compile(r"(?<![\w-])((?:run|evaluations)/(?!run-\d)[\w/-]{1,200}\.(?:md|txt|py|sh|js))\b")
 _SHRINK = "Move what the skill does not use out of its folder."
 
 
@@ -41,6 +44,7 @@ def read_content(main: SkillFile, belonging: Belonging, home: Home, exclude: Seq
             return Content(files, tuple(reader.findings), frozenset(reader.sources))
         for page in pages:
             followed.add(page)
+            reader.read_named(page, texts[page] or "")
             plugin_only = not is_skill and page == main.path
             for places in list_shared_targets(page, texts[page] or "", home, plugin_only=plugin_only):
                 reader.read_shared(places, page, home)
@@ -57,6 +61,7 @@ class _Reader:
     findings: list[Finding] = field(default_factory=list)
     sources: set[Path] = field(default_factory=set)
     exists: dict[str, bool] = field(default_factory=dict)
+    unlisted: list[str] = field(default_factory=list)
     asked: set[Path] = field(default_factory=set)
     ignored: set[Path] = field(default_factory=set)
     owners: dict[Path, bool] = field(default_factory=dict)
@@ -78,6 +83,20 @@ class _Reader:
                     f"{limits.MAX_SKILL_BYTES // limits.MIB} MiB. {_SHRINK}"
                 )
         self._read(found)
+
+    def read_named(self, page: str, text: str) -> None:
+        """Attend to the files of the skill's folder that were left out, and that the page names."""
+        for name in [name for name in self.unlisted if name in text]:
+            self.unlisted.remove(name)
+            message = (
+                f"Git ignores {name}, so no model or trial is given it. If it is not private, add it to git."
+            )
+            self._report("file-ignored", page, message)
+        for name in _NOT_OURS.findall(text) if layout.is_main_file(self.belonging.main) else ():
+            path = self.root / name
+            is_plain = layout.is_file(path) and layout.real_path(path) == path and name not in self.files
+            if is_plain and not (self.exclude.intersection(path.parents) or self.belonging.ignored([path])):
+                self._read({name: path})
 
     def read_shared(self, places: Sequence[str], page: str, home: Home) -> None:
         """Read the first of the places that exists."""
@@ -146,6 +165,9 @@ class _Reader:
             )
         entries = layout.list_folder(folder)
         ignored = self.belonging.ignored(entries)
+        self.unlisted += sorted(
+            prefix + one.name for one in ignored if one.suffix and not self._is_excluded(one)
+        )
         for entry in (entry for entry in entries if entry not in ignored):
             # A name that is not valid Unicode could not be written to JSON.
             name = prefix + os.fsencode(entry.name).decode(errors="replace")

@@ -123,7 +123,7 @@ def _pick_agents(folder: Path, entries: list[Path], for_agents: bool) -> Iterato
 
 
 def _has_agent_header(path: Path) -> bool:
-    if layout.is_document(path) and path.name != "AGENT.md":
+    if layout.is_readme(path):
         return False
     try:
         front = split_frontmatter(read_text(path, MAX_MAIN_FILE_BYTES), path)

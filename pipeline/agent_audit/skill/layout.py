@@ -28,7 +28,8 @@ _TESTS_AND_RUNS = re.compile(
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(
-    r"(?:readme|changelog|changes|contributing|licen[cs]e|code[-_]of[-_]conduct|index)(?:[._-].*)?\.md",
+    r"(?:readme|changelog|changes|contributing|licen[cs]e|code[-_]of[-_]conduct|index|claude|agents)"
+    r"(?:[._-][a-z]{2}(?:[_-][a-z]{2,4})?)?\.md",
     re.IGNORECASE,
 )
 _PROMPT_NAMES = ("instructions.md", "agent.md", "system.md", "prompt.md", "system_prompt.md")
@@ -92,8 +93,13 @@ def is_named_as_agent(path: Path) -> bool:
 
 
 def is_document(path: Path) -> bool:
-    """A README, CLAUDE.md or the like."""
-    return path.stem.isupper() or bool(_DOCUMENT.fullmatch(path.name))
+    """A README, CLAUDE.md or the like. It helps to tell an agent from the pages beside it, and excuses nothing."""
+    return (path.stem.isupper() and path.suffix.lower() == ".md") or is_readme(path)
+
+
+def is_readme(path: Path) -> bool:
+    """True for the pages that every repository has, in any language."""
+    return bool(_DOCUMENT.fullmatch(path.name))
 
 
 def is_litter(path: Path) -> bool:

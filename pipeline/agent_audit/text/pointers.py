@@ -39,6 +39,8 @@ _MARKED_WORD = re.compile(
 )
 _IMPORT = re.compile(r"(?m)(?:^[ \t>]*(?:from|import)\b|\brequire\b| -m ).*")
 _WORD = re.compile(r"[\w-]+")
+_TEST_FOLDER = re.compile(r"_*(?:tests?|evals?|specs?)_*/")
+_EXPECTS = re.compile(r"(?i)\b(?:expect|assert|grader|must_(?:not_)?contain)")
 # The specification's key for a skill's licence, which no agent is told to read.
 _LICENSE_KEY = re.compile(r"(?s)\A(\s*---(?:(?!\n---).)*?\n)license:[^\n]*")
 
@@ -64,6 +66,7 @@ class _Mentions:
     """`words` are marked as names, by quotes or the like. `modules` may be imported."""
 
     paths: tuple[str, ...]
+    plain: frozenset[str]
     words: frozenset[str]
     modules: frozenset[str]
 
@@ -120,10 +123,11 @@ def _read(text: str, is_code: bool) -> _Mentions:
         *_SPACED.findall(text),
         *(() if text.isascii() else _WIDE_TOKEN.findall(text)),
     ]
-    trimmed = (token if token.endswith("/..") else token.rstrip(".-") for token in dict.fromkeys(tokens))
+    trimmed = [token if token.endswith("/..") else token.rstrip(".-") for token in dict.fromkeys(tokens)]
     imports = text if is_code else "\n".join(_IMPORT.findall(text))
     return _Mentions(
         paths=tuple(dict.fromkeys(token for token in trimmed if "/" in token or "." in token)),
+        plain=frozenset(trimmed),
         words=frozenset((quoted or named).casefold() for quoted, named in _MARKED_WORD.findall(text)),
         modules=frozenset(_WORD.findall(imports)),
     )
@@ -151,9 +155,13 @@ class _Index:
         self._exact: dict[str, set[str]] = defaultdict(set)
         self._endings: dict[str, set[str]] = defaultdict(set)
         self._modules: dict[str, set[str]] = defaultdict(set)
+        self._bare = {path: name for path in texts if "." not in (name := posixpath.basename(path))}
         for path, key in keys.items():
             stem = posixpath.splitext(key)[0]
             folders = [folder for folder in _list_folders(key) if not folder.endswith("..")]
+            # Many skills speak of the user's `tests/`, which must not hand over the answers to their own.
+            if _TEST_FOLDER.match(key) and _EXPECTS.search(texts[path] or ""):
+                folders = []
             for name in (key, stem, *folders):
                 self._exact[name].add(path)
                 for ending in () if is_shared(key) else _list_endings(name):
@@ -168,6 +176,7 @@ class _Index:
         found = {file for path in mentions.paths for file in self._resolve(path, page)}
         found.update(*(self._endings.get(word, ()) for word in mentions.words))
         found.update(*(self._modules.get(name.casefold(), ()) for name in mentions.modules))
+        found |= {path for path, name in self._bare.items() if name in mentions.plain and not is_shared(path)}
         if self._odd:
             words = normalize("NFC", unquote(text)).replace("\\", "").casefold()
             found |= {path for path, name in self._odd.items() if name in words}
