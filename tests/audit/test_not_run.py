@@ -27,42 +27,67 @@ def listing(*cases, **others):
 @pytest.mark.parametrize(
     ("evals", "files", "code", "counted"),
     [
-        ([wants("ok"), {"id": 2, "prompt": PLANNED_PROMPT}], None, 3, "1 case not written"),
-        ([wants("ok"), wants("ok", 2, prompt="<to do>")], None, 3, "1 case not written"),
-        ([wants("ok"), {"id": 2, "prompt": "<to do>"}], None, 0, "1 case not written"),
-        ([wants("ok", must_not_contain=["ok"])], None, 3, "1 assertion not read"),
+        ([wants("ok"), {"id": 2, "prompt": PLANNED_PROMPT}], None, 3, "1 case not run (not written)"),
+        ([wants("ok"), wants("ok", 2, prompt="<to do>")], None, 3, "1 case not run (not written)"),
+        ([wants("ok"), {"id": 2, "prompt": "<to do>"}], None, 0, "1 case not run (not written)"),
+        ([wants("ok", must_not_contain=["ok"])], None, 3, "1 assertion not run (not read)"),
         ([wants("ok"), wants("ok", 2, needs=["shell"])], None, 0, "1 not run"),
-        ([wants("ok", asserts=["Greets"])], None, 3, "1 assertion not read"),
-        ([wants("ok", assertions=[NEGATED])], None, 3, "1 assertion not read"),
+        ([wants("ok", asserts=["Greets"])], None, 3, "1 assertion not run (not read)"),
+        ([wants("ok", assertions=[NEGATED])], None, 3, "1 assertion not run (not read)"),
         ([wants("ok", checked_by="Ann", _checks=["later"])], None, 0, "1 of 1"),
-        (None, {"evals/evals.json": {"evals": [GOOD], "schwer": [BAD, BAD]}}, 3, "2 cases not read"),
+        (
+            None,
+            {"evals/evals.json": {"evals": [GOOD], "schwer": [BAD, BAD]}},
+            3,
+            "2 cases not run (not read)",
+        ),
         (
             None,
             {"evals/evals.json": {"evals": [GOOD], "defaults": {"checks": ["a"]}}},
             3,
-            "assertion not read",
+            "assertion not run (not read)",
         ),
-        (None, {"evals/evals.json": {"evals": [GOOD], "system_prompt": "Shout"}}, 3, "assertion not read"),
+        (
+            None,
+            {"evals/evals.json": {"evals": [GOOD], "system_prompt": "Shout"}},
+            3,
+            "assertion not run (not read)",
+        ),
         (None, {"evals/evals.json": {"evals": [GOOD], "should_trigger": ["Hi"]}}, 0, "1 of 1"),
         (None, listing(GOOD | {"not_contains": ["ok"]}), 1, "1 of 2"),
         *(
             ([wants("ok")], {name: [BAD]}, 1, "1 of 2")
             for name in ("evals.json", "tests/evals.json", "Evals/evals.json", "evals/a/b/more.jsonc")
         ),
-        (None, listing(**{"evals/cases.md": "## One\n**Prompt:** Hi"}), 3, "1 file not read"),
+        (None, listing(**{"evals/cases.md": "## One\n**Prompt:** Hi"}), 3, "1 file not run (not read)"),
         (None, listing(**{"evals/README.md": "## Tests", "evals/letter.md": "# Dear Ann"}), 0, "1 of 1"),
-        (None, listing(**{"evals/more.json": {"a": {"b": [BAD]}}}), 3, "1 file not read"),
-        (None, {"evals/a.toml": 'prompt = "Hi"', "evals/b.toml": 'prompt = "'}, 3, "passed; 1 file not read"),
-        (None, {"evaluations/a.json": GOOD, "evaluations/b.json": "{"}, 3, "passed; 1 file not read"),
-        (None, FOLDER | {"evals/b/prompt.md": ""}, 3, "passed; 1 file not read"),
-        (None, FOLDER | {"evals/a/graders/h.yaml": "type: regex"}, 3, "1 assertion unsupported"),
-        (None, FOLDER | {"evals/a/case.yaml": "assertions: [Greets]"}, 3, "1 assertion unsupported"),
-        (None, listing({"id": 2}), 3, "1 case not read"),
-        (None, listing(GOOD | {"files": ["gone.txt"]}), 3, "1 unsupported"),
-        (None, listing(GOOD | {"assertions": [{"type": "python"}]}), 3, "1 assertion unsupported"),
-        (None, listing(GOOD | {"should_trigger": False}), 0, "1 unsupported"),
-        (None, listing(**{"evals/more.csv": "prompt,expected\na,b"}), 3, "1 file not read"),
-        (None, listing(**{"evals/more.json": '{"evals": [}'}), 3, "1 file not read"),
+        (None, listing(**{"evals/more.json": {"a": {"b": [BAD]}}}), 3, "1 file not run (not read)"),
+        (
+            None,
+            {"evals/a.toml": 'prompt = "Hi"', "evals/b.toml": 'prompt = "'},
+            3,
+            "passed; 1 file not run (not read)",
+        ),
+        (
+            None,
+            {"evaluations/a.json": GOOD, "evaluations/b.json": "{"},
+            3,
+            "passed; 1 file not run (not read)",
+        ),
+        (None, FOLDER | {"evals/b/prompt.md": ""}, 3, "passed; 1 file not run (not read)"),
+        (None, FOLDER | {"evals/a/graders/h.yaml": "type: regex"}, 3, "1 assertion not run (unsupported)"),
+        (
+            None,
+            FOLDER | {"evals/a/case.yaml": "assertions: [Greets]"},
+            3,
+            "1 assertion not run (unsupported)",
+        ),
+        (None, listing({"id": 2}), 3, "1 case not run (not read)"),
+        (None, listing(GOOD | {"files": ["gone.txt"]}), 3, "passed, 1 not run"),
+        (None, listing(GOOD | {"assertions": [{"type": "python"}]}), 3, "1 assertion not run (unsupported)"),
+        (None, listing(GOOD | {"should_trigger": False}), 0, "passed, 1 not run"),
+        (None, listing(**{"evals/more.csv": "prompt,expected\na,b"}), 3, "1 file not run (not read)"),
+        (None, listing(**{"evals/more.json": '{"evals": [}'}), 3, "1 file not run (not read)"),
         (None, listing(**{"evals/edge/more.jsonl": '{"prompt": "a", "must_contain": "no"}'}), 1, "1 of 2"),
         (None, listing(**{"evals/prices.json": {"tea": 2}}), 0, "1 of 1"),
         (None, listing(GOOD | {"files": [{"path": "a.txt", "content": "b"}]}), 0, "2 of 2"),
@@ -79,7 +104,10 @@ def test_the_verdict_counts_what_was_not_run(tmp_path, evals, files, code, count
 def test_cases_left_out_on_purpose_are_counted_and_change_nothing(tmp_path):
     outcome = run(tmp_path, [wants("ok", n) for n in (1, 2, 3)], {"evals/a.csv": "prompt\na"}, "--case", "2")
     assert outcome.code == 0
-    assert "1 of 1 case passed; 2 other cases and 1 file not run" in outcome.summary["headline"]
+    assert (
+        "1 of 1 case passed; 2 cases not run (left out), 1 file not run (not read)"
+        in outcome.summary["headline"]
+    )
     assert outcome.summary["not_run"][0]["what"] == "cases 1, 3"
 
 

@@ -107,7 +107,7 @@ def test_after_a_partial_and_an_ungraded_run(work):
         Path(), "Say `ok`. See [more](missing.md).", name="-notes", evals=[*cases, wants("ok", 3)]
     )
     partial = cli("run", skill.absolute(), "--mock", "--case", "a b", "--case", 2)
-    assert "1 other case not run" in partial.out
+    assert "1 case not run (left out)" in partial.out
     verbs = run_each(list_advised(partial), work)
     shutil.rmtree(work.with_name("saved"))
     verbs |= run_each(list_advised(cli("run", skill.absolute(), "--mock", "--no-grade")), work)

@@ -1,5 +1,6 @@
 """What each change did, in the words that every report shares."""
 
+import re
 from collections.abc import Iterator
 
 from agent_audit.records.change import Change
@@ -9,6 +10,7 @@ from agent_audit.report.status import count_statuses, spell_counts
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _WIDTH = 130
+_LONG_HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{30,}\b")
 
 
 def describe_review(summary: Summary) -> str | None:
@@ -18,7 +20,7 @@ def describe_review(summary: Summary) -> str | None:
     counts = spell_counts(count_statuses(change.status for change in changes))
     if needless := sum(one.status == "not run" and one.finding != "not-tried" for one in changes):
         counts += f". Of those not run, {needless:,} alter{'s' * (needless == 1)} no rule"
-    since = shorten(summary.edits_since or "the earlier version", 60)
+    since = shorten(_LONG_HASH.sub(r"\1", summary.edits_since or "the earlier version"), 60)
     return f"{_advise_merge(summary)} {count_of(len(changes), 'change')} since {since}: {counts}."
 
 

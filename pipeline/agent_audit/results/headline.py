@@ -6,9 +6,17 @@ from agent_audit.records.status import STATUSES_WORST_FIRST, Status
 from agent_audit.records.summary import Summary
 from agent_audit.text.phrases import count_of
 
+_WHY_NOT_RUN = {
+    "unreadable": "not run (not read)",
+    "unsupported": "not run (unsupported)",
+    "unwritten": "not run (not written)",
+    "left_out": "not run (left out)",
+    "deleted": "deleted",
+}
+
 
 def write_headline(summary: Summary) -> str:
-    """Such as "4 of 5 cases passed, 1 failed; 1 change failed; 2 files not run"."""
+    """Such as "4 of 5 cases passed, 1 failed; 1 change failed; 2 cases not run (left out)"."""
     return "; ".join(filter(None, [_count_cases(summary), _count_changes(summary), _count_not_run(summary)]))
 
 
@@ -47,14 +55,10 @@ def _count_changes(summary: Summary) -> str:
 
 def _count_not_run(summary: Summary) -> str:
     """An unsupported case is counted among the results."""
-    counts, deleted = Counter[str](), Counter[str]()
+    counts = Counter[tuple[str, str]]()
     for entry in summary.not_run:
-        if entry.kind == "deleted":
-            deleted[entry.unit] += entry.count
-        elif (entry.kind, entry.unit) != ("unsupported", "case"):
-            counts[entry.unit] += entry.count
-    said = " and ".join(
-        count_of(number, "other " + unit if unit == "case" else unit) for unit, number in counts.items()
+        if (entry.kind, entry.unit) != ("unsupported", "case"):
+            counts[entry.unit, entry.kind] += entry.count
+    return ", ".join(
+        f"{count_of(number, unit)} {_WHY_NOT_RUN[kind]}" for (unit, kind), number in counts.items()
     )
-    gone = " and ".join(count_of(number, unit) for unit, number in deleted.items())
-    return "; ".join(filter(None, [said and f"{said} not run", gone and f"{gone} deleted"]))

@@ -68,7 +68,7 @@ def test_a_skill_that_cannot_be_saved_is_incomplete_in_the_collection_too(shelf,
 def test_results_are_set_against_the_last_ones_or_a_baseline(shelf, server):
     run(server)
     write_agent(shelf / "garden/ash.md", "22222")
-    assert "their last results: 1 newly failing, 0 fixed" in run(server).out
+    assert "their last results: 1 failed that passed before, 0 fixed" in run(server).out
     write(shelf / ".agent-audit/baseline.json", json.dumps(saved(1)))
     third = run(server).out
     assert "-3.00 newly failing" in third and "with the baseline" in third and "4.00, 3.00, 3.00" in third
