@@ -9,7 +9,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from agent_audit.cli.main import main
-from agent_audit.models.mock_edits import read_edit
+from agent_audit.skill.edit_facts import plainly_differ
 from loopback import Response, Server, text
 
 ROOT = Path(__file__).parent.parent
@@ -115,7 +115,9 @@ def purpose_of(body) -> str:
         "rule_applies": "vet",
         "opposite": "reverse",
         "near_misses": "queries",
-        "was_rule": "edit",
+        "changes": "changes",
+        "mentions": "intent",
+        "old_assertions": "situation",
         "leave": "user",
         "mistake": "user_review",
     }
@@ -183,11 +185,19 @@ def _assertions(system, prompt):
     }
 
 
-def _edit(system, prompt):
-    was, now = (
-        "".join(re.findall(rf"(?s)<{tag}>\n(.*)\n</{tag}>", prompt)) for tag in ("old-words", "new-words")
-    )
-    return read_edit({"was": was, "now": now})
+def shown_edits(prompt):
+    """The number, old words and new words of each edit that the writer is shown."""
+    found = re.findall(r"(?m)^E(\d+).*\n(?:- (.*)\n)?(?:\+ (.*)\n)?", prompt)
+    return [(number, was, now) for number, was, now in found]
+
+
+def _changes(system, prompt):
+    def read(number, was, now):
+        same = "altered" if plainly_differ(was, now) else "wording"
+        kind = "added" if not was else "removed" if not now else same
+        return {"edits": number, "kind": kind, "title": f"{kind}: {now or was}", "was": was, "now": now}
+
+    return {"changes": [read(*one) for one in shown_edits(prompt)]}
 
 
 def scripted(**overrides):
@@ -199,7 +209,9 @@ def scripted(**overrides):
         "judge": lambda system, prompt: verdicts(prompt),
         "vet": lambda system, prompt: {"rule_applies": True, "assertion_fair": True},
         "reverse": lambda system, prompt: {"opposite": "Do otherwise."},
-        "edit": _edit,
+        "changes": _changes,
+        "intent": lambda system, prompt: {"mentions": []},
+        "situation": lambda system, prompt: {},
         "user_review": lambda system, prompt: {"reason": "", "mistake": "none", "quote": ""},
         "trial": follow,
         **overrides,

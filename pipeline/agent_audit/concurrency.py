@@ -1,7 +1,7 @@
 """Run many jobs at once and get their results back in order."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -35,3 +35,12 @@ async def map_ordered(
         first = errors.exceptions[0]
         raise first from first.__cause__
     return [results[index] for index in range(len(items))]
+
+
+async def both(
+    first: Callable[[], Awaitable[Item]], second: Callable[[], Awaitable[Result]]
+) -> tuple[Item, Result]:
+    """Do two different jobs at once."""
+    jobs: list[Callable[[], Awaitable[Any]]] = [first, second]
+    one, other = await map_ordered(lambda job: job(), jobs)
+    return one, other

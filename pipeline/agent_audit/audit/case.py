@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from agent_audit.audit.context import Context
-from agent_audit.audit.flaky_failures import mark_accepted
 from agent_audit.audit.main_job import find_hindrance
 from agent_audit.audit.plan import CasePlan
+from agent_audit.changes.stored import apply_contrasts, compare_case
 from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
@@ -30,7 +30,7 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
         trials = context.open_trials(case)
     except AuditError as error:
         return CaseResult(case=case, verdict="errored", reason=str(error))
-    await map_ordered(lambda arm: trials.add(arm, plan.repeats), plan.arms)
+    await map_ordered(lambda first: trials.add(*first), plan.first_trials)
     if not trials.answered(SKILL):
         fault = trials.of(SKILL)[0].answer.fault
         reason = fault.message if fault else "no reply"
@@ -81,6 +81,9 @@ def _find_excuse(context: Context, case: Case, trials: CaseTrials, *, failed: bo
 async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> CaseResult:
     """Grade the case's trials, and as many more as it takes to confirm a failure, if more can be run."""
     case, grader = plan.case, context.grader
+    contrasts = {}
+    if plan.watch is not None:
+        contrasts = await compare_case(grader.judge, plan.watch, case, trials, grader.list_decidable(case))
     results = await grader.grade(case, trials, plan.arms, plan.repeats)
     if any(one.outcome != "passed" for one in results):
         claims, thorough = context.loaded.suite.claims, context.options.mode == "comprehensive"
@@ -99,6 +102,7 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
         update = {"outcome": "untestable", "evidence": f"not testable here: {excuse}"}
         results = [one.model_copy(update=update) for one in results]
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
+    results = apply_contrasts(results, contrasts)
     verdict, reason = decide_case(results)
     result = CaseResult(
         case=case,
@@ -108,4 +112,4 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
         trials=trials.all,
         scorecards=cards,
     )
-    return await mark_accepted(context, mark_changes(result, grader.history, grader.stale), trials)
+    return mark_changes(result, grader.history, grader.stale, context.outdated_claims)

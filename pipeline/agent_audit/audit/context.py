@@ -14,7 +14,7 @@ from agent_audit.audit.resume import open_meter
 from agent_audit.audit.services import Services
 from agent_audit.audit.stand_ins import list_stand_ins
 from agent_audit.audit.suite_file import SuiteFile
-from agent_audit.changes.claims import follow_claims
+from agent_audit.changes.claims import follow_claims, link_claims
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader
 from agent_audit.models.scheduler import Meter
@@ -73,6 +73,14 @@ class Context:
         for trial in known:
             adopt_files(trial.answer, self.folder.path)
         return CaseTrials(replace(job, provisions=self.provisions), self.runner, known)
+
+    @cached_property
+    def outdated_claims(self) -> set[str]:
+        """With --since, those whose words were gone before the branch began. It is not to blame for them."""
+        difference, claims = self.loaded.changes, self.loaded.suite.claims
+        if self.options.since is None or difference is None:
+            return set()
+        return set(self.grader.stale).difference(link_claims(difference, claims))
 
     @cached_property
     def programs(self) -> "dict[str, Use]":

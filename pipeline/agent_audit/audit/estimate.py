@@ -1,14 +1,26 @@
 """How many calls a plan takes if all goes well, and about what they cost."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from agent_audit.audit.call_cap import choose_call_cap, describe_call_cap, list_unpriced
 from agent_audit.audit.load import LoadedSkill, edits_to_test
-from agent_audit.audit.plan import AuditPlan, foresee_audit
+from agent_audit.audit.plan import AuditPlan, count_trial_calls, foresee_audit
 from agent_audit.audit.services import Services
+from agent_audit.audit.triggers import can_test_triggers
+from agent_audit.changes.plan import (
+    LEAST_CALLS,
+    MOST_CALLS,
+    SPARE_CALLS,
+    TRIGGER_CALLS,
+    WRITER_CALLS,
+    ReviewPlan,
+    cut_into_parts,
+    list_edits_to_read,
+)
 from agent_audit.models.prices import cost_usd
 from agent_audit.models.scheduler import Meter
 from agent_audit.records.call import Job, Profile
@@ -26,6 +38,7 @@ _CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
 _TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 3, "all": 4}
+_TRIALS_PER_CHANGE = 6
 _HEADROOM = 2
 
 
@@ -64,8 +77,7 @@ class Estimate:
     ) -> "Estimate":
         """Without `writes`, the writer's calls are someone else's."""
         target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
-        texts = [skill.body, *(skill.texts[path] for path in choose_excerpt(skill, target).references)]
-        size = sum(map(estimate_tokens, texts))
+        size = _measure(skill, target)
         writer_usd, judge_usd = _price(writer, size + _JUDGED_TOKENS), _price(judge, _JUDGED_TOKENS)
 
         for purpose in plan.opening * writes:
@@ -78,6 +90,10 @@ class Estimate:
             for arm in one.arms:
                 count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, size)
                 self.add_trials(one.case, count, sent, backends)
+            if one.watch and one.watch.close:
+                more = max(one.watch.first_trials - trials, 0)
+                self.add_trials(one.case, more + 1, size, backends)
+                trials += more
             self.add("assertions", one.lacks_assertions and writes, writer_usd)
             judged = one.lacks_assertions or any(assertion.judged for assertion in one.case.real_assertions)
             judged_cases += judged
@@ -96,21 +112,43 @@ class Estimate:
         self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
         return self
 
-    def add_edits(self, count: int, skill: Skill, backends: Backends) -> None:
-        """An edit's test takes 2 trials if the edit is harmless, and 6 if it breaks something."""
-        size, target = estimate_tokens(skill.body) + _INSTRUCTION_TOKENS, backends.target.profile
-        for purpose in ("edit", "case"):
-            self.add(purpose, count, _price(backends.writer.profile, size))
-        self.add("trial", 4 * count, _price(target, size + target.overhead_tokens, _REPLY_TOKENS))
-        self.add("judge", 2 * count, _price(backends.judge.profile, _JUDGED_TOKENS))
+    def add_review(self, plan: ReviewPlan, services: Services) -> None:
+        backends, skill = services.backends, plan.difference.new
+        writer, size = backends.writer.profile, _measure(skill, backends.target.profile)
+        for part in plan.parts:
+            listed = sum(item.size for item in part) // 4
+            self.add("changes", 1, _price(writer, size + listed + _JUDGED_TOKENS, _CLAIMS_TOKENS))
+        options, left = services.options, math.inf if plan.allowance is None else plan.allowance
+        has_intent = options.intent or (options.intent is None and options.since)
+        self.add("intent", bool(plan.parts and has_intent), _price(writer, 2 * _JUDGED_TOKENS))
+        tests = int(min(plan.likely_changes, left // (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)))
+        for purpose in ("situation", "case"):
+            self.add(purpose, tests, _price(writer, size + _JUDGED_TOKENS))
+        self.add_trials(Case(id=0), tests * _TRIALS_PER_CHANGE, size, backends)
+        self.add("judge", tests * _TRIALS_PER_CHANGE, _price(backends.judge.profile, _JUDGED_TOKENS))
+        left -= tests * (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)
+        if plan.changes_loading and can_test_triggers(services, skill) and left >= TRIGGER_CALLS:
+            target = backends.target.profile
+            self.add("trigger", TRIGGER_CALLS, _price(target, target.overhead_tokens, _USER_TOKENS))
 
 
-def count_trial_calls(case: Case, target: Profile) -> Counter[str]:
-    """The calls that one trial is expected to make, by purpose. An agent's whole conversation counts as one."""
-    calls = Counter(trial=1 if "tools" in target.abilities else case.expected_turns)
-    if case.user is not None:
-        calls.update(user=case.expected_turns - len(case.turns), user_review=1)
-    return calls
+def _measure(skill: Skill, target: Profile) -> int:
+    """The tokens of the skill that a call is sent."""
+    texts = [skill.body, *(skill.texts[path] for path in choose_excerpt(skill, target).references)]
+    return sum(map(estimate_tokens, texts))
+
+
+def plan_review(plan: AuditPlan, loaded: LoadedSkill, services: Services) -> ReviewPlan | None:
+    """None if there are no edits to test. The changes get what the stored cases leave of the allowance."""
+    difference = loaded.changes
+    if difference is None or not edits_to_test(loaded, services.options):
+        return None
+    stored = Estimate().add_plan(replace(plan, mutants="none"), loaded.skill, services.backends).calls.total()
+    allowance = (
+        None if services.options.edits == "all" else max(MOST_CALLS - SPARE_CALLS - stored, LEAST_CALLS)
+    )
+    parts = cut_into_parts(list_edits_to_read(difference), difference, services.backends.writer.profile)
+    return ReviewPlan(difference, parts, allowance)
 
 
 def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:
@@ -123,7 +161,8 @@ def estimate_audits(services: Services, skills: Sequence[LoadedSkill]) -> Estima
     for loaded in skills:
         plan = foresee_audit(loaded, services.options, services.choose_writer(loaded, Meter()))
         total.add_plan(plan, loaded.skill, services.backends)
-        total.add_edits(len(edits_to_test(loaded, services.options)), loaded.skill, services.backends)
+        if review := plan_review(plan, loaded, services):
+            total.add_review(review, services)
     return total
 
 

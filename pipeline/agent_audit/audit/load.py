@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_audit.changes.base import Base
 from agent_audit.changes.earlier import find_base, find_edits
 from agent_audit.changes.find import Difference, Edit
+from agent_audit.changes.plan import list_open_edits
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
@@ -198,4 +199,4 @@ def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source 
 def edits_to_test(loaded: LoadedSkill, options: Options) -> Sequence[Edit]:
     """A run of some cases only, or one that grades nothing or only by a rubric, lists the edits and no more."""
     is_whole = options.grade and not options.cases and not loaded.scores_all
-    return loaded.changes.edits if loaded.changes and is_whole and options.edits == "test" else ()
+    return list_open_edits(loaded.changes) if loaded.changes and is_whole and options.edits != "list" else ()

@@ -1,12 +1,15 @@
 """The list of an audit's work. The run carries it out, and the estimate prices it."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from agent_audit.audit.load import LoadedSkill, select_cases
+from agent_audit.audit.load import LoadedSkill, edits_to_test, select_cases
 from agent_audit.audit.stand_ins import wants_stand_ins
 from agent_audit.changes.claims import follow_claims
+from agent_audit.changes.plan import WATCHING_CALLS, list_edits_to_read
+from agent_audit.changes.stored import Watch, choose_earlier
 from agent_audit.generate.claims import Reading
 from agent_audit.generate.groups import choose_steps, cover_claims, group_claims
 from agent_audit.generate.scope import Scope, read_scope
@@ -21,8 +24,9 @@ from agent_audit.skill.needs import guess_needs
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import hold_place
 from agent_audit.trials.case_trials import Arm
+from agent_audit.variants.compare import for_side_effects
 
-_USUAL_TASKS = 2
+_USUAL_TASKS, _USUAL_ASSERTIONS = 2, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,7 @@ class CasePlan:
     """`arms` starts with the skill's own. With a `rubric`, the case is scored by it.
 
     `recalled` counts the baseline trials that the cache should hold, with their grades.
+    With a `watch`, it is compared with the skill as it was before its edits.
     """
 
     case: Case
@@ -37,6 +42,15 @@ class CasePlan:
     repeats: int
     rubric: Rubric | None = None
     recalled: int = 0
+    watch: Watch | None = None
+
+    @property
+    def first_trials(self) -> list[tuple[Arm, int]]:
+        """Each arm that runs before anything is graded, with its count of trials."""
+        own, *others = ((arm, self.repeats) for arm in self.arms)
+        if self.watch is None or not self.watch.close:
+            return [own, *others]
+        return [(own[0], max(self.repeats, self.watch.first_trials)), *others, (self.watch.earlier, 1)]
 
     @property
     def lacks_assertions(self) -> bool:
@@ -65,7 +79,9 @@ def plan_audit(
         cases = sorted([*cases, *unwritten], key=lambda case: places.get(case.id, len(places)))
     return AuditPlan(
         claims=loaded.suite.claims,
-        cases=[plan_case(case, loaded, options, target) for case in cases],
+        cases=_add_watches(
+            [plan_case(case, loaded, options, target) for case in cases], loaded, options, target
+        ),
         graded=options.grade,
         mutants=(options.mutants or ("none" if options.mode == "flash" or options.cover else "all"))
         if options.grade
@@ -86,6 +102,33 @@ def plan_case(case: Case, loaded: LoadedSkill, options: Options, target: Profile
     ran_before = case.selected_with is not None and case.selected_with == name_setting(loaded.skill, target)
     recalled = len(baseline) if ran_before and options.cache and loaded.paths.cache.exists() else 0
     return CasePlan(case, (Arm(SKILL, loaded.skill), *baseline), repeats, rubric, recalled)
+
+
+def _add_watches(
+    plans: list[CasePlan], loaded: LoadedSkill, options: Options, target: Profile
+) -> list[CasePlan]:
+    """After an edit, as many cases are watched closely as their part of the allowance has room for."""
+    if not (loaded.changes and edits_to_test(loaded, options) and list_edits_to_read(loaded.changes)):
+        return plans
+    earlier, left = choose_earlier(loaded.changes), math.inf if options.edits == "all" else WATCHING_CALLS
+    policy = for_side_effects(sum(len(one.case.real_assertions) or _USUAL_ASSERTIONS for one in plans))
+    watches, watched = {close: Watch(earlier, policy, close) for close in (True, False)}, []
+    for plan in plans:
+        if plan.case.rules.compared:
+            calls = count_trial_calls(plan.case, target).total()
+            is_judged = plan.lacks_assertions or any(one.judged for one in plan.case.real_assertions)
+            more = calls + max(watches[True].first_trials - plan.repeats, 0) * (calls + is_judged)
+            plan, left = replace(plan, watch=watches[more <= left]), left - more * (more <= left)
+        watched.append(plan)
+    return watched
+
+
+def count_trial_calls(case: Case, target: Profile) -> Counter[str]:
+    """The calls that one trial is expected to make, by purpose. An agent's whole conversation counts as one."""
+    calls = Counter(trial=1 if "tools" in target.abilities else case.expected_turns)
+    if case.user is not None:
+        calls.update(user=case.expected_turns - len(case.turns), user_review=1)
+    return calls
 
 
 def wants_new_cases(loaded: LoadedSkill, options: Options) -> bool:

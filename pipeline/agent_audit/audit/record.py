@@ -13,6 +13,7 @@ from agent_audit.audit.flags import list_flags
 from agent_audit.audit.not_run import list_not_run
 from agent_audit.changes.listing import list_edits
 from agent_audit.records.call import label_models
+from agent_audit.records.change import Change
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.record import digest
@@ -34,7 +35,7 @@ from agent_audit.store.runs import write_run
 class Findings:
     """All that the steps of an audit have returned so far. `mutants` is keyed by claim.
 
-    `edits` is None if they were not tested.
+    `edits` is None if they were not tested, and `changes` is then empty.
     """
 
     results: Sequence[CaseResult]
@@ -44,6 +45,7 @@ class Findings:
     triggers: Triggers | None = None
     labels: tuple[str, ...] = ()
     edits: tuple[EditResult, ...] | None = None
+    changes: tuple[Change, ...] = ()
 
     def adding(self, remarks: Remarks, **fields: Any) -> "Findings":
         return replace(self, remarks=self.remarks + remarks, **fields)
@@ -54,9 +56,12 @@ def record_run(
 ) -> Run:
     """Later runs compare against `last_results`, or with none pass this run by. `earlier` is the run graded again."""
     loaded, skill, results = context.loaded, context.loaded.skill, findings.results
-    changes, edits = loaded.changes, findings.edits
-    if edits is None:
-        edits = list_edits(changes, loaded.suite.claims, "edits were only listed") if changes else ()
+    difference, edits, changes = loaded.changes, findings.edits or (), findings.changes
+    if findings.edits is None and difference and difference.edits:
+        from agent_audit.changes.grouping import list_plainly
+
+        edits = list_edits(difference, loaded.suite.claims)
+        changes = tuple(list_plainly(difference, dict(zip(difference.edits, edits, strict=True))))
     claims = [
         describe_claim(skill, one, findings.mutants.get(one.claim.id, ())) for one in context.locate_claims()
     ]
@@ -65,9 +70,10 @@ def record_run(
     if context.options.cases:
         claims = _mark_left_out(claims, loaded.cases, context.options.cases)
     found = {
-        "claims": _clear_rewordings(claims, edits),
+        "claims": _clear_rewordings(claims, changes),
+        "changes": changes,
         "edits": edits,
-        "edits_since": changes.label if changes and edits else None,
+        "edits_since": difference.label if difference and edits else None,
     }
     summary = summarise(
         _describe_run(context, findings).model_copy(update=found), results, context.options.trials_per_arm
@@ -105,12 +111,12 @@ def _mark_left_out(
     return [claim.model_copy(update={"left_out": claim.id in names}) for claim in claims]
 
 
-def _clear_rewordings(claims: Sequence[ClaimResult], edits: Sequence[EditResult]) -> tuple[ClaimResult, ...]:
-    """A claim is not stale if every edit of its words was tried, and kept their meaning."""
+def _clear_rewordings(claims: Sequence[ClaimResult], changes: Sequence[Change]) -> tuple[ClaimResult, ...]:
+    """A claim is not stale if every change of its words kept their meaning."""
     harmless: dict[str, bool] = {}
-    for edit in edits:
-        for name in edit.claims:
-            harmless[name] = harmless.get(name, True) and edit.same_meaning and edit.outcome == "kept"
+    for change in changes:
+        for name in change.claims:
+            harmless[name] = harmless.get(name, True) and change.finding in ("wording", "still-stated")
     return tuple(
         claim.model_copy(update={"stale": False}) if harmless.get(claim.id) else claim for claim in claims
     )

@@ -1,6 +1,7 @@
 """One skill's audit, from its suite to its saved run. A step that few runs take is imported when it is taken."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
@@ -13,6 +14,7 @@ from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
 from agent_audit.audit.triggers import NEEDS_AGENT, can_test_triggers, measure_triggers, read_queries
 from agent_audit.changes.earlier import save_version
+from agent_audit.concurrency import both
 from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import CallError
 from agent_audit.records.remarks import Remarks, note, stop
@@ -33,14 +35,19 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
     watched = services.options.mode == "comprehensive" and can_test_triggers(services, loaded.skill)
     queries = read_queries(loaded) if watched else ()
     with open_context(services, loaded) as context:
-        plan, results, remarks = await _run_suite(context)
+        read = None
+        if edits_to_test(loaded, services.options):
+            from agent_audit.audit.review import read_commit, review_commit
+
+            ran, read = await both(partial(_run_suite, context), partial(read_commit, context))
+        else:
+            ran = await _run_suite(context)
+        plan, results, remarks = ran
         findings = Findings(results, remarks, lint)
         _remember_version(loaded, context.loaded)
-        if (changes := loaded.changes) and results and edits_to_test(loaded, services.options):
-            from agent_audit.audit.edits import try_edits
-
-            findings = await try_edits(context, changes, findings)
-        elif changes is None and loaded.accepted and loaded.cases and services.options.edits == "test":
+        if read and results:
+            findings = await review_commit(context, findings, read)
+        elif loaded.changes is None and loaded.accepted and loaded.cases and services.options.edits != "list":
             findings = findings.adding(stop(_NO_EARLIER_VERSION))
         if plan.mutants != "none":
             from agent_audit.audit.mutants import try_mutants
@@ -49,7 +56,7 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
         if plan.triggers and results:
             triggers, said = await _test_triggers(context, queries)
             findings = findings.adding(said, triggers=triggers)
-        return record_run(context, findings, advance(context.grader.history, results))
+        return record_run(context, findings, advance(context.grader.history, findings.results))
 
 
 def _remember_version(before: LoadedSkill, after: LoadedSkill) -> None:

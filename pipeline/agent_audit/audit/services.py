@@ -10,7 +10,6 @@ import anyio
 from agent_audit.audit.call_cap import USUAL_CALL_CAP, is_remote, list_unpriced
 from agent_audit.audit.load import LoadedSkill, list_private
 from agent_audit.audit.resume import settle_resume
-from agent_audit.changes.find import Difference
 from agent_audit.errors import AuditError
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.judge import Judge
@@ -27,7 +26,7 @@ from agent_audit.targets.select import Backends, choose_backends
 from agent_audit.trials.runner import TrialRunner
 
 if TYPE_CHECKING:
-    from agent_audit.changes.edit_tests import EditWriter
+    from agent_audit.changes.writer import ChangeWriter
 
 # A batch is only worth its wait if it holds many requests.
 _BATCH_CONCURRENCY = 5000
@@ -49,11 +48,11 @@ class Services:
         rules = AssertionRules.read(loaded.suite.assertions_doc)
         return kind(self._ask(self.backends.writer, meter), loaded.skill, self.backends.target.profile, rules)
 
-    def choose_edit_writer(self, writer: Writer, changes: Difference) -> "EditWriter":
-        from agent_audit.changes.edit_tests import EditWriter
-        from agent_audit.changes.small_edit_tests import SmallEditWriter
+    def choose_change_writer(self, writer: Writer) -> "ChangeWriter":
+        from agent_audit.changes.small_writer import SmallChangeWriter
+        from agent_audit.changes.writer import ChangeWriter
 
-        return (SmallEditWriter if self.backends.writer.profile.small else EditWriter)(writer, changes)
+        return (SmallChangeWriter if self.backends.writer.profile.small else ChangeWriter)(writer)
 
     def choose_judge(self, meter: Meter, cache: Cache, evidence_rule: str | None = None) -> Judge:
         kind = Judge

@@ -50,7 +50,7 @@ def earlier_from_run(run: Run, label: str) -> EarlierVersion:
 
 def earlier_from_standing(standing: LastResults, texts: Mapping[str, str], label: str) -> EarlierVersion:
     outcomes: dict[str, Outcome] = {
-        key: "failed" if one.state != "passed" else "flaky" if one.flaky else "passed"
+        key: "failed" if one.state != "passed" else "flaky" if one.is_flaky else "passed"
         for key, one in standing.results.items()
     }
     return EarlierVersion(label, texts, outcomes, facts={"model": standing.model, "runner": standing.runner})
@@ -208,10 +208,9 @@ def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[Edit]:
     tested = {(one.file, one.kind, one.was, one.now): one for one in run.summary.edits}
     reach = {claim.id: claim.cases for claim in run.summary.claims}
     lines = [{file: text.split("\n") for file, text in skill.texts.items()} for skill in (old, new)]
-    for edit, listed in zip(
-        changes.edits, list_edits(changes, claims, "the later run did not test it"), strict=True
-    ):
-        found = tested.get((edit.file, edit.kind, edit.was, edit.now), listed)
+    for edit, listed in zip(changes.edits, list_edits(changes, claims), strict=True):
+        untested = listed.model_copy(update={"reason": "the later run did not test it"})
+        found = tested.get((edit.file, edit.kind, edit.was, edit.now), untested)
         removed, added = (
             ()
             if at is None

@@ -7,6 +7,7 @@ import regex
 from agent_audit.checks.decision import Decision, describe_range
 from agent_audit.checks.fields import find_unread_field
 from agent_audit.checks.files import check_files, doubt_unread, read_matching
+from agent_audit.checks.language import check_language
 from agent_audit.checks.patterns import PATTERN_KINDS, REGEX_TIMEOUT_S, find_pattern_problem
 from agent_audit.checks.text import check_text
 from agent_audit.checks.tools import check_tools, may_spell_json, show_input, spell_input
@@ -116,6 +117,8 @@ def describe_check(check: Check) -> str:
 def _check_text(check: Check, text: str) -> Decision:
     if check.kind == "succeeds":
         return Decision(True, "the trial finished")
+    if check.kind == "language":
+        return check_language(str(check.value), text)
     if isinstance(check.value, dict):
         from agent_audit.checks.json_schema import check_json
 

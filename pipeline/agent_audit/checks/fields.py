@@ -5,7 +5,7 @@ from agent_audit.records.suite import Check
 
 _PHRASES = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
 _LENGTHS = ("word_count", "line_count")
-_ON_TEXT = (*_PHRASES, *PATTERN_KINDS, *_LENGTHS, "json_schema")
+_ON_TEXT = (*_PHRASES, *PATTERN_KINDS, *_LENGTHS, "json_schema", "language")
 _COUNTED = ("contains", "heading", "matches", "count", *_LENGTHS, "file_written", "tool_used")
 _READ_BY = {
     "min": _COUNTED,

@@ -16,6 +16,7 @@ from agent_audit.report.plain import printable
 @click.option(
     "--claim", "names", multiple=True, metavar="ID", help="Accept only this change or rule. May be repeated."
 )
+@click.option("--since", metavar="REF", help="Accept the edits since this git ref. [default: the last run's]")
 @click.option("--dry-run", is_flag=True, help="Show what would change. Calls no model.")
 @json_flag
 @model_flags
@@ -29,7 +30,8 @@ def command(path: Path, names: tuple[str, ...], dry_run: bool, as_json: bool, **
     from agent_audit.audit.load import prepare
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
-    from agent_audit.commands.accept.choice import preview
+    from agent_audit.commands.accept.choice import recall_since
+    from agent_audit.commands.accept.preview import preview
     from agent_audit.commands.accept.run import accept_edits
     from agent_audit.commands.last_run import as_last_run
     from agent_audit.errors import AuditError
@@ -37,6 +39,9 @@ def command(path: Path, names: tuple[str, ...], dry_run: bool, as_json: bool, **
 
     options = replace(read_options(flags, [path]), reuse=True, baseline=False, frozen=False)
     loaded = prepare(path, options)
+    if options.since is None and (since := recall_since(loaded)):
+        options = replace(options, since=since)
+        loaded = prepare(path, options)
     if not loaded.cases:
         raise AuditError(
             f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run {spell_path(path)}` first."

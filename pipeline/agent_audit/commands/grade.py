@@ -76,6 +76,7 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
             saved.summary.triggers,
             labels=tuple(label for label in saved.summary.labels if label in ("mock", "host")),
             edits=saved.summary.edits,
+            changes=saved.summary.changes,
         )
         return record_run(context, findings, None, saved)
 

@@ -7,7 +7,7 @@ from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
 from agent_audit.grading.obstacles import gives, suggest_agent, why_untestable
-from agent_audit.grading.outcomes import decide, is_unconfirmed
+from agent_audit.grading.outcomes import count_unconfirmed, decide
 from agent_audit.records.call import Job, Profile
 from agent_audit.records.progress import Progress
 from agent_audit.records.result import BASELINE, SKILL, AssertionResult, Grade, Outcome
@@ -20,8 +20,6 @@ from agent_audit.trials.case_trials import Arm, CaseTrials
 
 # Retries that may end in an error before a failure is given up as unconfirmed.
 _SPARE_RETRIES = 2
-# An assertion that passes one trial in three fails four in a row in 20% of runs, and twelve in under 1%.
-_FLAKY_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -63,22 +61,30 @@ class Grader:
         # With fresh baseline trials at hand, the one that chose the assertions is not worth a judge's call.
         spent = {trial.id for trial in trials.of(BASELINE) if repeats > 1 and trial.id in case.selected_on}
         await grade([one for arm in arms for one in trials.of(arm.label) if one.id not in spent], open_ones)
+        usual, keys = case.rules.confirmations, [case.key_of(one) for one in assertions]
         doubted = [index for index in open_ones if self._may_fail(case, assertions[index])]
-        needed = {index: self._count_confirmations(case, assertions[index]) for index in doubted}
-        for _ in range(max(needed.values(), default=0) + _SPARE_RETRIES):
-            doubted = [i for i in doubted if is_unconfirmed(grades[i], case.selected_on, needed[i])]
-            if not doubted:
+        needed = {index: self.history.count_confirmations(keys[index], usual) for index in doubted}
+        retries = max(needed.values(), default=0) + _SPARE_RETRIES
+        while lacking := {
+            i: n for i in doubted if (n := count_unconfirmed(grades[i], case.selected_on, needed[i]))
+        }:
+            # One pass ends the retries, so they are asked for together only where each wait costs a person time.
+            count = min(max(lacking.values()) if self.target.in_rounds else 1, retries)
+            if not count:
                 break
             self.progress.show(f"Confirming a failure in case {case.id}")
-            await grade(await trials.add(arms[0]), doubted)
+            retries -= count
+            await grade(await trials.add(arms[0], count), list(lacking))
         return [
             self._settle(trials.job, case, one, given) for one, given in zip(assertions, grades, strict=True)
         ]
 
-    def _count_confirmations(self, case: Case, assertion: Assertion) -> int:
-        """More for an assertion that has only ever passed now and then."""
-        before = self.history.last.results.get(case.key_of(assertion))
-        return case.rules.confirmations * (_FLAKY_FACTOR if before and before.flaky else 1)
+    def list_decidable(self, case: Case) -> list[Assertion]:
+        """The assertions that this target and judge can fail."""
+        ones = (
+            one for one in case.real_assertions if not (one.human_review or self._why_untestable(case, one))
+        )
+        return [one for one in ones if self._may_fail(case, one)]
 
     def _why_untestable(self, case: Case, assertion: Assertion) -> str | None:
         if file := self.unseen.get(case.claim_of(assertion) or ""):

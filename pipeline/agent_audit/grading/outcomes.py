@@ -5,13 +5,12 @@ from collections.abc import Collection, Sequence
 from agent_audit.records.result import AssertionResult, Grade, Outcome, Verdict
 
 
-def is_unconfirmed(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> bool:
-    """True while an assertion has only failed, and not yet often enough on fresh trials."""
+def count_unconfirmed(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> int:
+    """For an assertion that has only failed, how many more fresh trials it must fail. Otherwise 0."""
     decided = [grade for grade in grades if grade.arm == "skill" and grade.passed is not None]
-    if any(grade.by == "person" for grade in decided):
-        return False
-    fresh = sum(grade.trial_id not in selecting for grade in decided)
-    return bool(decided) and not any(grade.passed for grade in decided) and fresh < needed
+    if not decided or any(grade.passed or grade.by == "person" for grade in decided):
+        return 0
+    return max(needed - sum(grade.trial_id not in selecting for grade in decided), 0)
 
 
 def decide(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> tuple[Outcome, str]:
@@ -26,7 +25,7 @@ def decide(grades: Sequence[Grade], selecting: Collection[str], needed: int) -> 
     tally = f"failed {len(failures)} of {len(passes) + len(failures)} trials"
     if passes:
         return "flaky", f"{failures[0].evidence} ({tally})"
-    if is_unconfirmed(own, selecting, needed):
+    if count_unconfirmed(own, selecting, needed):
         return "errored", f"{failures[0].evidence} ({tally}, too few to confirm it)"
     return "failed", failures[0].evidence + (f" ({tally})" if len(failures) > 1 else "")
 

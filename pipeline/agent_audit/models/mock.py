@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from agent_audit.models.mock_edits import read_edit
+from agent_audit.models.mock_edits import SCRIPT as CHANGE_SCRIPT
 from agent_audit.models.mock_patches import SCRIPT as PATCH_SCRIPT
 from agent_audit.models.mock_replies import MockRules
 from agent_audit.models.mock_user import play_user
@@ -38,9 +38,9 @@ class MockModel(NoSetup):
             "case": _case,
             "assertions": _assertions,
             "tasks": _tasks,
-            "edit": read_edit,
             "judge": _judge,
             "user": play_user,
+            **CHANGE_SCRIPT,
             **PATCH_SCRIPT,
         }
         answer = script[request.purpose](request.facts) if request.purpose in script else {}

@@ -1,18 +1,24 @@
-"""The mock's reading of an edit: by its figures, quotations and negations."""
+"""The mock's reading of a commit: by its figures, quotations and negations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from agent_audit.skill.edit_facts import plainly_differ
-from agent_audit.text.phrases import is_negative
+from agent_audit.skill.plain_changes import group_plainly, mention_plainly
 
 
-def read_edit(facts: Mapping[str, Any]) -> dict[str, Any]:
-    was, now = facts["was"] or "", facts["now"] or ""
-    same = not plainly_differ(was, now)
-    is_rule = not facts.get("is_title") or is_negative(was) != is_negative(now)
-    kinds = {
-        name: "ban" if is_negative(words) else "order"
-        for name, words in (("was_kind", was), ("now_kind", now))
-    }
-    return {"was_rule": is_rule, "is_rule": is_rule, "same_meaning": same, **kinds}
+def _group(facts: Mapping[str, Any]) -> dict[str, Any]:
+    items = facts["items"]
+    return group_plainly(
+        items, facts["texts"], lambda index: not plainly_differ(items[index].was, items[index].now)
+    )
+
+
+def _find_mentions(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return mention_plainly(facts["intent"], [effect.edits for effect in facts["effects"]], facts["texts"])
+
+
+SCRIPT: Mapping[str, Callable[[Mapping[str, Any]], dict[str, Any]]] = {
+    "changes": _group,
+    "intent": _find_mentions,
+}

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from agent_audit.records.advice import Step
-from agent_audit.records.record import Record
+from agent_audit.records.record import Record, digest
 from agent_audit.records.result import Contrast
 from agent_audit.records.status import Status
 from agent_audit.records.suite import CaseId
@@ -18,9 +18,9 @@ ChangeFinding = Literal[
     "side-effect",
     "lint",
     "not-obeyed",
+    "kept-anyway",
     "errored",
     "undecided",
-    "kept-anyway",
     "drift",
     "works",
     "no-difference",
@@ -93,3 +93,23 @@ class Change(Record):
     def rank(self) -> tuple[bool, int, bool]:
         """Sorts the worst first."""
         return not self.blocking, _WORST_FIRST.index(self.finding), self.meant
+
+
+class ReadChange(Record):
+    """A change as the writer read it. `edits` holds their keys, the one that shows it best first.
+
+    `was` and `now` are the rule in each version, and `risk` another rule that it may spoil. Each may be empty.
+    """
+
+    title: str
+    kind: ChangeKind
+    edits: tuple[str, ...]
+    was: str = ""
+    now: str = ""
+    risk: str = ""
+    still_stated: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Names its test, which fits for as long as the edits and the rules are the same."""
+        return digest(sorted(self.edits), self.kind, self.was, self.now, self.risk)[:12]

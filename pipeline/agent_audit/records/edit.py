@@ -4,15 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from agent_audit.records.change import ReadChange
 from agent_audit.records.record import Record
 from agent_audit.records.suite import Assertion, Case, CaseId
 
 EditKind = Literal["added", "removed", "changed", "moved"]
 # Worst first. An edit since --since is `accepted`, and not tested, if the accepted version has it.
 EditOutcome = Literal["broke", "fails", "unverified", "accepted", "holds", "kept", "no-rule"]
-
-
-Sense = Literal["order", "ban", "listed-as-wrong"]
 
 
 class Version(Record):
@@ -57,23 +55,24 @@ class EditResult(Record):
 
 
 class EditTest(Record):
-    """What the writer made of an edit, and the case that tries it.
+    """The case that tries a change. Its own assertions are for the old rule, and `for_new_words` those for the new."""
 
-    The case's own assertions are for the old words, and `for_new_words` those for the new. A kind is None
-    if the writer did not say which it is.
-    """
-
-    was_rule: bool
-    is_rule: bool
-    same_meaning: bool
-    was_kind: Sense | None = None
-    now_kind: Sense | None = None
     case: Case | None = None
     for_new_words: tuple[Assertion, ...] = ()
 
 
+class Intent(Record):
+    """What an author said of one version of the skill, and the keys of the edits that it described."""
+
+    text: str
+    edits: tuple[str, ...]
+
+
 class EditTests(Record):
-    """`edits.json` in a run's folder. Later runs use a test again while its edit stands."""
+    """`edits.json` in a run's folder. Later runs with the same `writer` use it again while the edits stand."""
 
     format: Literal[1] = 1
+    writer: str | None = None
+    readings: dict[str, tuple[ReadChange, ...]] = {}
     tests: dict[str, EditTest] = {}
+    intents: dict[str, Intent] = Field(default={}, description="By the skill's digest.")

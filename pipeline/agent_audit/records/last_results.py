@@ -16,16 +16,20 @@ State = Literal["passed", "failed", "regressed", "accepted"]
 class Decided:
     """An assertion's last decided result.
 
-    `regressed` lasts while its claim is stale. A `flaky` pass has never been a clean one. A failure is `lost` if
-    the assertion once passed.
+    `regressed` lasts while its claim is stale. `passes` and `trials` count the runs in which it did not fail
+    outright, so with no passes it has only ever failed.
     """
 
     case: CaseId
     assertion: str
     state: State
     provisional: bool = False
-    flaky: bool = False
-    lost: bool = False
+    passes: int = 0
+    trials: int = 0
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.passes < self.trials
 
 
 class LastResults(Record):

@@ -31,6 +31,7 @@ CheckKind = Literal[
     "heading",
     "order",
     "json_schema",
+    "language",
     "file_written",
     "tool_used",
     "tool_order",

@@ -26,7 +26,7 @@ _TAKES = {
     "run": (*_MODELS, "--targets", "--rubric", "--since", *_PLACES),
     "fix": (*_MODELS, *_PLACES),
     "trim": (*_MODELS, *_PLACES),
-    "accept": (*_MODELS, *_PLACES),
+    "accept": (*_MODELS, "--since", *_PLACES),
     "add": _PLACES,
     "diff": ("--run-dir",),
     "triggers": ("--model", "--runner", "--base-url", "--price"),

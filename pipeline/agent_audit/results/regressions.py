@@ -1,5 +1,6 @@
 """Compare this run with what was last decided, here or in the accepted file."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,34 +8,34 @@ from pathlib import Path
 from agent_audit.records.call import Profile
 from agent_audit.records.last_results import Decided, LastResults, State
 from agent_audit.records.record import digest
-from agent_audit.records.result import AssertionResult, CaseResult
+from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.skill import Skill
 from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
 from agent_audit.store.runs import list_runs, parse_record, peek_record
 from agent_audit.text.data import load_json
 
+_BY_CHANCE = 0.01
+_MOST_RETRIES_FACTOR = 3
+
 
 @dataclass(frozen=True)
 class History:
-    """`other_model` names whose results exist but cannot be compared with this target's.
-
-    `flaky_at_accept` holds the keys that are flaky in the accepted file, whatever they have done since.
-    """
+    """`other_model` names whose results exist but cannot be compared with this target's."""
 
     last: LastResults
     other_model: str | None = None
-    flaky_at_accept: Collection[str] = ()
 
     def passed_before(self, key: str) -> bool:
         decided = self.last.results.get(key)
         return decided is not None and decided.state in ("passed", "regressed")
 
-    def never_passed(self, key: str) -> bool:
-        """True for an assertion that has only been seen to fail, or whose failure was accepted."""
+    def count_confirmations(self, key: str, usual: int) -> int:
+        """The failures in a row that chance would not give, going by how often the assertion has passed."""
         decided = self.last.results.get(key)
-        return decided is not None and (
-            decided.state == "accepted" or (decided.state == "failed" and not decided.lost)
-        )
+        if decided is None or not decided.is_flaky:
+            return usual
+        needed = math.ceil(math.log(_BY_CHANCE) / math.log(1 - decided.passes / decided.trials))
+        return min(max(needed, usual), _MOST_RETRIES_FACTOR * usual) if usual > 1 else usual
 
 
 def read_accepted(paths: SkillPaths) -> LastResults | None:
@@ -69,8 +70,7 @@ def read_history(
             else {"results": lapsed}
         )
         last = last.model_copy(update={**news, "accepted": mark})
-    flaky = {key for key, one in accepted.results.items() if one.flaky} if accepted else ()
-    return History(last, f"{other.model} ({other.runner} runner)" if other else None, flaky)
+    return History(last, f"{other.model} ({other.runner} runner)" if other else None)
 
 
 def recall_history(history: History, results: Sequence[CaseResult]) -> History:
@@ -80,7 +80,7 @@ def recall_history(history: History, results: Sequence[CaseResult]) -> History:
         for one in result.assertions:
             if one.outcome in ("passed", "failed"):
                 state: State = "passed" if one.regressed else "failed" if one.fixed else _state(one)
-                before[one.key] = Decided(result.case.id, one.assertion.text, state, one.provisional)
+                before[one.key] = Decided(result.case.id, one.assertion.text, state, one.provisional, 1, 1)
     return replace(history, last=history.last.model_copy(update={"results": before}))
 
 
@@ -88,23 +88,29 @@ def _comparable(last: LastResults, target: Profile) -> bool:
     return (last.model, last.runner) == (target.model, target.runner)
 
 
-def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -> CaseResult:
-    """Label each assertion as regressed, fixed, stale or accepted."""
+def mark_changes(
+    result: CaseResult, history: History, stale: Collection[str], outdated: Collection[str] = ()
+) -> CaseResult:
+    """Label each assertion. `outdated` names the stale claims whose words an earlier commit changed."""
 
     def mark(one: AssertionResult) -> AssertionResult:
         before = history.last.results.get(one.key)
         state, failed = before and before.state, one.outcome == "failed"
-        is_stale = result.case.claim_of(one.assertion) in stale
-        # What only ever passed now and then may fail four times by chance, so it takes an edit to regress.
-        slipped = before is not None and (
-            (state == "passed" and not before.flaky) or (state in ("passed", "regressed") and is_stale)
-        )
+        claim = result.case.claim_of(one.assertion)
+        is_stale = claim in stale
+        is_worse = one.against_earlier is not None and one.against_earlier.outcome == "worse"
+        # What seldom passed may fail every trial by chance, so it takes an edit to regress.
+        was_steady = before is not None and 2 * before.passes > before.trials
+        slipped = (state == "passed" and was_steady) or (state in ("passed", "regressed") and is_stale)
+        is_outdated = failed and not is_worse and claim in outdated and one.assertion.untouched
         marks = {
             "stale": is_stale,
-            "accepted": failed and state == "accepted",
-            "regressed": failed and slipped and not one.overturned,
+            "outdated": is_outdated,
+            "accepted": failed and state == "accepted" and not is_worse,
+            "regressed": failed and (slipped or is_worse) and not one.overturned and not is_outdated,
             "fixed": (one.outcome, result.verdict) == ("passed", "passed")
             and state not in (None, "passed")
+            and not _is_accepted_as_flaky(before)
             and not one.overturned,
         }
         return one.model_copy(update=marks) if any(marks.values()) else one
@@ -113,27 +119,39 @@ def mark_changes(result: CaseResult, history: History, stale: Collection[str]) -
 
 
 def advance(history: History, results: Sequence[CaseResult]) -> LastResults:
-    """The last results after this run. Flaky and errored assertions keep their last decided result."""
+    """The last results after this run. Flaky and errored assertions keep their last decided state."""
     decided = dict(history.last.results)
     for result in results:
         for one in result.assertions:
-            if one.outcome in ("passed", "failed"):
-                decided[one.key] = Decided(
-                    case=result.case.id,
-                    assertion=one.assertion.text,
-                    state=_state(one),
-                    provisional=one.provisional,
-                    # If a person overruled the judge, it may fail the next like reply too.
-                    flaky=one.outcome == "passed" and one.overturned,
-                    lost=_state(one) == "failed" and one.key in decided and not history.never_passed(one.key),
-                )
-            elif one.outcome == "flaky" and one.key in decided:
-                decided[one.key] = replace(decided[one.key], provisional=False)
-            elif one.outcome == "flaky" and one.dropped is None:
-                decided[one.key] = Decided(
-                    case=result.case.id, assertion=one.assertion.text, state="passed", flaky=True
-                )
+            before = decided.get(one.key)
+            if one.outcome in ("passed", "failed") or (
+                one.outcome == "flaky" and (before or not one.dropped)
+            ):
+                decided[one.key] = _decide(result, one, before)
     return history.last.model_copy(update={"results": decided})
+
+
+def _decide(result: CaseResult, one: AssertionResult, before: Decided | None) -> Decided:
+    passes, trials = (before.passes, before.trials) if before else (0, 0)
+    state = (before.state if before else "passed") if one.outcome == "flaky" else _state(one)
+    if _is_accepted_as_flaky(before) and not one.regressed:
+        state = "accepted"
+    # Another clean pass tells nothing new, and counting it would change the accepted file each time.
+    elif one.outcome != "failed" and state != "accepted":
+        own = [grade for grade in one.grades if grade.arm == SKILL and grade.passed is not None]
+        # If a person overruled the judge, it may fail the next like reply too.
+        failures = sum(not grade.passed for grade in own) + one.overturned
+        if failures or not passes or passes < trials:
+            passed = max(sum(bool(grade.passed) for grade in own), 1)
+            passes, trials = passes + passed, trials + passed + failures
+    return Decided(
+        result.case.id, one.assertion.text, state, one.provisional and one.outcome != "flaky", passes, trials
+    )
+
+
+def _is_accepted_as_flaky(decided: Decided | None) -> bool:
+    """A lucky pass does not show that such an assertion is mended."""
+    return decided is not None and decided.state == "accepted" and decided.is_flaky
 
 
 def _state(one: AssertionResult) -> State:

@@ -5,28 +5,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent_audit.exit_codes import choose_code, verdict_of
-from agent_audit.records.change import Change
 from agent_audit.records.result import CaseResult
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.results.actions import list_actions
 from agent_audit.results.claims import rate_claims
+from agent_audit.results.edit_outcomes import describe_edits, reopen_changes
 from agent_audit.results.headline import write_headline
 from agent_audit.results.lift import measure_lift, measure_reliability
 from agent_audit.results.not_run import find_undone_job, find_unsupported
-from agent_audit.results.reopened_edits import reopen_edits
 from agent_audit.results.scores import summarise_scores
-from agent_audit.store.migrations import migrate
 
 _DERIVED_LABELS = ("provisional", "incomplete")
 
 
 def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> Summary:
     """Fill in all that follows from the results. Every command that saves a run ends here."""
-    summary = summary.model_copy(update={"edits": reopen_edits(summary.edits, results)})
-    if summary.edits:  # Until the review fills in `changes`.
-        found = migrate(Summary, {"edits": [edit.model_dump() for edit in summary.edits]})["changes"]
-        summary = summary.model_copy(update={"changes": tuple(map(Change.model_validate, found))})
+    changes = reopen_changes(summary.changes, results)
+    summary = summary.model_copy(update={"changes": changes, "edits": describe_edits(summary.edits, changes)})
     verdicts, outcomes, marks = Counter[str](), Counter[str](), Counter[str]()
     regressions, flaky, fixed, failed, cards = [], [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
@@ -38,7 +34,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
             outcomes[one.outcome] += 1
             marks["provisional"] += one.provisional
             marks["pass_without_skill"] += one.passes_without_skill
-            failed |= one.outcome == "failed" and not one.accepted
+            failed |= one.outcome == "failed" and not (one.accepted or one.outdated)
         if any(one.regressed for one in result.assertions):
             regressions.append(result.case.id)
         if any(one.outcome == "flaky" for one in result.assertions):
@@ -49,9 +45,9 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     assertions = AssertionCounts(total=outcomes.total(), **outcomes, **marks)
     decided = assertions.passed + assertions.failed + assertions.flaky
     nothing = not (decided or ("ungraded" in summary.labels and cases.pending))
-    open_edits = {edit.outcome for edit in summary.edits if edit.blocking}
-    failed |= bool(open_edits - {"unverified"})
-    incomplete = bool(cases.errored or nothing or summary.stopped or "unverified" in open_edits)
+    failed |= any(change.fails for change in changes)
+    is_open = any(change.blocking and not change.fails for change in changes)
+    incomplete = bool(cases.errored or nothing or summary.stopped or is_open)
     incomplete |= any(entry.blocks for entry in not_run)
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete

@@ -124,12 +124,25 @@ def _split_advice(advice: str) -> list[Saved]:
     return steps + [{"text": rest.strip()}] * bool(rest.strip())
 
 
+def _count_passes(standing: Saved) -> Saved:
+    """Flags stood for the counts: `flaky` for a pass that was never clean, `lost` for a failure that once passed."""
+    for one in standing.get("results", {}).values():
+        is_flaky, was_lost = one.pop("flaky", False), one.pop("lost", False)
+        if "trials" not in one and (was_lost or one["state"] in ("passed", "regressed")):
+            one |= {"passes": 1, "trials": 4 if is_flaky else 1}
+        # Only `accept` saves a file that has taken in no other, and it accepted what was flaky.
+        if is_flaky and "accepted" not in standing:
+            one["state"] = "accepted"
+    return standing
+
+
 def _in_summary(run: Saved) -> Saved:
     return run | {"summary": _list_steps(_list_changes(run["summary"]))}
 
 
 # By the name of the record's class, oldest step first. A record inside another is migrated by the outer one's step.
 _STEPS: Mapping[str, tuple[Step, ...]] = {
+    "LastResults": (_count_passes,),
     "Summary": (_list_changes, _list_steps),
     "Run": (
         _in_summary,

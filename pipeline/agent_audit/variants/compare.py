@@ -45,12 +45,12 @@ def for_side_effects(assertions: int) -> Policy:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`each` holds every assertion, worst first. `looks` counts those that were taken."""
+    """`each` holds every assertion, worst first. `may_tell` is true if another look could settle what is open."""
 
     each: tuple[tuple[Assertion, Contrast], ...]
     control: Tally
     variant: Tally
-    looks: int
+    may_tell: bool
 
     @property
     def outcome(self) -> str:
@@ -69,11 +69,13 @@ async def compare(
     assertions = {one.fingerprint: one for site in sites for one in site.assertions}
     found: dict[str, Contrast] = {}
     open_ones = list(assertions)
-    for taken, look in enumerate(policy.looks[:most_looks], 1):  # noqa: B007 - it is returned
+    for look in policy.looks[:most_looks]:
         before, after = await _sample(judge, sites, (control, variant), look)
         found |= {name: _weigh(name, before, after, policy, look) for name in open_ones}
         open_ones = [name for name in open_ones if _may_tell(found[name], policy, look)]
-        if not open_ones or (not policy.every and any(one.outcome == "worse" for one in found.values())):
+        if not policy.every and any(one.outcome == "worse" for one in found.values()):
+            open_ones = []
+        if not open_ones:
             break
         sites = [_narrow(site, open_ones) for site in sites]
 
@@ -82,7 +84,7 @@ async def compare(
         return _WORST_FIRST.index(one.outcome), _chance(one.before, one.after), -one.before.share
 
     each = tuple((assertions[name], found[name]) for name in sorted(found, key=rank))
-    return Comparison(each, before, after, taken)
+    return Comparison(each, before, after, bool(open_ones))
 
 
 async def _sample(
@@ -114,8 +116,7 @@ def _weigh(name: str, before: Tally, after: Tally, policy: Policy, look: tuple[i
     if any(2 * len(tally.whole) < asked for tally, asked in zip((before, after), look, strict=True)) or (
         after.error and not new.trials
     ):
-        error = after.error or before.error or "no trial could be graded"
-        return found.model_copy(update={"outcome": "errored", "error": error})
+        return found.model_copy(update={"outcome": "errored", "error": after.error or before.error})
     if is_alike and (max(new.passes, sum(after.whole)) >= policy.least_passes or not old.passes or is_last):
         return found.model_copy(update={"outcome": "no-worse"})
     return found
@@ -124,7 +125,7 @@ def _weigh(name: str, before: Tally, after: Tally, policy: Policy, look: tuple[i
 def _may_tell(found: Contrast, policy: Policy, look: tuple[int, int]) -> bool:
     """Whether the trials that are left could still show a drop, or that there is none."""
     old, new, most = found.before, found.after, policy.looks[-1]
-    if found.outcome != "undecided":
+    if found.outcome != "undecided" or look == most:
         return False
     best_old = Count(passes=old.passes + most[0] - look[0], trials=old.trials + most[0] - look[0])
     worst_new = Count(passes=new.passes, trials=new.trials + most[1] - look[1])

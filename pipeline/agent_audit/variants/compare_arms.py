@@ -49,7 +49,7 @@ class Tally:
     def show(self, name: str, *, passed: bool) -> str | None:
         """A trial with that grade, or else one with the other."""
         answer = self.answers.get((name, passed)) or self.answers.get((name, not passed))
-        return answer and assistant_side(answer)
+        return assistant_side(answer) if answer else None
 
 
 async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], count: int) -> list[Tally]:

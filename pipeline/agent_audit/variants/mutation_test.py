@@ -61,7 +61,7 @@ async def _compare(judge: Judge, sites: Sequence[Site], mutation: Mutation) -> M
     own, plain, error = contrast.variant, contrast.control, None
     evidence = f"{own} passed, against {plain} unchanged{_name_company(mutation)}"
     if contrast.outcome == "errored":
-        error = contrast.each[0][1].error
+        error = contrast.each[0][1].error or "no trial could be graded"
         evidence = f"its trials gave no result ({error})"
     return Mutant(
         kind=mutation.kind,

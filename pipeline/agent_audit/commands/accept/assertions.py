@@ -6,7 +6,6 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from agent_audit.audit.context import Context
-from agent_audit.changes.find import find_changes
 from agent_audit.checks.decide import describe_check, find_flaw, run_check
 from agent_audit.generate.assertions import gather_evidence, propose_assertions, select_assertions
 from agent_audit.generate.selection import sign
@@ -44,10 +43,7 @@ async def rewrite_case(
             new = [one for one in carried.values() if one]
             if rest := [one for one in old if not carried[one.text]]:
                 evidence = replace(gather_evidence(context.writer, trials, ()), claims=(successor,))
-                changes = context.loaded.changes or find_changes(
-                    "", context.writer.skill, context.writer.skill
-                )
-                proposed = await context.services.choose_edit_writer(context.writer, changes).rewrite(
+                proposed = await context.services.choose_change_writer(context.writer).rewrite(
                     evidence, claim, rest
                 )
                 proposed = [

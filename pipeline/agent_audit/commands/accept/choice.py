@@ -1,103 +1,128 @@
-"""Say which edits `accept` takes, and what it would do with them."""
+"""Say which changes and failures `accept` takes. It takes nothing that its user was not shown."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.changes.find import Edit
 from agent_audit.changes.listing import list_edits
 from agent_audit.errors import AuditError
+from agent_audit.records.change import Change
 from agent_audit.records.edit import EditResult
 from agent_audit.records.result import AssertionResult, CaseResult
 from agent_audit.records.run import Run
-from agent_audit.report.plain import near
-from agent_audit.store.edit_tests import load_edit_tests
-from agent_audit.store.paths import RUN_FILE
-from agent_audit.store.runs import list_finished, peek_record
+from agent_audit.store.runs import list_finished
+from agent_audit.store.saved_runs import load_run
 from agent_audit.text.phrases import shorten
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`edits` holds every edit with its outcome. With no `names`, all are taken."""
+    """With no `names`, all is taken that can be. `shown` is the last run, of whatever version."""
 
-    edits: dict[Edit, EditResult]
+    listed: dict[Edit, EditResult]
+    changes: Sequence[Change]
     names: Collection[str]
+    shown: Run | None
 
-    @property
-    def taken(self) -> dict[Edit, EditResult]:
-        return {edit: one for edit, one in self.edits.items() if any(map(self.takes, (one.id, *one.claims)))}
+    def list_edits_of(self, change: Change) -> list[Edit]:
+        return [self._by_id[name] for name in change.edits]
+
+    @cached_property
+    def _by_id(self) -> dict[str, Edit]:
+        return {one.id: edit for edit, one in self.listed.items()}
+
+    @cached_property
+    def named(self) -> list[Change]:
+        """A change's own id names it alone. Any other id names each change of that edit or claim."""
+        others = set(self.names).difference(change.id for change in self.changes)
+        return [
+            change
+            for change in self.changes
+            if change.edits and (self.takes(change.id) or others & {*change.edits, *change.claims})
+        ]
+
+    @cached_property
+    def taken(self) -> list[Change]:
+        return [change for change in self.named if not self.why_not(change)]
+
+    def why_not(self, change: Change) -> str | None:
+        if change.finding == "errored":
+            return "its test did not run"
+        seen = self.shown.summary.changes if self.shown else ()
+        if change.finding == "side-effect" and not any(one.fails and one.id == change.id for one in seen):
+            return "it has a side effect that no earlier run showed. To take that too, accept again"
+        return None
 
     def takes(self, name: str | None) -> bool:
         return not self.names or name in self.names
 
     def takes_claim(self, name: str | None) -> bool:
-        return self.takes(name) or any(name in (one.id, *one.claims) for one in self.taken.values())
+        """Not while a change of its words is left."""
+        owners = [change for change in self.changes if name in change.claims and change.finding != "accepted"]
+        return any(change in self.taken for change in owners) if owners else self.takes(name)
 
     def takes_failure(self, result: CaseResult, failed: AssertionResult) -> bool:
-        """Taking an edit also takes what it did to other rules."""
+        """Taking a change also takes what it did to other rules, and leaving it leaves that."""
         claim = result.case.claim_of(failed.assertion)
-        return self.takes_claim(claim) or any(
-            result.case.id in one.cases and (claim is None or claim in one.broke_claims)
-            for one in self.taken.values()
-        )
+        causes = [
+            change
+            for change in self.changes
+            if claim in (change.id, *change.claims)
+            or (result.case.id in change.cases and (claim is None or claim in change.broke_claims))
+        ]
+        if causes:
+            return any(change in self.taken for change in causes)
+        return self.takes(claim) and (failed.outcome == "flaky" or failed.key in self._shown_failures)
+
+    @cached_property
+    def _shown_failures(self) -> set[str]:
+        results = self.shown.cases if self.shown else ()
+        return {
+            one.key for result in results for one in result.assertions if one.outcome in ("failed", "flaky")
+        }
 
 
-def find_current_run(loaded: LoadedSkill) -> Run | None:
-    """The last run, if it was of the skill as it is now."""
-    run = next((peek_record(folder / RUN_FILE, Run) for folder in list_finished(loaded.paths.runs)), None)
-    return run if run and run.skill.digest == loaded.skill.digest else None
+def find_last_run(loaded: LoadedSkill) -> Run | None:
+    return next(map(load_run, list_finished(loaded.paths.runs)), None)
 
 
-def choose_edits(loaded: LoadedSkill, names: Collection[str], outcomes: Sequence[EditResult]) -> Choice:
-    listed = list_edits(loaded.changes, loaded.suite.claims) if loaded.changes else ()
-    known = [*(one.id for one in listed), *(claim.id for claim in loaded.suite.claims)]
+def recall_since(loaded: LoadedSkill) -> str | None:
+    """The ref that the last run compared with, if that run was of the skill as it is."""
+    run = find_last_run(loaded)
+    return (
+        (run.flags or {}).get("--since", (None,))[0]
+        if run and run.skill.digest == loaded.skill.digest
+        else None
+    )
+
+
+def list_all_edits(loaded: LoadedSkill) -> dict[Edit, EditResult]:
+    if loaded.changes is None:
+        return {}
+    return dict(zip(loaded.changes.edits, list_edits(loaded.changes, loaded.suite.claims), strict=True))
+
+
+def recall_changes(
+    run: Run | None, loaded: LoadedSkill, listed: dict[Edit, EditResult]
+) -> Sequence[Change] | None:
+    """The run's changes, if they are of these very edits."""
+    if run is None or run.skill.digest != loaded.skill.digest:
+        return None
+    then, now = (
+        {(one.id, one.file, one.was, one.now) for one in side}
+        for side in (run.summary.edits, listed.values())
+    )
+    return run.summary.changes if then == now else None
+
+
+def check_names(names: Collection[str], loaded: LoadedSkill, listed: dict[Edit, EditResult]) -> None:
+    known = [*(one.id for one in listed.values()), *(claim.id for claim in loaded.suite.claims)]
     if unknown := sorted(set(names).difference(known)):
         have = shorten(", ".join(dict.fromkeys(known)), 300) or "none"
-        raise AuditError(f"--claim {unknown[0]}: no edit or claim has that id. The ids are: {have}.")
-    tested = {(one.file, one.kind, one.was, one.now): one for one in outcomes}
-    results = (tested.get((one.file, one.kind, one.was, one.now), one) for one in listed)
-    return Choice(dict(zip(loaded.changes.edits if loaded.changes else (), results, strict=True)), names)
+        raise AuditError(f"--claim {unknown[0]}: no change or rule has that id. The ids are: {have}.")
 
 
-def describe_edit(edit: EditResult) -> str:
-    place, words = f"({edit.file}:{edit.line})", shorten(edit.now or "", 160)
-    said = {"added": f'is new: "{words}"', "changed": f'now reads "{words}"', "moved": "has moved"}
-    return f"{edit.id} {said.get(edit.kind, 'is gone from the skill')} {place}"
-
-
-def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
-    """What `accept` would change, going by the last run. No model is called."""
-    run = find_current_run(loaded)
-    choice, tests = (
-        choose_edits(loaded, names, run.summary.edits if run else ()),
-        load_edit_tests(loaded.paths.runs),
-    )
-    graded = [(result, one) for result in (run.cases if run else ()) for one in result.assertions]
-    rewritten = set()
-    for edit, outcome in choice.taken.items():
-        yield describe_edit(outcome)
-        for result, one in graded:
-            if result.case.claim_of(one.assertion) not in outcome.claims:
-                continue
-            fate = "removed" if edit.new is None else "rewritten" if one.outcome == "failed" else "kept"
-            if not one.assertion.untouched:
-                fate = "kept, since a person wrote it"
-            elif fate != "kept":
-                rewritten.add(one.key)
-            yield f"  case {result.case.id}: would be {fate}: {one.assertion.text}"
-        if (test := tests.get(edit.key)) and test.is_rule and test.case:
-            yield f"  its test would join the suite: {shorten(test.case.prompt, 120)}"
-    for result, one in graded:
-        if one.accepted or one.key in rewritten or not choice.takes_failure(result, one):
-            continue
-        if one.outcome == "failed":
-            yield f"case {result.case.id}: this failure would be accepted: {one.assertion.text}"
-        elif one.outcome == "flaky" and one.dropped is None:
-            yield f"case {result.case.id}: this would be accepted, though it is flaky: {one.assertion.text}"
-    if left := [one.id for edit, one in choice.edits.items() if edit not in choice.taken]:
-        yield f"Left as they are: {shorten(', '.join(left), 300)}"
-    if run is None:
-        yield "No run is of the skill as it is now, so its cases would be run first."
-    yield f"The suite, the skill's text and its results would be saved in {near(loaded.paths.accepted.parent)}."
-    yield "Nothing was changed."
+def describe_change(change: Change) -> str:
+    return f"{change.id}: {change.title} ({change.file}:{change.line})"

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from agent_audit.audit.context import Context
-from agent_audit.changes.edit_tests import state_claim
+from agent_audit.changes.cases import state_rule
 from agent_audit.changes.find import Edit
 from agent_audit.commands.accept.assertions import expect, rewrite_case
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.claims import is_unconditional, name_claim
-from agent_audit.records.edit import EditResult, EditTest
+from agent_audit.records.change import Change
+from agent_audit.records.edit import EditTest
 from agent_audit.records.result import CaseResult, LocatedClaim, Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim
@@ -19,11 +20,11 @@ from agent_audit.text.phrases import shorten
 
 
 async def rewrite_claim(
-    context: Context, located: LocatedClaim, results: Sequence[CaseResult], test: EditTest | None
+    context: Context, located: LocatedClaim, results: Sequence[CaseResult], *, same_meaning: bool
 ) -> list[str]:
     """Returns a line for each change. The claim goes last, so that an interrupted `accept` can be run again."""
     claim, by_case = located.claim, {result.case.id: result for result in results}
-    skill, same_meaning = context.loaded.skill, bool(test and test.same_meaning)
+    skill = context.loaded.skill
     each = [claim.model_copy(update={"quote": words, "also": ()}) for words in (claim.quote, *claim.also)]
     statements = locate_claims(skill, each)
     was = next((one.claim for one in statements if one.stale), claim)
@@ -32,7 +33,9 @@ async def rewrite_claim(
     # If only one of a rule's statements took a new meaning, the claim goes with the one that its tests depend on.
     follows_edit = edited and (same_meaning or not left or is_failing)
     if follows_edit:
-        successor: Claim | None = _restate(skill, claim, edited + left * same_meaning, test)
+        successor: Claim | None = _restate(
+            skill, claim, edited + left * same_meaning, same_meaning=same_meaning
+        )
     else:
         successor = _move(claim, left) if left else None
     told = await map_ordered(
@@ -54,12 +57,12 @@ def _move(claim: Claim, places: Sequence[Place]) -> Claim:
     )
 
 
-def _restate(skill: Skill, claim: Claim, places: Sequence[Place], test: EditTest | None) -> Claim:
+def _restate(skill: Skill, claim: Claim, places: Sequence[Place], *, same_meaning: bool) -> Claim:
     moved = _move(claim, places)
-    if test and test.same_meaning:
+    if same_meaning:
         return moved
     # What the writer said of the old words does not hold for the new.
-    stated = state_claim(skill, places[0], claim.id, test.now_kind if test else None)
+    stated = state_rule(places[0].words, skill, places[0], claim.id)
     always = claim.always and is_unconditional(skill, places[0])
     return moved.model_copy(
         update={
@@ -72,17 +75,22 @@ def _restate(skill: Skill, claim: Claim, places: Sequence[Place], test: EditTest
     )
 
 
-def keep_test(context: Context, edit: Edit, outcome: EditResult, test: EditTest) -> list[str]:
-    """Store the edit's case for its new words. If it has no assertions for them, the run that follows writes some."""
-    loaded = context.loaded
-    if edit.new is None or edit.part != "prose" or not test.is_rule or test.case is None:
+def keep_test(context: Context, change: Change, edits: Sequence[Edit], test: EditTest) -> list[str]:
+    """Store the change's case. If no assertion was tried on its new words, the run that follows writes some."""
+    loaded, place = (
+        context.loaded,
+        next((edit.new for edit in edits if edit.new and edit.part == "prose"), None),
+    )
+    if place is None or test.case is None or not test.for_new_words:
         return []
-    claim = next((one for one in loaded.suite.claims if edit.new.words in (one.quote, *one.also)), None)
+    tried = [one for one in test.for_new_words if one.text == change.assertion]
+    claim = next((one for one in loaded.suite.claims if place.words in (one.quote, *one.also)), None)
     if claim is None:
-        name = name_claim(outcome.id, edit.new.words, [one.id for one in loaded.suite.claims])
-        claim = state_claim(loaded.skill, edit.new, name, test.now_kind)
-    proved = [one for one in test.case.assertions if test.same_meaning and one.text == outcome.assertion]
-    assertions = [one.model_copy(update={"claim": claim.id}) for one in test.for_new_words or proved]
+        name = name_claim(change.id, place.words, [one.id for one in loaded.suite.claims])
+        absent = test.for_new_words[0].absent
+        kind = None if absent is None else "ban" if absent else "order"
+        claim = state_rule(place.words, loaded.skill, place, name).model_copy(update={"kind": kind})
+    assertions = [one.model_copy(update={"claim": claim.id}) for one in tried]
     case = test.case.model_copy(
         update={
             "claim": claim.id,

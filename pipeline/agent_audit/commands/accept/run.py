@@ -1,19 +1,26 @@
 """Run the suite, take the chosen edits into it, and save its results as the accepted ones."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from agent_audit.audit.all_cases import run_cases
 from agent_audit.audit.context import Context, open_context
-from agent_audit.audit.edits import try_edits
-from agent_audit.audit.load import LoadedSkill, edits_to_test
+from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.plan import plan_audit
 from agent_audit.audit.record import Findings, record_run
+from agent_audit.audit.review import read_commit, review_commit
 from agent_audit.audit.services import Services
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.changes.earlier import save_version
 from agent_audit.changes.find import Edit, find_changes
-from agent_audit.commands.accept.choice import Choice, choose_edits, describe_edit, find_current_run
+from agent_audit.commands.accept.choice import (
+    Choice,
+    check_names,
+    describe_change,
+    find_last_run,
+    list_all_edits,
+    recall_changes,
+)
 from agent_audit.commands.accept.claims import keep_test, rewrite_claim
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json
@@ -22,42 +29,54 @@ from agent_audit.records.call import CallError
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.progress import Silent
 from agent_audit.records.record import digest
-from agent_audit.records.remarks import Remarks, stop
-from agent_audit.records.result import CaseResult
+from agent_audit.records.remarks import Remarks, note, stop
+from agent_audit.records.result import SKILL, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
 from agent_audit.report.plain import near
 from agent_audit.results.regressions import advance, digest_lines
-from agent_audit.store.edit_tests import load_edit_tests
+from agent_audit.store.edit_tests import SavedReview
 from agent_audit.store.suite_draft import to_json
 from agent_audit.text.phrases import shorten
 
 
 async def accept_edits(services: Services, loaded: LoadedSkill, names: Collection[str] = ()) -> Run:
-    """With `names`, only those edits and claims are accepted, and the rest go on failing."""
-    last_run = find_current_run(loaded)
-    choice = choose_edits(loaded, names, last_run.summary.edits if last_run else ())
+    """With `names`, only those changes and claims are accepted, and the rest go on failing."""
+    last_run, listed = find_last_run(loaded), list_all_edits(loaded)
+    check_names(names, loaded, listed)
+    changes = recall_changes(last_run, loaded, listed)
     with open_context(services, loaded) as context:
         before, _ = await _run_suite(context)
-        if loaded.changes and edits_to_test(loaded, context.options) and last_run is None:
-            tested = await try_edits(context, loaded.changes, Findings(before))
-            choice = choose_edits(loaded, names, tested.edits or ())
-        remarks, refused = await _rewrite_suite(context, choice, before)
+        saved = SavedReview.open(loaded.paths.runs, context.folder.path, context.writer.model.profile.model)
+        if listed and (changes is None or any(change.try_with == "again" for change in changes)):
+            read = await read_commit(context)
+            changes, saved = (await review_commit(context, Findings(before), read)).changes, read.saved
+        choice = Choice(listed, changes or (), names, last_run)
+        remarks, refused = await _rewrite_suite(context, choice, before, saved)
         left = [
-            edit for edit, one in choice.edits.items() if edit not in choice.taken or refused & {*one.claims}
+            change
+            for change in choice.changes
+            if change.edits
+            and change.finding != "accepted"
+            and (change not in choice.taken or refused & {*change.claims})
         ]
-        context, version = _move_on(context, left)
+        open_edits = [edit for change in left for edit in choice.list_edits_of(change)]
+        context, version = _move_on(context, open_edits)
         graded, said = await _run_suite(context)
         results = [_accept_failures(result, choice, refused) for result in graded]
         last = _accept_flaky(advance(context.grader.history, results), results, choice)
+        said += Remarks(rewritten=tuple(_list_accepted_failures(graded, results)))
         if any(result.verdict in ("passed", "failed", "pending") for result in results):
             last = _save_accepted(context.loaded, version, last, results)
             said += Remarks(
                 rewritten=(f"Saved in {near(loaded.paths.accepted.parent)}. Commit that folder.",)
             )
-        edits = tuple(choice.edits[edit] for edit in left)
+            context = replace(context, suite=SuiteFile(replace(context.loaded, accepted=last, base=None)))
+        findings = Findings(results, remarks + said, lint_skill(loaded.skill))
         return record_run(
-            context, Findings(results, remarks + said, lint_skill(loaded.skill), edits=edits), last
+            context,
+            replace(findings, edits=tuple(listed[edit] for edit in open_edits), changes=tuple(left)),
+            last,
         )
 
 
@@ -66,36 +85,39 @@ async def _run_suite(context: Context) -> tuple[Sequence[CaseResult], Remarks]:
 
 
 async def _rewrite_suite(
-    context: Context, choice: Choice, results: Sequence[CaseResult]
+    context: Context, choice: Choice, results: Sequence[CaseResult], saved: SavedReview
 ) -> tuple[Remarks, set[str]]:
     """Also returns the claims that could not be rewritten."""
-    told, tests = dict[str, list[str]](), load_edit_tests(context.loaded.paths.runs)
-    remarks, refused, taken = Remarks(), set[str](), choice.taken
+    told, remarks, refused = dict[str, list[str]](), Remarks(), set[str]()
+    for change in choice.named:
+        if reason := choice.why_not(change):
+            remarks += (stop if change.finding == "errored" else note)(
+                f"{change.id} was not accepted: {reason}."
+            )
     for located in context.locate_claims():
         name = located.claim.id
         if located.stale and choice.takes_claim(name):
-            own = [edit.key for edit, one in taken.items() if name in one.claims]
+            own = [change for change in choice.taken if name in change.claims]
+            same_meaning = bool(own) and all(change.finding in ("wording", "still-stated") for change in own)
             try:
-                told[name] = await rewrite_claim(
-                    context, located, results, next(filter(None, map(tests.get, own)), None)
-                )
+                told[name] = await rewrite_claim(context, located, results, same_meaning=same_meaning)
             except (CallError, AuditError) as error:
                 refused.add(name)
-                remarks += stop(f"{name} could not be rewritten, so it stays stale: {error}")
+                remarks += stop(
+                    f"The tests of {name} could not be rewritten, so it was not accepted: {error}"
+                )
                 continue
             if not own:
-                now = (
-                    f'now reads "{shorten(located.places[0].words, 160)}"'
-                    if located.places
-                    else "is gone from the skill"
-                )
+                words = located.places and shorten(located.places[0].words, 160)
+                now = f'now reads "{words}"' if words else "is gone from the skill"
                 remarks += Remarks(rewritten=(f"{name} {now}", *told[name]))
-    for edit, outcome in taken.items():
-        if refused.isdisjoint(outcome.claims):
-            lines = [line for name in outcome.claims for line in told.pop(name, ())]
-            if test := tests.get(edit.key):
-                lines += keep_test(context, edit, outcome, test)
-            remarks += Remarks(rewritten=(describe_edit(outcome), *lines))
+    for change in choice.taken:
+        if change.finding != "accepted" and refused.isdisjoint(change.claims):
+            edits = choice.list_edits_of(change)
+            lines = [line for name in change.claims for line in told.pop(name, ())]
+            if test := saved.find_test_of([edit.key for edit in edits]):
+                lines += keep_test(context, change, edits, test)
+            remarks += Remarks(rewritten=(describe_change(change), *lines))
     return remarks, refused
 
 
@@ -121,16 +143,29 @@ def _accept_failures(result: CaseResult, choice: Choice, refused: Collection[str
     return result.model_copy(update={"assertions": tuple(marked)})
 
 
+def _list_accepted_failures(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Iterator[str]:
+    for old, result in zip(before, after, strict=True):
+        for was, one in zip(old.assertions, result.assertions, strict=True):
+            if one.accepted and not was.accepted:
+                yield f"case {result.case.id}: this failure is now accepted: {one.assertion.text}"
+
+
 def _accept_flaky(last: LastResults, results: Sequence[CaseResult], choice: Choice) -> LastResults:
-    """An assertion that failed in its last run, and is flaky in this one, is saved as flaky."""
-    flaky = {
-        one.key: replace(before, state="passed", flaky=True, lost=False)
-        for result in results
-        for one in result.assertions
-        if one.outcome == "flaky" and choice.takes_failure(result, one)
-        if (before := last.results.get(one.key)) and before.state in ("failed", "regressed")
-    }
-    return last.model_copy(update={"results": last.results | flaky})
+    """An assertion that has failed as often as it has passed may later fail every trial. A clean pass ends that."""
+    decided = dict(last.results)
+    for result in results:
+        for one in result.assertions:
+            before = decided.get(one.key)
+            if before and one.outcome == "flaky" and choice.takes_failure(result, one):
+                own = [
+                    grade.passed for grade in one.grades if grade.arm == SKILL and grade.passed is not None
+                ]
+                counted = before if before.is_flaky else replace(before, passes=sum(own), trials=len(own))
+                is_seldom = 2 * counted.passes <= counted.trials
+                decided[one.key] = replace(counted, state="accepted" if is_seldom else "passed")
+            elif before and one.outcome == "passed" and before.state == "accepted":
+                decided[one.key] = replace(before, state="passed")
+    return last.model_copy(update={"results": decided})
 
 
 def _save_accepted(
@@ -143,6 +178,6 @@ def _save_accepted(
     accepted = LastResults(
         model=last.model, runner=last.runner, results=kept, lines=digest_lines(version.texts)
     )
-    save_version(version, loaded.paths, with_suite=True)
+    save_version(version, loaded.paths, with_suite=True, base=loaded.base)
     write_json(loaded.paths.accepted, {"format": accepted.format, **to_json(accepted)}, durable=True)
     return accepted.model_copy(update={"accepted": digest(accepted)})

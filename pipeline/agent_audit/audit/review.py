@@ -1,0 +1,113 @@
+"""Review the skill's edits as a commit, with the audit's own models, trials and suite."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from agent_audit.audit.case import why_not_testable
+from agent_audit.audit.context import Context
+from agent_audit.audit.estimate import plan_review
+from agent_audit.audit.plan import count_trial_calls, foresee_audit
+from agent_audit.audit.record import Findings
+from agent_audit.audit.triggers import can_test_triggers, measure_triggers, read_queries
+from agent_audit.changes.blame import is_outdated
+from agent_audit.changes.earlier import read_intent
+from agent_audit.changes.grouping import Grouping, group_edits
+from agent_audit.changes.lab import Lab, Queries, TriggerTester
+from agent_audit.changes.listing import list_edits
+from agent_audit.changes.plan import ReviewPlan
+from agent_audit.changes.review import review_changes
+from agent_audit.changes.subject import Subject
+from agent_audit.generate.queries import write_queries
+from agent_audit.records.remarks import Remarks, stop
+from agent_audit.records.result import CaseResult
+from agent_audit.records.skill import Skill
+from agent_audit.store.edit_tests import SavedReview
+from agent_audit.store.result_log import ResultLog
+
+
+@dataclass(frozen=True)
+class ReadCommit:
+    """A commit whose changes are known, and not yet tried."""
+
+    plan: ReviewPlan
+    grouping: Grouping
+    saved: SavedReview
+
+
+async def read_commit(context: Context) -> ReadCommit:
+    """It needs no trial, so it can go on while the stored cases run. The skill must have an earlier version."""
+    loaded, options, services = context.loaded, context.options, context.services
+    plan = plan_review(foresee_audit(loaded, options, context.writer), loaded, services)
+    if plan is None:
+        assert loaded.changes is not None
+        plan = ReviewPlan(loaded.changes, (), 0)
+    difference, writer = plan.difference, services.choose_change_writer(context.writer)
+    saved = SavedReview.open(loaded.paths.runs, context.folder.path, context.writer.model.profile.model)
+    listed = dict(zip(difference.edits, list_edits(difference, loaded.suite.claims), strict=True))
+    intent, keys = options.intent, {edit.key for edit in difference.edits}
+    if intent is None and options.since is not None:
+        intent = read_intent(loaded.skill, options.since)
+    # What was said of an earlier edit that still stands is like an earlier commit's message.
+    earlier = [] if options.since or intent == "" else saved.recall_intents(loaded.skill.digest, keys)
+    grouping = await group_edits(writer, saved, plan, listed, "\n\n".join([*earlier, intent or ""]))
+    meant = [edit.key for one in grouping.subjects if one.change.meant for edit in one.edits]
+    if intent and meant:
+        saved.keep_intent(loaded.skill.digest, intent, meant)
+    return ReadCommit(plan, grouping, saved)
+
+
+async def review_commit(context: Context, findings: Findings, read: ReadCommit | None = None) -> Findings:
+    """`findings` holds the stored cases' results."""
+    read, loaded = read or await read_commit(context), context.loaded
+    plan = read.plan
+    lab = Lab(
+        difference=plan.difference,
+        writer=context.services.choose_change_writer(context.writer),
+        judge=context.grader.judge,
+        target=context.grader.target,
+        saved=read.saved,
+        open_trials=context.open_trials,
+        count_calls=lambda case: count_trial_calls(case, context.grader.target).total(),
+        equip=lambda case: case.with_stand_ins_of(loaded.suite.evals, loaded.suite.mcp or ()),
+        why_not_testable=partial(why_not_testable, context),
+        triggers=_make_tester(context) if can_test_triggers(context.services, loaded.skill) else None,
+    )
+    context.progress.show("Trying the changes")
+    quotes = {claim.id: claim.quote for claim in loaded.suite.claims}
+    calls = math.inf if plan.allowance is None else plan.allowance
+    changes = await review_changes(lab, read.grouping, findings.results, quotes, calls)
+    return findings.adding(
+        stop(read.grouping.error) if read.grouping.error else Remarks(),
+        results=_mark_outdated(findings.results, read.grouping.subjects),
+        changes=changes,
+        edits=tuple(read.grouping.listed.values()),
+    )
+
+
+def _make_tester(context: Context) -> TriggerTester:
+    async def list_queries() -> Queries:
+        return read_queries(context.loaded) or await write_queries(context.writer)
+
+    async def watch(skill: Skill, queries: Queries) -> Queries:
+        loaded = replace(context.loaded, skill=skill)
+        return (await measure_triggers(context.services, loaded, queries, [skill], context.meter)).queries
+
+    return TriggerTester(list_queries, watch)
+
+
+def _mark_outdated(results: Sequence[CaseResult], subjects: Sequence[Subject]) -> Sequence[CaseResult]:
+    if not any(one.change.meant and one.change.claims for one in subjects):
+        return results
+    marked = ResultLog(len(results))
+    for position, result in enumerate(results):
+        assertions = tuple(
+            one.model_copy(update={"outdated": True, "regressed": False})
+            if one.outcome == "failed"
+            and is_outdated(result.case.claim_of(one.assertion), one.assertion, subjects)
+            else one
+            for one in result.assertions
+        )
+        marked.put(position, result.model_copy(update={"assertions": assertions}))
+    return marked
