@@ -61,8 +61,10 @@ def _render_parent(
     folder: Path, parent: Collection | SavedComparison, pages: Mapping[Path, str]
 ) -> str | None:
     if isinstance(parent, SavedComparison):
+        if parent.result is None:
+            return None
         links = {name: pages[(folder / place).resolve()] for name, place in parent.runs.items()}
-        return parent.result and render_comparison_page(parent.title, parent.result, links, parent.started_at)
+        return render_comparison_page(parent.title, parent.result, links, parent.started_at)
     members = tuple(
         one.model_copy(update={"report": one.report and pages.get((folder / one.report).parent.resolve())})
         for one in parent.members

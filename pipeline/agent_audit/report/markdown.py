@@ -114,7 +114,7 @@ def _labels(run: Run) -> str:
 
 
 def _outline(item: ReportItem) -> str:
-    head = f"**{item.status.capitalize()}** {as_prose(shorten(item.title, 200))}"
+    head = f"**{item.status.capitalize()}** {as_prose(shorten(item.title, 200).removesuffix('.'))}"
     steps = (
         f"{as_prose(one.text)}: {as_command(one.command)}" if one.command else as_prose(say(one))
         for one in item.steps

@@ -29,7 +29,7 @@ from agent_audit.text.phrases import count_of, shorten
 # With the lines of progress before it, the review of a commit then fits in 30.
 REVIEW_LINES = 25
 _AUDIT_LINES = {"flash": 44, "comprehensive": 56}
-_LEAST_REMARKS = 4
+_LEAST_REMARKS = 3
 _MOST_REMARKS = 14
 _MOST_RULES = 10
 _MOST_REWRITTEN = 12

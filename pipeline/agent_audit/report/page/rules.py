@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.run import Run
+from agent_audit.records.status import Status
 from agent_audit.report.status import count_claims
 
 
@@ -16,7 +17,7 @@ class FileRules:
     claims: Sequence[tuple[int, ClaimResult]]
 
     @property
-    def counts(self) -> list[tuple[str, int]]:
+    def counts(self) -> list[tuple[Status, int]]:
         return count_claims(claim for _, claim in self.claims)
 
 
