@@ -51,6 +51,12 @@ class ReportItem:
         return f"{self.file}:{self.line}" if self.file and self.line else None
 
     @property
+    def gist(self) -> str:
+        """The reason, for where the details are not shown."""
+        evidence = self.action.evidence[:1] if self.action and self.status == "failed" else ()
+        return ". ".join(filter(None, [self.reason, *evidence]))
+
+    @property
     def needs_look(self) -> bool:
         return self.level != "notice"
 

@@ -119,7 +119,7 @@ def _outline(item: ReportItem) -> str:
         f"{as_prose(one.text)}: {as_command(one.command)}" if one.command else as_prose(say(one))
         for one in item.steps
     )
-    reason = item.reason and as_prose(item.reason.rstrip(".") + ".")
+    reason = item.gist and as_prose(item.gist.rstrip(".") + ".")
     return " ".join(
         filter(None, [head + (f" at {as_code(item.place)}" if item.place else "") + ".", reason, *steps])
     )

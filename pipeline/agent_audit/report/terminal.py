@@ -106,7 +106,7 @@ def _show_item(item: ReportItem, *, whole: bool) -> list[str]:
     )
     steps = [f"→ {say(one)}" for one in item.steps]
     if not whole:
-        reason = _plain([f"  ({shorten(item.reason.rstrip('.'), 200)})"])[0] if item.reason else ""
+        reason = _plain([f"  ({shorten(item.gist.rstrip('.'), 240)})"])[0] if item.gist else ""
         return [head + reason, *_plain(f"  {line}" for line in steps[:1])]
     details = [line[:2] * line.startswith("  ") + _fit(line) for line in item.details]
     lines = [*filter(None, [shorten(item.reason, 600)]), *_keep_first(details, _MOST_DETAILS, "line"), *steps]

@@ -15,8 +15,8 @@ from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _ORDER = get_args(Action.model_fields["kind"].annotation)
 _READINGS: dict[str, tuple[Status, str]] = {
-    "regression": ("failed", "It passed before, and fails now"),
-    "failure": ("failed", "A reply did not do what was wanted"),
+    "regression": ("failed", "It passed before"),
+    "failure": ("failed", ""),
     "error": ("errored", ""),
     "untestable": ("not run", ""),
     "review": ("undecided", "It waits for a person"),

@@ -56,7 +56,7 @@ def advise_change(change: Change, model: str) -> tuple[Step, ...]:
     elif change.try_with == "again" or change.finding == "errored":
         steps.append(
             step(
-                "Remove the cause, then try it again" if change.finding == "errored" else "Try it again",
+                "Remove the cause, then try it again" if change.finding == "errored" else "Try it",
                 "run",
             )
         )

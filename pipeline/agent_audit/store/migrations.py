@@ -101,7 +101,11 @@ def _list_steps(summary: Saved) -> Saved:
     """Advice was one text, and an action's status was left to its reader."""
     for one in (*summary.get("claims", ()), *summary.get("actions", ())):
         if "steps" not in one and (advice := one.pop("advice", None)):
-            one["steps"] = _split_advice(advice)
+            # Without an id, it would accept every other change too.
+            own = shlex.quote(one.get("id") or one["claim"] or "")
+            one["steps"] = _split_advice(
+                advice.replace("`agent-audit accept`", f"`agent-audit accept --claim {own}`")
+            )
     statuses = {"regression": "failed", "failure": "failed", "error": "errored", "untestable": "not run"}
     for action in summary.get("actions", ()):
         if "status" not in action:
