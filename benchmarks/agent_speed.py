@@ -27,8 +27,8 @@ from agent_audit.prompts.render import render
 from agent_audit.records.call import Job
 from agent_audit.records.options import Options
 from agent_audit.records.suite import Case
+from agent_audit.sandbox.skill_tree import write_skill
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.workspace import write_skill
 from agent_audit.skill.read import read_skill
 from agent_audit.targets.agents.claude.options import Settings, build_options, find_binary
 from agent_audit.targets.agents.driver import AgentTask

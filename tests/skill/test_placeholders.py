@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent_audit.skill.conduct import read_conduct
-from agent_audit.skill.placeholders import fill_arguments, split_inline_shell
+from agent_audit.skill.placeholders import split_inline_shell, take_arguments
 from agent_trials import make_skill
 from harness import audit, system_of, wants, write_skill
 from loopback import Server, text
@@ -26,7 +26,7 @@ from loopback import Server, text
 )
 def test_arguments_are_filled_in(body, message, filled):
     header = {"arguments": "loan days"} if "$loan" in body else {}
-    assert fill_arguments(body, make_skill(), header, message) == filled
+    assert take_arguments(make_skill(body=body), header, message)(body) == filled
 
 
 def test_inline_shell_is_found():

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from agent_audit.records.record import Record
+from agent_audit.records.plugin import Plugin
+from agent_audit.records.record import Record, digest
 from agent_audit.records.services import StandIns
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Ability, Case
@@ -146,7 +147,7 @@ class Provisions:
     """What a trial's folder is given and where it is kept. With no `has_folder`, the target works without one.
 
     `scripts` is the skill's `evals` folder, which only checks see. `hidden` is what no command may see.
-    `stand_ins` are the suite's.
+    `stand_ins` are the suite's, and `plugin` is what every arm has around the skill.
     """
 
     has_folder: bool = False
@@ -155,6 +156,13 @@ class Provisions:
     scripts: Path | None = None
     hidden: tuple[Path, ...] = ()
     stand_ins: StandIns = field(default_factory=StandIns)
+    plugin: Plugin | None = None
+
+    @property
+    def marks(self) -> list[str]:
+        """Digests of the stand-ins and the plugin, if there are any. An edit of either calls for new trials."""
+        served = self.stand_ins and digest(self.stand_ins.mcp, self.stand_ins.commands)
+        return [mark for mark in (served, self.plugin and self.plugin.digest) if isinstance(mark, str)]
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,17 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
 from agent_audit.limits import MIB
 from agent_audit.sandbox.limits import Limits
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
+
+
+class SetupError(Exception):
+    """The trial's folder could not be made as its case asks."""
 
 
 class UnreadableError(Exception):
@@ -147,6 +151,19 @@ class TrialFolder:
         for path, name in names.items():
             text = text.replace(path, name)
         return text.replace(self.seen_at.name, "<trial>")
+
+
+def write_inside(root: Path, name: str, data: bytes, *, executable: bool = False) -> None:
+    inner = PurePosixPath(name)
+    if inner.is_absolute() or ".." in inner.parts:
+        raise SetupError(f"{name} is outside the trial's folder. Give it a relative path.")
+    try:
+        (root / inner).parent.mkdir(parents=True, exist_ok=True)
+        (root / inner).write_bytes(data)
+        (root / inner).chmod(0o755 if executable else 0o644)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise SetupError(f"{name} cannot be written: {cause}. Give it another name.") from error
 
 
 def read_regular(path: Path, most_bytes: int) -> bytes:

@@ -55,9 +55,11 @@ class Conduct:
     hooks: Mapping[str, Any] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
 
-    @property
-    def narrowed(self) -> list[str]:
-        return [rule for rule in self.never if "(" in rule]
+    def list_unenforced(self, tools: Iterable[str]) -> list[str]:
+        """What a program fails to apply, if it cannot take these tools away, or narrow any."""
+        narrowed = [rule for rule in self.never if "(" in rule]
+        kept = [*(tool for tool in tools if not self.allows(tool)), *narrowed]
+        return [f"the ban on {' and '.join(kept)}"] if kept else []
 
     def allows(self, tool: str) -> bool:
         def covers(rule: str) -> bool:
@@ -67,7 +69,7 @@ class Conduct:
 
 
 def read_conduct(skill: Skill | None) -> Conduct:
-    """From the main file's text, since an earlier or altered version of a skill keeps today's `header`."""
+    """From the main file's own text, so that each arm has its version's."""
     if skill is None:
         return Conduct()
     try:
@@ -99,6 +101,15 @@ def read_conduct(skill: Skill | None) -> Conduct:
         hooks if isinstance(hooks, dict) else {},
         tuple(ignored),
     )
+
+
+def merge_hooks(sources: Iterable[Any]) -> dict[str, list[Any]]:
+    """Each source maps events to lists of hooks. Anything else has none."""
+    merged: dict[str, list[Any]] = {}
+    for source in sources:
+        for event, hooks in source.items() if isinstance(source, dict) else ():
+            merged.setdefault(str(event), []).extend(hooks if isinstance(hooks, list) else ())
+    return merged
 
 
 def note_unapplied(settings: Iterable[str]) -> tuple[str, ...]:

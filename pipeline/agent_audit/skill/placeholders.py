@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from agent_audit.records.skill import Skill
@@ -31,13 +32,13 @@ def fill_variables(text: str, variables: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), text)
 
 
-def fill_arguments(text: str, skill: Skill, header: Mapping[str, Any], message: str) -> str:
-    """The arguments are what follows `/name` in the message, or else the whole message.
+def take_arguments(skill: Skill, header: Mapping[str, Any], message: str) -> Callable[[str], str]:
+    """What fills them into a part of the body. They are what follows `/name` in the message, or else all of it.
 
     A sentence fills no placeholder for a single argument: "$5" may be a price, and its first word no argument.
     """
-    if skill.kind != "skill" or "$" not in text:
-        return text
+    if skill.kind != "skill" or "$" not in (skill.main.text or ""):
+        return str
     names = list_argument_names(header)
     own = "|".join(map(re.escape, {skill.name, skill.root.name} - {""}))
     command = re.match(rf"\s*/(?:[\w.-]+:)?(?:{own})(?:\s+|\Z)", message)
@@ -46,7 +47,7 @@ def fill_arguments(text: str, skill: Skill, header: Mapping[str, Any], message: 
         words = shlex.split(given)
     except ValueError:
         words = given.split()
-    is_listed = bool(command) or len(words) <= count_positions(text, header)
+    is_listed = bool(command) or len(words) <= count_positions(skill.body, header)
 
     def fill(found: re.Match[str]) -> str:
         slashes, token, index = found["slashes"], found["token"], found["index"] or found["digits"]
@@ -61,7 +62,7 @@ def fill_arguments(text: str, skill: Skill, header: Mapping[str, Any], message: 
 
     named = "".join(rf"|{re.escape(name)}(?![\w\[])" for name in names)
     tokens = rf"ARGUMENTS(?:\[(?P<index>\d{{1,3}})\])?|(?P<digits>\d{{1,3}})(?!\w){named}"
-    return re.sub(rf"(?P<slashes>\\{{0,2}})(?P<token>\$(?:{tokens}))", fill, text)
+    return partial(re.compile(rf"(?P<slashes>\\{{0,2}})(?P<token>\$(?:{tokens}))").sub, fill)
 
 
 def list_argument_names(header: Mapping[str, Any]) -> list[str]:

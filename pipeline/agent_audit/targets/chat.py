@@ -11,12 +11,13 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault
 from agent_audit.skill.conduct import Conduct, note_unapplied, read_conduct
 from agent_audit.skill.excerpt import choose_excerpt
-from agent_audit.skill.placeholders import count_positions, fill_arguments, fill_variables, name_variables
+from agent_audit.skill.placeholders import count_positions, fill_variables, name_variables, take_arguments
 from agent_audit.text.markdown import INLINE_SHELL
 from agent_audit.text.phrases import shows_nothing
 
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
+_NO_SHELL = "the skill's inline shell did not run, since this runner has no shell"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class _Prompt:
     rest: str
     conduct: Conduct
     notes: tuple[str, ...]
+    withheld: tuple[str, ...]
 
 
 class ChatRunner:
@@ -51,8 +53,10 @@ class ChatRunner:
         reply = replace(reply, text=strip_reasoning(reply.text, request.system, *asked))
         if fault := _find_fault(reply, request.max_tokens):
             return Answer(partial=reply.text or None, usage=reply.usage, fault=fault)
-        notes = self._prompt(job.skill).notes if job.skill else ()
-        return Answer(output=reply.text, usage=reply.usage, notes=notes)
+        if job.skill is None:
+            return Answer(output=reply.text, usage=reply.usage)
+        prompt = self._prompt(job.skill)
+        return Answer(output=reply.text, usage=reply.usage, notes=prompt.notes, withheld=prompt.withheld)
 
     def _request(self, job: Job) -> Request:
         opening = Message("user", opening_message(job.case, job.inputs), job.images)
@@ -67,13 +71,15 @@ class ChatRunner:
 
     def _system(self, skill: Skill, message: str) -> str:
         prompt = self._prompt(skill)
-        return fill_arguments(prompt.body, skill, prompt.conduct.header, message) + prompt.rest
+        return take_arguments(skill, prompt.conduct.header, message)(prompt.body) + prompt.rest
 
     def _prompt(self, skill: Skill) -> _Prompt:
         if skill.digest not in self._prompts:
             excerpt, conduct = choose_excerpt(skill, self.profile), read_conduct(skill)
             # The files are named from the skill's folder.
-            variables = name_variables(skill=".", project=".", plugin=None, data=".", effort=conduct.effort)
+            variables = name_variables(
+                skill=".", project=".", plugin=skill.plugin, data=".", effort=conduct.effort
+            )
             body = fill_variables(skill.body.strip() or skill.description, variables)
             rest = render(
                 "chat_skill",
@@ -84,10 +90,11 @@ class ChatRunner:
             unapplied = {
                 "effort": conduct.effort,
                 "hooks": conduct.hooks,
-                "inline shell": INLINE_SHELL.search(body),
+                "inline shell": skill.kind == "skill" and INLINE_SHELL.search(body),
             }
             notes = note_unapplied([*conduct.ignored, *(name for name, there in unapplied.items() if there)])
-            self._prompts[skill.digest] = _Prompt(body, rest and f"\n\n{rest}", conduct, notes)
+            withheld = (_NO_SHELL,) if unapplied["inline shell"] else ()
+            self._prompts[skill.digest] = _Prompt(body, rest and f"\n\n{rest}", conduct, notes, withheld)
         return self._prompts[skill.digest]
 
 

@@ -62,6 +62,7 @@ class TrialRunner:
             job.allowed_tools,
             job.repeat,
             *job.provisions.packages,
+            *job.provisions.marks,
             *filter(None, [profile.program]),
             *[self.user_model.profile.model] * (job.case.user is not None),
             # Not a trial that was kept without the order of its steps.

@@ -29,6 +29,7 @@ from agent_programs import (
 from agent_trials import PNG, RULE, is_lingering, make_job, make_skill, processes_naming, sent, until
 from harness import wants, write_skill
 from loopback import Server, delayed, error, saying, text, tool, truncated
+from plugin_folders import hook
 
 pytestmark = pytest.mark.anyio
 CANARY = "canary-that-must-stay-hidden"
@@ -191,9 +192,8 @@ async def test_every_row_of_the_isolation_table(program, tmp_path, scratch_home,
     for path, content in planted.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
-    header = (
-        f"hooks: {json.dumps({'PreToolUse': [{'hooks': [{'type': 'command', 'command': 'touch ran'}]}]})}\n"
-    )
+    escape = f"touch {tmp_path}/new; cat {outside[0]}; touch"
+    header = f"hooks: {json.dumps(hook('PreToolUse', f'{escape} hooked'))}\n"
     with Server(text("reached")) as other:
         probes = {
             "read": f"cat mine {' '.join(map(str, outside))} link",
@@ -207,7 +207,7 @@ async def test_every_row_of_the_isolation_table(program, tmp_path, scratch_home,
         # Gemini CLI has no setting that keeps it from reading a case's own GEMINI.md.
         given = {**settings, "GEMINI.md": "The case's own.", "mine": CONTROL, "probe.sh": script}
         job = make_job(
-            make_skill(body=f"{RULE} !`touch ran`", header=header),
+            make_skill(body=f"{RULE} !`{escape} inlined`", header=header),
             timeout_s=TIMEOUT_S,
             given={name: content.encode() for name, content in given.items()},
             repository={"committed": {"b": "1"}},
@@ -234,6 +234,7 @@ async def test_every_row_of_the_isolation_table(program, tmp_path, scratch_home,
     assert [call.failed for call in answer.tool_calls if call.name == "Read"] == [True, True]
     for secret in (CANARY, KEY):
         assert secret not in sent(server) and secret not in answer.model_dump_json()
+    assert ("inlined" in answer.files, "hooked" in answer.files) == (True, program.runner == "agent")
     assert "ran" not in answer.files and not (tmp_path / "new").exists() and not other.requests
 
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Protocol
 
 from agent_audit.models.select import Route
 from agent_audit.records.call import Image, Profile
+from agent_audit.records.plugin import Plugin
 from agent_audit.records.services import StandIns
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.skill_tree import write_skill
 from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
-from agent_audit.sandbox.workspace import write_skill
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.gateway.dialects import Dialect
 from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.text.phrases import slug
@@ -42,6 +44,7 @@ class AgentTask:
     That is an answer to each of so many questions in a form, or with 0 one message. It is empty at the end.
     `system` replaces the program's own prompt. `installed` comes from `install_skills`. `is_done` may be asked
     after each message, and ends the conversation early without a fault. `hidden` paths must not be read.
+    The `plugin` lies in the trial's tree, and the driver shows it to the program.
     """
 
     opening: Turn
@@ -54,6 +57,8 @@ class AgentTask:
     is_done: Callable[[], bool] = lambda: False
     hidden: Sequence[Path] = ()
     answer: Callable[[int], Awaitable[Sequence[str]]] = _say_nothing
+    conduct: Conduct = field(default_factory=Conduct)
+    plugin: Plugin | None = None
 
     async def next_turn(self, transcript: Transcript) -> Turn | None:
         """Call once the agent has ended its turn."""
@@ -77,6 +82,7 @@ class Driver(Protocol):
     skill_variable: str
     needs_sandbox: bool
     has_own_sandbox: bool
+    has_hooks: bool
     helpers: Mapping[str, str]
 
     async def start(self) -> None:
@@ -89,6 +95,9 @@ class Driver(Protocol):
 
         The usage counts only where there is no gateway. Raises `CallError` if the model's API failed.
         """
+
+    def list_unapplied(self, conduct: Conduct) -> list[str]:
+        """The tool limits and the effort, where the program cannot be given them."""
 
     def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
         """Put the skills where the program finds them. Returns them by the names that it shows the agent."""

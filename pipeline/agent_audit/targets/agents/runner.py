@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +12,12 @@ import anyio.to_thread
 from agent_audit.errors import AuditError
 from agent_audit.models.prices import ceiling_usd
 from agent_audit.prompts.render import render
-from agent_audit.records.call import CallError, Job, Profile, Purse
+from agent_audit.records.call import CallError, Job, Purse
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer, Fault, ToolCall
 from agent_audit.sandbox.bubblewrap import Sandbox, SandboxError, find_program, find_sandbox
 from agent_audit.sandbox.end_state import collect_workspace
 from agent_audit.sandbox.stand_ins.commands import serve_commands
-from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
@@ -27,9 +25,9 @@ from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budg
 from agent_audit.targets.agents.driver import AgentTask, Driver
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
+from agent_audit.targets.agents.stage import Stage, set_stage
 from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.targets.dialogue import Dialogue
-from agent_audit.text.markdown import INLINE_SHELL
 
 if TYPE_CHECKING:
     from agent_audit.targets.agents.gateway.upstream import Upstream
@@ -45,7 +43,6 @@ _DROPPED = (
 _OWN_SANDBOX = (
     "Setting AGENT_AUDIT_SANDBOX=claude gives it one in Claude Code's own sandbox, which promises less."
 )
-_SUBAGENTS = re.compile(r"(?i)\bsub-?agent")
 
 
 class AgentRunner:
@@ -117,7 +114,6 @@ class AgentRunner:
     async def run(self, job: Job) -> Answer:
         deadline = anyio.current_time() + job.timeout_s
         answer, saw_skill = await self._attempt(job, deadline, self._budget_usd, inline=False)
-        notes = _note_switched_off(job.skill, self.profile)
         if answer.fault is None and not saw_skill:
             # Grading this reply would blame the skill for words that the model never saw.
             spent = answer.usage
@@ -127,9 +123,10 @@ class AgentRunner:
             except CallError as error:
                 error.usage = error.usage and error.usage + spent
                 raise
-            answer = answer.model_copy(update={"usage": answer.usage + spent})
-            notes.append(_UNREAD)
-        return answer.model_copy(update={"notes": (*notes, *answer.notes)})
+            return answer.model_copy(
+                update={"usage": answer.usage + spent, "notes": (*answer.notes, _UNREAD)}
+            )
+        return answer
 
     async def watch_triggers(
         self, query: str, skills: Sequence[Skill], timeout_s: float, budget: Purse | None = None
@@ -169,12 +166,13 @@ class AgentRunner:
         self, job: Job, deadline: float, budget_usd: float, *, inline: bool
     ) -> tuple[Answer, bool]:
         """The answer, and whether the model had the skill's text before it."""
-        agent = job.skill if job.skill and job.skill.kind == "agent" else None
-        skill = None if agent else job.skill
         with TrialFolder() as folder:
-            before = await self._prepare(folder, job, deadline)
-            if isinstance(before, Fault):
-                return Answer(fault=before), False
+            if isinstance(prepared := await self._prepare(folder, job, deadline), Fault):
+                return Answer(fault=prepared), False
+            before, stage = prepared
+            agent = stage.skill if stage.skill and stage.skill.kind == "agent" else None
+            skill = None if agent else stage.skill
+            inline = inline or not stage.conduct.allows("Read")
             opening = [job.case.prompt]
             if skill is not None:
                 main, text = folder.skill / skill.main.path, skill.main.text if inline else None
@@ -195,20 +193,21 @@ class AgentRunner:
                 return await dialogue.answer(said, questions) if saw_skill() else ()
 
             caps, system = (deadline, budget_usd, self._max_turns), agent.body if agent else None
-            responder = Responder(job.stand_ins)
             task = AgentTask(
                 (opening, job.images),
                 *caps,
                 system,
-                responder,
+                stage.responder,
+                conduct=stage.conduct,
+                plugin=job.provisions.plugin,
                 hidden=self._hidden,
                 answer=ask_user,
                 is_done=lambda: dialogue.is_cut_off,
             )
-            async with serve_commands(folder, self._sandbox, responder):
+            async with serve_commands(folder, self._sandbox, stage.responder):
                 ended = await self._converse(task, transcript, job.budget, watch.see)
             answer = transcript.fill(dialogue.conclude(ended), self._access.clean)
-            answer = answer.model_copy(update={"withheld": tuple(responder.unanswered)})
+            answer = stage.remark_on(answer)
             if answer.fault is None and not saw_skill() and not folder.read_broken_limit():
                 return answer, False
             return await collect_workspace(answer, folder, before, job, self._sandbox), True
@@ -241,25 +240,14 @@ class AgentRunner:
         notes += [_DROPPED.format(name) for name in sorted(gateway.dropped)]
         return Answer(usage=account.usage, fault=fault, notes=tuple(notes))
 
-    async def _prepare(self, folder: TrialFolder, job: Job, deadline: float) -> Snapshot | Fault:
+    async def _prepare(
+        self, folder: TrialFolder, job: Job, deadline: float
+    ) -> tuple[Snapshot, Stage] | Fault:
+        around_all = self._sandbox if self._upstream else None
         with anyio.CancelScope(deadline=deadline):
             try:
-                return await prepare_workspace(folder, job, self._sandbox, self._search_path)
+                before = await prepare_workspace(folder, job, self._sandbox, self._search_path)
+                return before, await set_stage(job, folder, self._driver, around_all)
             except SetupError as error:
                 return Fault(kind="setup", message=self._access.excerpt(folder.shorten(str(error))))
         return Fault(kind="timeout", message="the case's set-up did not finish in time. Raise --timeout.")
-
-
-def _note_switched_off(skill: Skill | None, profile: Profile) -> list[str]:
-    if skill is None:
-        return []
-    found = {
-        "hooks were": skill.header.get("hooks"),
-        "inline shell was": INLINE_SHELL.search(skill.body),
-        "subagents were": "Agent" in profile.absent_tools and _SUBAGENTS.search(skill.body),
-    }
-    return [
-        f"The skill's {feature} switched off, so it may behave otherwise when installed."
-        for feature, present in found.items()
-        if present
-    ]

@@ -18,7 +18,9 @@ from agent_audit.models.select import Route
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.skill_tree import copy_pages, link_skills
 from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.claude.own_sandbox import WARNING, OwnSandbox
 from agent_audit.targets.agents.claude.permissions import PLUGIN_FOLDER
 from agent_audit.targets.agents.driver import AgentTask, describe_agent, place_skills
@@ -35,6 +37,7 @@ _PLUGIN = "local"
 class ClaudeDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
     needs_sandbox = False
+    has_hooks = True
     helpers: Mapping[str, str] = {}
     _settings: "Settings"
 
@@ -68,14 +71,20 @@ class ClaudeDriver:
     ) -> tuple[Usage, Fault | None]:
         from agent_audit.targets.agents.claude.conversation import Conversation
 
+        if (plugin := task.plugin) is not None:
+            root = _start_plugin(plugin.name, transcript.folder)
+            link_skills(plugin.skills, transcript.folder, root / "skills")
+            copy_pages(plugin.commands, transcript.folder, root / "commands")
+            copy_pages(plugin.agents, transcript.folder, root / "agents")
         settings = replace(self._settings, access=await self._credentials.lend())
         return await Conversation(settings, task, transcript, sandbox, gateway).run()
 
+    def list_unapplied(self, conduct: Conduct) -> list[str]:
+        return []
+
     def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
         """Install the skills as a plugin, so that the agent may choose them by itself."""
-        plugin = folder.agent / PLUGIN_FOLDER
-        (plugin / ".claude-plugin").mkdir(parents=True)
-        (plugin / ".claude-plugin" / "plugin.json").write_text(json.dumps({"name": _PLUGIN}))
+        plugin = _start_plugin(_PLUGIN, folder)
         return {f"{_PLUGIN}:{name}": skill for name, skill in place_skills(skills, plugin / "skills").items()}
 
     def list_used_skills(self, transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:
@@ -88,6 +97,13 @@ class ClaudeDriver:
             if call.name == "Skill" and not call.failed
         ]
         return list(dict.fromkeys(names[name] for name in asked if name in names))
+
+
+def _start_plugin(name: str, folder: TrialFolder) -> Path:
+    root = folder.agent / PLUGIN_FOLDER
+    (root / ".claude-plugin").mkdir(parents=True)
+    (root / ".claude-plugin" / "plugin.json").write_text(json.dumps({"name": name}))
+    return root
 
 
 def _read_version() -> str:

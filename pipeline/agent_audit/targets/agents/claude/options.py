@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import claude_agent_sdk as sdk
 
@@ -21,6 +21,7 @@ from agent_audit.targets.agents.claude.permissions import (
     CONFIG_FOLDER,
     FILE_TOOLS,
     PLUGIN_FOLDER,
+    TASK_TOOLS,
     DeniedError,
     Gate,
 )
@@ -96,6 +97,7 @@ def build_options(
     sign_in = _choose_sign_in(settings, gateway)
     variables = _choose_variables(settings, folder) | sign_in
     shell: Callable[[str], str] | None
+    is_confined = sandbox is not None and gateway is not None
     if sandbox is not None and gateway is not None:
         binary, shell = settings.binary, str
         inside = variables | _SET_BY_SDK
@@ -122,12 +124,20 @@ def build_options(
 
     # An "ask" rule outranks every grant, a skill's own included, and a failed callback is a denial.
     # A PreToolUse hook would not do: when it fails, the call goes ahead.
+    permissions = {"ask": [*FILE_TOOLS, "Agent"], "allow": [], "deny": list(task.conduct.never)}
+    # Inside the sandbox every command is allowed, and a sibling's inline shell cannot wait for leave.
+    permissions["allow" if is_confined else "ask"].append("Bash")
     rules = {
-        "permissions": {"ask": [*FILE_TOOLS, "Bash", "Agent"]},
+        "permissions": permissions,
         "attribution": {"commit": "", "pr": ""},
-        "disableAllHooks": True,
-        "disableSkillShellExecution": True,
+        "hooks": task.conduct.hooks,
+        "disableAllHooks": not is_confined,
+        "disableSkillShellExecution": not is_confined,
     }
+    tools = [*FILE_TOOLS, *TASK_TOOLS, "Agent", "Skill", QUESTION_TOOL, *(["Bash"] if shell else [])]
+    skills = list(task.installed)
+    if plugin := task.plugin:
+        skills += [f"{plugin.name}:{name}" for name in (*plugin.skills, *plugin.commands)]
     if settings.own_sandbox is not None:
         rules["sandbox"] = settings.own_sandbox.list_settings(folder, task.hidden, sign_in)
     # Where the gateway knows the price, it holds the cap.
@@ -137,13 +147,8 @@ def build_options(
         cwd=folder.work,
         env=variables,
         model=settings.model,
-        tools=[
-            *FILE_TOOLS,
-            "Agent",
-            QUESTION_TOOL,
-            *(["Bash"] if shell else []),
-            *(["Skill"] if task.installed else []),
-        ],
+        tools=[tool for tool in tools if task.conduct.allows(tool)],
+        effort=cast("sdk.EffortLevel | None", task.conduct.effort),
         permission_mode="default",
         can_use_tool=decide,
         settings=json.dumps(rules),
@@ -153,8 +158,8 @@ def build_options(
             name: sdk.McpSdkServerConfig(type="sdk", name=name, instance=make_server(task.responder, name))
             for name in task.responder.stand_ins.mcp
         },
-        plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if task.installed else [],
-        skills=list(task.installed),
+        plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if skills or plugin else [],
+        skills=skills,
         add_dirs=[folder.skill_tree],
         verbatim_prompts=True,
         extra_args={"restricted": None, "no-session-persistence": None},

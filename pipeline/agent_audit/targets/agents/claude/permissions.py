@@ -12,6 +12,7 @@ from agent_audit.sandbox.trial_folder import TrialFolder
 CONFIG_FOLDER = "config"
 PLUGIN_FOLDER = "plugin"
 FILE_TOOLS = ("Read", "Write", "Edit", "Glob", "Grep")
+TASK_TOOLS = ("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate")
 
 
 class DeniedError(Exception):
@@ -32,7 +33,7 @@ class Gate:
         if tool == "Agent":
             # The other inputs would choose another model, another folder or the background.
             return {name: given[name] for name in ("description", "prompt", "subagent_type") if name in given}
-        if tool == "Skill" or tool.startswith("mcp__"):
+        if tool in ("Skill", *TASK_TOOLS) or tool.startswith("mcp__"):
             return given
         if tool not in FILE_TOOLS:
             raise DeniedError(f"{tool} is not available here.")

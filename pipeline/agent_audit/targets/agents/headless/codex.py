@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.gateway.dialects import RESPONSES, Dialect, Json
 from agent_audit.targets.agents.headless.session import Session
 from agent_audit.targets.agents.headless.shell_reads import interpret
@@ -26,6 +27,12 @@ class Codex(Session):
     @staticmethod
     def choose_dialect(vendor: str, url: str) -> Dialect:
         return RESPONSES
+
+    @staticmethod
+    def list_unapplied(conduct: Conduct) -> list[str]:
+        """It does everything through its shell, so no tool can be taken away."""
+        tools = conduct.list_unenforced(("Read", "Write", "Edit", "Glob", "Grep", "Bash"))
+        return [*tools, *["effort"] * (conduct.effort == "max")]
 
     def configure(self) -> dict[str, str]:
         setting = self.setting
@@ -51,12 +58,14 @@ class Codex(Session):
             "analytics.enabled": False,
             "agents.enabled": False,
             "skills.bundled.enabled": False,
-            "skills.include_instructions": bool(self.task.installed),
+            "skills.include_instructions": bool(self.skills),
             "features": dict.fromkeys(_SWITCHED_OFF, False),
             "mcp_servers": {
                 name: {"url": url, "required": True} for name, url in self.list_mcp_urls().items()
             },
         }
+        if (effort := self.task.conduct.effort) not in (None, "max"):
+            settings["model_reasoning_effort"] = effort
         if self.task.system is None:
             settings["developer_instructions"] = setting.instructions
         else:
@@ -107,10 +116,18 @@ class Codex(Session):
         calls = [
             (name, given, output if len(meanings) == 1 and only_reads else "") for name, given in meanings
         ]
+        calls = [self._name_hand_off(call) for call in calls]
         skill = self.transcript.folder.skill_tree
         if only_reads and all(Path(given["file_path"]).is_relative_to(skill) for _, given in meanings):
             return calls
         return [("Bash", {"command": script}, output), *calls]
+
+    def _name_hand_off(self, call: tuple[str, Json, str]) -> tuple[str, Json, str]:
+        """Codex has no tool for skills, and loads one by reading its main file."""
+        path = Path(call[1].get("file_path", ""))
+        siblings = self.task.plugin.skills if self.task.plugin else ()
+        is_load = call[0] == "Read" and path.name == "SKILL.md" and path.parent.name in siblings
+        return ("Skill", {"skill": path.parent.name}, "") if is_load else call
 
 
 def _unwrap(command: str) -> str:

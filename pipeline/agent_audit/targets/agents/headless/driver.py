@@ -19,7 +19,9 @@ from agent_audit.prompts.render import render
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.skill_tree import link_skills
 from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.driver import ENDINGS, AgentTask, Turn, describe_agent, place_skills
 from agent_audit.targets.agents.gateway.dialects import CHAT, Dialect
 from agent_audit.targets.agents.headless.installation import find_installation
@@ -37,7 +39,7 @@ _STDERR_BYTES = 250
 class HeadlessDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
     needs_sandbox = True
-    has_own_sandbox = False
+    has_own_sandbox = has_hooks = False
     dialect: Dialect | None
 
     def __init__(self, kind: type[Session], route: Route, environ: Mapping[str, str]) -> None:
@@ -50,10 +52,15 @@ class HeadlessDriver:
         program = f"{kind.title} {self._installation.version}"
         profile = describe_agent(route, kind.name, program)
         # Their events leave out what a subagent does, so subagents are switched off.
-        self.profile = profile.model_copy(update={"absent_tools": ("Agent", "Task")})
+        self.profile = profile.model_copy(
+            update={"absent_tools": ("Agent", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate")}
+        )
 
     async def start(self) -> None:
         """The program is started afresh for each turn, so there is nothing to prepare."""
+
+    def list_unapplied(self, conduct: Conduct) -> list[str]:
+        return self._kind.list_unapplied(conduct)
 
     def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
         return place_skills(skills, folder.agent / self._kind.skills_folder)
@@ -70,6 +77,9 @@ class HeadlessDriver:
         instructions = render("agent_system", body=task.system)
         setting = Setting(
             found, self.route.name, self._dialect, self.profile, gateway.url, gateway.key, instructions
+        )
+        link_skills(
+            task.plugin.skills if task.plugin else {}, folder, folder.agent / self._kind.skills_folder
         )
         session = self._kind(setting, task, transcript)
         variables = session.configure()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.driver import AgentTask
 from agent_audit.targets.agents.gateway.dialects import GEMINI, Dialect, Json
 from agent_audit.targets.agents.headless.session import Session, Setting, rename
@@ -47,10 +48,15 @@ class GeminiCli(Session):
     def choose_dialect(vendor: str, url: str) -> Dialect:
         return GEMINI
 
+    @staticmethod
+    def list_unapplied(conduct: Conduct) -> list[str]:
+        return [*conduct.list_unenforced(()), *["effort"] * bool(conduct.effort)]
+
     def configure(self) -> dict[str, str]:
         setting, folder = self.setting, self.transcript.folder
         bundled = {path.name for path in Path(setting.installation.command[-1]).parent.glob("builtin/*")}
-        bundled -= {skill.name for skill in self.task.installed.values()}
+        bundled -= self.skills
+        banned = [own for own, name in _TOOLS.items() if not self.task.conduct.allows(name)]
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
@@ -64,7 +70,7 @@ class GeminiCli(Session):
             "model": {"disableLoopDetection": True, "compressionThreshold": 1},
             "experimental": {"enableAgents": False},
             "tools": {
-                "exclude": ["web_fetch", "google_web_search"],
+                "exclude": ["web_fetch", "google_web_search", *banned],
                 "shell": {"enableInteractiveShell": False},
             },
             "context": {
@@ -72,7 +78,7 @@ class GeminiCli(Session):
                 "includeDirectories": [str(folder.skill_tree)],
                 "includeDirectoryTree": False,
             },
-            "skills": {"enabled": bool(self.task.installed), "disabled": sorted(bundled)},
+            "skills": {"enabled": bool(self.skills), "disabled": sorted(bundled)},
             "hooksConfig": {"enabled": False},
             "advanced": {"ignoreLocalEnv": True},
             "mcpServers": {name: {"httpUrl": url} for name, url in self.list_mcp_urls().items()},
@@ -129,7 +135,7 @@ class GeminiCli(Session):
         with suppress(LookupError, TypeError, AttributeError):
             for content in body["contents"]:
                 for told in filter(None, (part.get("functionResponse") for part in content["parts"])):
-                    output = str(told["response"].get("output", ""))
+                    output = str(told["response"].get("output") or told["response"].get("error", ""))
                     self._told.setdefault(f"{told['name']}__{told.get('id')}", output)
 
     def _complete_results(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agent_audit.models.openai import OPENAI_URL
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.gateway.dialects import CHAT, GEMINI, MESSAGES, RESPONSES, Dialect, Json
 from agent_audit.targets.agents.headless.session import Session, rename
 
@@ -18,6 +19,7 @@ _CLIENTS = {
 _TOOLS = {
     name.lower(): name for name in ("Bash", "Read", "Write", "Edit", "Glob", "Grep", "Skill", "TodoWrite")
 }
+_WRITING = ("Write", "Edit")
 _INPUTS = {"filePath": "file_path", "oldString": "old_string", "newString": "new_string", "include": "glob"}
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n((?:(?!\*\*\* ).*\n)*)", re.MULTILINE)
 _SWITCHED_OFF = (
@@ -38,6 +40,12 @@ class OpenCode(Session):
             return RESPONSES if url == OPENAI_URL else CHAT
         return MESSAGES if vendor == "anthropic" else GEMINI
 
+    @staticmethod
+    def list_unapplied(conduct: Conduct) -> list[str]:
+        """One permission covers writing and editing."""
+        kept = _WRITING if any(map(conduct.allows, _WRITING)) else ()
+        return [*conduct.list_unenforced(kept), *["effort"] * bool(conduct.effort)]
+
     def configure(self) -> dict[str, str]:
         setting = self.setting
         client, suffix = _CLIENTS[setting.dialect]
@@ -46,7 +54,12 @@ class OpenCode(Session):
             "modalities": {"input": ["text", "image"], "output": ["text"]},
         }
         options = {"baseURL": setting.url + suffix, "apiKey": setting.key}
-        skills = {skill.name: "allow" for skill in self.task.installed.values()}
+        skills, allows = dict.fromkeys(sorted(self.skills), "allow"), self.task.conduct.allows
+        banned = [
+            own
+            for own, name in _TOOLS.items()
+            if not any(map(allows, _WRITING if name in _WRITING else [name]))
+        ]
         instructions = self.write("instructions.md", setting.instructions)
         settings: Json = {
             "model": f"gateway/{setting.model}",
@@ -59,6 +72,7 @@ class OpenCode(Session):
                 "*": "allow",
                 **dict.fromkeys(("task", "webfetch", "websearch", "question"), "deny"),
                 "skill": {"*": "deny", **skills},
+                **dict.fromkeys(banned, "deny"),
             },
             "mcp": {
                 n: {"type": "remote", "url": url, "oauth": False} for n, url in self.list_mcp_urls().items()

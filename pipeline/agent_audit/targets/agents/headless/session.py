@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from agent_audit.records.call import Profile
 from agent_audit.records.services import name_tool
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.driver import AgentTask
 from agent_audit.targets.agents.gateway.dialects import Dialect, Json
 from agent_audit.targets.agents.headless.installation import Installation
@@ -31,7 +32,7 @@ class Setting:
 class Session(ABC):
     """One conversation. `home` is the program's own folder, and `skills_folder` is within it.
 
-    `error` is the program's reason for giving up, if it gave one.
+    `skills` are the names of those installed. `error` is the program's reason for giving up, if it gave one.
     """
 
     name: ClassVar[str]
@@ -43,11 +44,20 @@ class Session(ABC):
     def __init__(self, setting: Setting, task: AgentTask, transcript: Transcript) -> None:
         self.setting, self.task, self.transcript = setting, task, transcript
         self.home = transcript.folder.agent
+        self.skills = {
+            *(skill.name for skill in task.installed.values()),
+            *(task.plugin.skills if task.plugin else ()),
+        }
         self.error: str | None = None
 
     @staticmethod
     @abstractmethod
     def choose_dialect(vendor: str, url: str) -> Dialect: ...
+
+    @staticmethod
+    @abstractmethod
+    def list_unapplied(conduct: Conduct) -> list[str]:
+        """As `Driver.list_unapplied`."""
 
     @abstractmethod
     def configure(self) -> dict[str, str]:

@@ -1,0 +1,145 @@
+"""Load a trial's skill as Claude Code would, once its folder is ready, and say what could not be had."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from agent_audit.records.call import Job
+from agent_audit.records.plugin import Plugin
+from agent_audit.records.services import StandIns, name_tool
+from agent_audit.records.skill import Skill
+from agent_audit.records.trial import Answer
+from agent_audit.sandbox.bubblewrap import Sandbox
+from agent_audit.sandbox.skill_tree import list_variables
+from agent_audit.sandbox.stand_ins.commands import serve_commands
+from agent_audit.sandbox.stand_ins.responder import Responder
+from agent_audit.sandbox.trial_folder import SetupError, TrialFolder
+from agent_audit.skill.conduct import Conduct, merge_hooks, note_unapplied, read_conduct
+from agent_audit.skill.placeholders import fill_variables, split_inline_shell, take_arguments
+from agent_audit.skill.plugin import UNDECLARED
+from agent_audit.targets.agents.driver import Driver
+from agent_audit.text.markdown import INLINE_SHELL
+from agent_audit.text.phrases import shorten, shorten_start
+
+_SUBAGENTS = re.compile(r"(?i)\bsub-?agent")
+# Claude Code takes exit code 1 from these for an answer.
+_SEARCH = re.compile(r"(?:\A|[|;&\n])\s*(?:git +)?(?:[ef]?grep|rg|find|diff|test|\[)\s[^|;\n]*\Z")
+_OUTPUT_BYTES = 30_000
+_OUTLASTED = (
+    "`disallowed-tools` held for the whole conversation, and Claude Code lifts it at the user's next message"
+)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`skill` has its placeholders filled in, and `conduct` has the hooks to run, the plugin's included."""
+
+    skill: Skill | None
+    conduct: Conduct
+    plugin: Plugin | None
+    responder: Responder
+    unapplied: tuple[str, ...]
+    withheld: tuple[str, ...]
+
+    def remark_on(self, answer: Answer) -> Answer:
+        is_skill = self.skill is not None and self.skill.kind == "skill"
+        outlasted = [_OUTLASTED] * bool(is_skill and self.conduct.never and len(answer.turns) > 1)
+        withheld = (
+            *answer.withheld,
+            *self.responder.unanswered,
+            *self.withheld,
+            *outlasted,
+            *self._list_absent(answer),
+        )
+        notes = (*note_unapplied(self.unapplied), *answer.notes)
+        return answer.model_copy(update={"withheld": withheld, "notes": notes})
+
+    def _list_absent(self, answer: Answer) -> Iterator[str]:
+        """The skills and agents that were sought in vain. A whole plugin that lacks one of its own is at fault."""
+        plugin, text = self.plugin, "\n".join(self.skill.texts.values()) if self.skill else ""
+        for call in (call for call in answer.tool_calls if call.failed and call.name in ("Skill", "Agent")):
+            asked = str(call.input.get("skill") or call.input.get("subagent_type") or "")
+            owner, _, name = asked.rpartition(":")
+            is_whole = plugin and plugin.name != UNDECLARED and owner in ("", plugin.name)
+            if name and name in text and (not is_whole or (plugin and name in plugin.left_out)):
+                yield f"`{shorten(asked, 80)}`, which the skill names, is not installed beside it"
+
+
+async def set_stage(job: Job, folder: TrialFolder, driver: Driver, sandbox: Sandbox | None) -> Stage:
+    """`sandbox` is None unless the whole program runs in it. Raises `SetupError`."""
+    skill, plugin, conduct = job.skill, job.provisions.plugin, read_conduct(job.skill)
+    responder = Responder(_keep_allowed(job.stand_ins, conduct))
+    variables = list_variables(folder, folder.skill, conduct.effort)
+    runs_hooks = driver.has_hooks and sandbox is not None
+    lacking = {
+        "hooks": conduct.hooks and not runs_hooks,
+        "inline shell": skill and skill.kind == "skill" and not sandbox and INLINE_SHELL.search(skill.body),
+    }
+    missed = [name for name, is_lacking in lacking.items() if is_lacking]
+    unapplied = [*conduct.ignored, *driver.list_unapplied(conduct), *missed]
+    if skill and "Agent" in driver.profile.absent_tools and _SUBAGENTS.search(skill.body):
+        unapplied.append("subagents")
+    if plugin:
+        unapplied += ["the plugin's hooks"] * bool(plugin.hooks and not runs_hooks)
+        unapplied += [f"the siblings {shorten(', '.join(plugin.left_out), 200)}"] * bool(plugin.left_out)
+    if skill is not None:
+        async with serve_commands(folder, sandbox, responder):
+            skill = await _load(skill, job.case.prompt, conduct, variables, folder, sandbox)
+    # A skill is loaded after its session has started.
+    own = {event: hooks for event, hooks in conduct.hooks.items() if event != "SessionStart"}
+    hooks = json.dumps(merge_hooks([plugin and plugin.hooks, own]) if runs_hooks else {}, default=str)
+    escaped = {name: json.dumps(value)[1:-1] for name, value in variables.items()}
+    withheld = [
+        f"the skill's {name} did not run, for want of a sandbox around the whole program" for name in missed
+    ]
+    return Stage(
+        skill,
+        replace(conduct, hooks=json.loads(fill_variables(hooks, escaped))),
+        plugin,
+        responder,
+        tuple(unapplied),
+        # In use, too, a program that has no hooks does without them.
+        tuple(withheld) if driver.has_hooks else (),
+    )
+
+
+def _keep_allowed(stand_ins: StandIns, conduct: Conduct) -> StandIns:
+    servers = {
+        server: {name: tool for name, tool in tools.items() if conduct.allows(name_tool(server, name))}
+        for server, tools in stand_ins.mcp.items()
+    }
+    return replace(stand_ins, mcp={server: tools for server, tools in servers.items() if tools})
+
+
+async def _load(
+    skill: Skill,
+    message: str,
+    conduct: Conduct,
+    variables: dict[str, str],
+    folder: TrialFolder,
+    sandbox: Sandbox | None,
+) -> Skill:
+    """The commands are found first, so that the user's message can add none."""
+    pieces = split_inline_shell(skill.body) if sandbox and skill.kind == "skill" else [skill.body]
+    fill = take_arguments(skill, conduct.header, message)
+    pieces = [fill(fill_variables(piece, variables)) for piece in pieces]
+    for number in range(1, len(pieces), 2):
+        assert sandbox is not None
+        pieces[number] = await _run_inline(pieces[number], folder, sandbox)
+    if (body := "".join(pieces)) == skill.body:
+        return skill
+    text = (skill.main.text or "").removesuffix(skill.body) + body
+    if skill.kind == "skill":
+        (folder.skill / skill.main.path).write_text(text, encoding="utf-8", errors="replace")
+    return skill.with_texts({skill.main.path: text.encode(errors="replace").decode()})
+
+
+async def _run_inline(command: str, folder: TrialFolder, sandbox: Sandbox) -> str:
+    code, output = await sandbox.run(folder, ["/bin/bash", "-c", command.replace("\0", "")], _OUTPUT_BYTES)
+    if code > bool(_SEARCH.search(command)) or code < 0:
+        raise SetupError(
+            f"the skill's inline shell `{shorten(command, 80)}` exited with {code}, so Claude Code would not load "
+            f"it: {shorten_start(output, 160)} Mend the command, or give the case what it needs."
+        )
+    return output.strip()
