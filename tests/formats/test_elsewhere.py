@@ -1,9 +1,11 @@
 """Tests that lie outside the skill's folder, and what `show` says of those that cannot run."""
 
 import json
+import subprocess
 
 import pytest
 
+from agent_audit.commands.collection.pick import pick_changed
 from agent_audit.formats.existing import read_existing_tests
 from agent_audit.skill.read import read_skill
 from harness import cli
@@ -16,8 +18,9 @@ SCENARIOS = (
 
 
 def lay_out(tmp_path, files):
+    other = MAIN.replace("demo", "other")
     write_tree(
-        tmp_path, {f"plugins/{path}/SKILL.md": MAIN for path in ("food/skills/other", "drink/skills/demo")}
+        tmp_path / "plugins", {"food/skills/other/SKILL.md": other, "drink/skills/demo/SKILL.md": MAIN}
     )
     return write_skill(write_tree(tmp_path, files) / "plugins" / "food" / "skills")
 
@@ -36,6 +39,8 @@ def count(skill):
             {"output_evals": [{"prompt": "Halve it", "expected_behaviors": ["Halves"]}]},
         ),
         ("evals/demo/evals.json", {"evals": [CASE]}),
+        ("evals/demo.json", [{"input": "Halve it", "expected": "100 g"}]),
+        ("tests/Demo/EVAL.YML", SCENARIOS.replace("\n", "\r\n").encode("utf-16")),
         ("evals/demo.eval.jsonl", json.dumps(CASE)),
         ("evals/evals.json", {"skill_name": "demo", "evals": [CASE]}),
         ("evals/all.json", [CASE | {"skill": "demo"}, CASE | {"skill": "other"}, CASE]),
@@ -58,6 +63,8 @@ def test_tests_that_name_the_skill_are_its_own(tmp_path, path, content):
         ("evaluations/demo.json", {"skill": "other", "evals": [CASE]}),
         ("evals/evals.json", "{damaged"),
         ("tests/demo/parser.json", [{"input": "1", "expected": "2"}]),
+        ("tests/demo/sql.json", [{"query": "select 1", "expected": "1"}]),
+        ("tests/demo/request.json", {"prompt": "A sample", "size": 3}),
         ("tests/demo/fixtures/evals.json", [CASE]),
     ],
 )
@@ -70,6 +77,9 @@ def test_other_files_are_not(tmp_path, path, content):
     [
         ("evaluations/demo.json", '{"evals": [{"prompt": "Halve it"'),
         ("evals/all.json", {"skill_name": "demo", "odd": {"one": CASE}}),
+        ("evals/demo.json", [CASE | {"fixture": "kitchen"}]),
+        ("evals/demo.yaml", "- Prompt: Halve it\n  Expect: 100 g\n"),
+        ("tests/demo/eval.yaml", "scenarios: ["),
         ("evals/demo.csv", "prompt,expected\nHalve it,100 g\n"),
     ],
 )
@@ -87,3 +97,11 @@ def test_show_names_each_case_that_cannot_run(tmp_path):
     cases = [CASE, {"id": 2, "assertions": ["Greets"]}, CASE | {"id": 3, "files": ["gone.txt"]}]
     shown = cli("show", write_skill(tmp_path, {"evals/evals.json": cases})).out
     assert 'case 2 has no "prompt"' in shown and "case 3: its input file gone.txt is missing" in shown
+
+
+def test_a_change_to_them_picks_their_skill(tmp_path):
+    skill = lay_out(tmp_path, {"tests/food/demo/eval.yaml": SCENARIOS})
+    for arguments in ("init -b main", "add .", "-c user.name=t -c user.email=t@example.com commit -m t"):
+        subprocess.run(["git", *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
+    write_tree(tmp_path, {"tests/food/demo/eval.yaml": SCENARIOS.replace("Halves", "Doubles")})
+    assert pick_changed(sorted(tmp_path.rglob("SKILL.md")), "main") == [skill / "SKILL.md"]

@@ -156,7 +156,7 @@ def test_every_statement_of_what_is_expected_is_judged(tmp_path):
 
 def test_tests_kept_outside_evals_are_hidden_from_trials(tmp_path):
     skill = read_skill(write_skill(tmp_path, {"tests/evals.json": [CASE], "tests/notes.md": "x"}))
-    assert sorted(skill.texts) == ["SKILL.md", "tests/notes.md"]
+    assert sorted(skill.texts) == ["SKILL.md"]
 
 
 def test_expected_output_alone_makes_one_judged_assertion(tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -11,6 +12,8 @@ from agent_audit.formats.other_files import NOT_TESTS, load_any, read_stray_file
 from agent_audit.formats.plugin_eval.cases import find_case_folders, is_case_folder, read_case_folders
 from agent_audit.formats.skill_creator.evals import names_skill, read_evals, skill_names
 from agent_audit.formats.source import Source, describe_error, label_of, name_unread
+from agent_audit.formats.stray_keys import PROMPT_KEYS, holds_checks
+from agent_audit.records.not_run import NotRun
 from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
 from agent_audit.text.read import read_text
@@ -23,7 +26,8 @@ _DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
 _DEEPEST = 3
 _DEEPEST_IN_HOLDER = 4
 _AFFIX = re.compile(r"^(?:tests?|evals?)-|[.-](?:tests?|evals?|evaluations?|cases|scenarios)$")
-_PROMPT_KEY = re.compile(r"""(?m)(?:^|[\s{,"'])(?:prompt|query|question)["']?\s*[:=]""")
+_MESSAGE_KEY = re.compile(rf"""\b(?:{"|".join(PROMPT_KEYS)})["']?\s*[:=]""")
+_PROMPT_KEY = re.compile(r"""\bprompt["']?\s*[:=]""")
 
 
 def list_owners(skill: Skill) -> list[Path]:
@@ -50,7 +54,26 @@ def read_elsewhere(skill: Skill, done: Collection[Path]) -> list[Source]:
             if name in EVALS_FOLDERS and (cases := find_case_folders(folder)):
                 named = read_case_folders(cases, folder, skill, only_named=True)
                 sources += [named] if named.cases or named.unread else []
-    return sources
+    return [_name_if_none_runs(source) for source in sources]
+
+
+def list_files_elsewhere(skill: Skill) -> list[Path]:
+    """The files and folders that those tests are read from."""
+    labels = (
+        source.label.partition("*")[0]
+        for source in read_elsewhere(skill, ())
+        if source.cases or source.unread
+    )
+    return [Path(os.path.normpath(skill.root / label)) for label in labels]
+
+
+def _name_if_none_runs(source: Source) -> Source:
+    """As cases, they would keep the skill from having any written for it."""
+    reasons = [one.unsupported for case in source.cases for one in case.assertions]
+    if not reasons or not all(reasons):
+        return source
+    named = NotRun(kind="unreadable", what=source.label, reason=str(reasons[0]), count=len(source.cases))
+    return replace(source, cases=(), unread=(*source.unread, named))
 
 
 def _own_folder(skill: Skill) -> Path | None:
@@ -105,13 +128,15 @@ class _Search:
         text = ""
         with suppress(AuditError):
             text = read_text(path)
-        if not _PROMPT_KEY.search(text):
+        if not ((_MESSAGE_KEY if may_name_it else _PROMPT_KEY).search(text) or (is_own and may_name_it)):
             return
         label, is_mentioned = label_of(path, skill), any(name in text for name in skill_names(skill))
         if not (is_own or is_mentioned or path.name == "evals.json"):
             return
         try:
             document = load_any(path)
+            if not (may_name_it or holds_checks(document)):
+                return
             if is_own and names_skill(document, skill) is not False:
                 yield read_stray_file(path, skill)
                 return

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.elsewhere import list_files_elsewhere
 from agent_audit.formats.task_yaml import list_category_files
 from agent_audit.records.collection import Shards
 from agent_audit.skill import layout
@@ -38,9 +39,9 @@ def pick_shard(mains: Sequence[Path], shard: str) -> list[Path]:
 
 
 def _shares_a_change(main: Path, changed: set[Path], touched: set[Path]) -> bool:
-    """True if the skill reaches a changed file, or one inside a changed link or submodule."""
+    """True if the skill or its tests reach a changed file, or one inside a changed link or submodule."""
     try:
-        sources = read_skill(main).sources if changed else frozenset()
+        sources = [*(skill := read_skill(main)).sources, *list_files_elsewhere(skill)] if changed else []
     except AuditError:
         return False
     return any(source in touched or not changed.isdisjoint(source.parents) for source in sources)
