@@ -5,6 +5,8 @@ from pathlib import Path
 from agent_audit.records.options import Options
 from agent_audit.store.paths import SkillPaths
 
+_LONGEST_INTENT = 300
+
 
 def list_flags(options: Options, paths: SkillPaths) -> dict[str, tuple[str, ...]]:
     """Paths are absolute, since the next command may be given in another folder."""
@@ -25,6 +27,9 @@ def list_flags(options: Options, paths: SkillPaths) -> dict[str, tuple[str, ...]
         "--targets": options.targets and Path(options.targets).absolute(),
     }
     flags: dict[str, tuple[str, ...]] = {flag: (str(value),) for flag, value in given.items() if value}
+    # Without --since, a later run recalls the intent by itself.
+    if options.since and options.intent is not None and len(options.intent) <= _LONGEST_INTENT:
+        flags["--intent"] = (" ".join(options.intent.split()),)
     if options.price:
         flags["--price"] = tuple(f"{dollars:g}" for dollars in options.price)
     if options.rubric:

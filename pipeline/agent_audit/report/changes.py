@@ -1,12 +1,13 @@
 """What each change did, in the words that every report shares."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from agent_audit.records.change import Change
 from agent_audit.records.summary import Summary
 from agent_audit.report.contrast import list_clues, set_side_by_side
-from agent_audit.report.status import count_statuses, spell_counts
+from agent_audit.report.status import spell_counts
 from agent_audit.text.phrases import count_of, name_cases, shorten
 
 _WIDTH = 130
@@ -17,7 +18,7 @@ def describe_review(summary: Summary) -> str | None:
     """Whether to merge, and what became of the changes."""
     if not (changes := summary.changes):
         return None
-    counts = spell_counts(count_statuses(change.status for change in changes))
+    counts = spell_counts(Counter(change.status for change in changes).items())
     if needless := sum(one.status == "not run" and one.finding != "not-tried" for one in changes):
         counts += f". Of those not run, {needless:,} alter{'s' * (needless == 1)} no rule"
     since = shorten(_LONG_HASH.sub(r"\1", summary.edits_since or "the earlier version"), 60)
@@ -41,7 +42,7 @@ def explain_change(change: Change) -> str:
     others = [name for name in change.broke_claims if name not in change.claims]
     saves = change.tokens_saved > 0 and change.kind in ("removed", "moved")
     parts = [
-        "Meant" * change.meant,
+        "Meant" if change.meant else "Not mentioned" * (change.finding in ("lost", "kept-anyway")),
         shorten(change.reason, 400),
         f"The {'rules' if others[1:] else 'rule'} made worse: {shorten(', '.join(others), 80)}"
         * bool(others),
@@ -52,7 +53,8 @@ def explain_change(change: Change) -> str:
 
 def find_clues(change: Change) -> set[str]:
     """Words that may show where two replies differ because of it."""
-    return list_clues(change.was or "", change.now or "")
+    wanted = re.findall(r'["`“]([^"`”]+)["`”]', change.assertion or "")
+    return {*wanted, *list_clues(change.was or "", change.now or "")}
 
 
 def detail_change(change: Change) -> Iterator[str]:

@@ -23,7 +23,7 @@ _MODELS = (
     *("--max-tokens", "--context", "--trial-budget", "--max-turns"),
 )
 _TAKES = {
-    "run": (*_MODELS, "--targets", "--rubric", "--since", *_PLACES),
+    "run": (*_MODELS, "--targets", "--rubric", "--since", "--intent", *_PLACES),
     "fix": (*_MODELS, *_PLACES),
     "trim": (*_MODELS, *_PLACES),
     "accept": (*_MODELS, "--since", *_PLACES),
@@ -105,6 +105,8 @@ class Commands:
             path, wanted = (self.folder, ()) if self.folder else (path, ("--suite",) * (verb != "report"))
         if adds_cases:
             wanted = tuple(flag for flag in wanted if flag not in ("--rubric", "--targets", *self._foreign))
+        if "--model" in given:
+            wanted = tuple(flag for flag in wanted if flag not in _MODELS)
         if "--resume" in given and self.mode != "flash":
             given += ["--mode", self.mode]
         flags = {**self.flags, **(self.target or {})} if verb in _OF_ONE_MODEL else self.flags

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
-from string import punctuation
 from typing import NamedTuple
 
 from agent_audit.text.words import split_words
 
 _LINE_CHARS = 110
+# A dash stays, as in a flag.
+_AROUND_WORDS = "\"'`*_.,;:!?()[]{}<>“”‘’"
 
 
 class Excerpt(NamedTuple):
@@ -20,7 +21,7 @@ class Excerpt(NamedTuple):
 
 def list_clues(old: str, new: str) -> set[str]:
     """The words that only one of two wordings has."""
-    first, second = ({word.strip(punctuation) for word in split_words(text)} for text in (old, new))
+    first, second = ({word.strip(_AROUND_WORDS) for word in split_words(text)} for text in (old, new))
     return first ^ second
 
 

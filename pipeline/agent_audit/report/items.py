@@ -64,21 +64,21 @@ class ReportItem:
 def list_items(summary: Summary, commands: Commands) -> list[ReportItem]:
     """Within a level the changes lead. A failure that a change accounts for is told once, with that change."""
     items = [
-        *(_of_change(change, summary.model, commands) for change in summary.changes),
+        *(_of_change(change, summary, commands) for change in summary.changes),
         *(_of_action(one, commands) for one in summary.actions if not _is_explained(one, summary.changes)),
         *(_of_unrun(one, commands) for one in summary.not_run),
     ]
     return sorted(items, key=lambda item: LEVELS.index(item.level))
 
 
-def _of_change(change: Change, model: str, commands: Commands) -> ReportItem:
+def _of_change(change: Change, summary: Summary, commands: Commands) -> ReportItem:
     return ReportItem(
         change.status,
         "error" if change.fails else "warning" if change.needs_look else "notice",
         change.title,
-        commands.complete(explain_change(change)),
+        explain_change(change),
         tuple(detail_change(change)),
-        commands.fill(advise_change(change, model)),
+        commands.fill(advise_change(change, summary)),
         change.file,
         change.line,
         change=change,

@@ -9,7 +9,7 @@ from agent_audit.text.phrases import shorten
 
 # GitHub refuses a comment of more than 65,536 characters.
 MOST_CHARS = 60_000
-_PLAIN_WORD = re.compile(r"\(?[+$-]?[^\W_]+(?:[-'^][^\W_]+|[.,]\d+)*%?[).,;:?]*")
+_PLAIN_WORD = re.compile(r"""[("“]*[+$-]?[^\W_]+(?:[-'’^][^\W_]+|[.,]\d+)*%?[).,;:?"”…]*""")
 
 
 def fit_comment(blocks: Iterable[str]) -> str:
@@ -58,14 +58,14 @@ def as_command(text: str) -> str:
 
 def as_prose(sentence: str) -> str:
     """One of our sentences, which may quote a file's name or a server's message."""
-    words = re.findall(r"`[^`]+`[.,;:]?(?!\S)|\S+", shorten(sentence, 2000))
+    words = re.findall(r'"?`[^`]+`[.,;:"]*(?!\S)|\S+', shorten(sentence, 2000))
     parts = []
     for plain, group in groupby(words, lambda word: _PLAIN_WORD.fullmatch(word) is not None):
         text = " ".join(group)
         if plain:
             parts.append(text)
-        elif quoted := re.fullmatch(r"`([^`]+)`([.,;:]?)", text):
-            parts.append(as_code(quoted[1], 1000) + quoted[2])
+        elif quoted := re.fullmatch(r'("?)`([^`]+)`([.,;:"]*)', text):
+            parts.append(quoted[1] + as_code(quoted[2], 1000) + quoted[3])
         else:
             parts.append(as_code(text, 1000))
     # A number with a full stop would start a list.

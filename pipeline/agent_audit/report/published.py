@@ -11,7 +11,7 @@ from agent_audit.report.commands import Commands, say
 from agent_audit.results.advice import advise_change
 
 Advised = TypeVar("Advised", Action, Change, ClaimResult)
-Explained = TypeVar("Explained", Action, Change, NotRun)
+Explained = TypeVar("Explained", Action, NotRun)
 
 
 def publish(run: Run) -> Summary:
@@ -25,9 +25,9 @@ def publish(run: Run) -> Summary:
     def complete(one: Explained) -> Explained:
         return one.model_copy(update={"reason": commands.complete(one.reason)})
 
-    changes = (one.model_copy(update={"steps": advise_change(one, summary.model)}) for one in summary.changes)
+    changes = (one.model_copy(update={"steps": advise_change(one, summary)}) for one in summary.changes)
     update = {
-        "changes": tuple(advise(complete(change)) for change in changes),
+        "changes": tuple(map(advise, changes)),
         "claims": tuple(map(advise, summary.claims)),
         "actions": tuple(advise(complete(action)) for action in summary.actions),
         "not_run": tuple(map(complete, summary.not_run)),

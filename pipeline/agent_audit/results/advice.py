@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from agent_audit.records.advice import Step, step
 from agent_audit.records.change import Change
+from agent_audit.records.options import DEFAULT_MODEL
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
+from agent_audit.records.summary import Summary
 
 UNFINISHED = {
     "error": step("This says nothing about the skill. Remove the cause, then go on", "run", "--resume"),
@@ -46,12 +48,12 @@ def advise_undoing(places: Sequence[str]) -> Step:
     return step(f"The change at {', '.join(places[:3])} did this. Reword or undo it, and run again", "run")
 
 
-def advise_change(change: Change, model: str) -> tuple[Step, ...]:
+def advise_change(change: Change, summary: Summary) -> tuple[Step, ...]:
     """An `accept` that is offered takes this change alone."""
     steps = []
     if change.try_with in ("triggers", "agent"):
-        steps.append(_try_with_agent(change.try_with == "triggers", model))
-    elif change.try_with == "all":
+        steps.append(_try_with_agent(change.try_with == "triggers", summary))
+    elif change.try_with == "all" and change.finding not in ("wording", "still-stated"):
         steps.append(step("Try every change", "run", "--edits", "all"))
     elif change.try_with == "again" or change.finding == "errored":
         steps.append(
@@ -70,11 +72,13 @@ def advise_change(change: Change, model: str) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def _try_with_agent(triggers: bool, model: str) -> Step:
-    """Only a Claude model has a runner that needs nothing installed."""
-    text = "See whether the skill is still loaded" if triggers else "Try it with tools"
-    if model.startswith(("anthropic:", "claude-")):
-        return step(text, "triggers" if triggers else "run", "--runner", "agent")
-    if triggers:
-        return step(f"{text}, with a model that has an agent runner", "triggers")
-    return step(f"{text}: choose an agent with --runner")
+def _try_with_agent(triggers: bool, summary: Summary) -> Step:
+    """Only Claude has an agent runner that needs nothing installed."""
+    text, verb = (
+        ("See whether the skill is still loaded", "triggers") if triggers else ("Try it with tools", "run")
+    )
+    if summary.runner != "chat":
+        return step(text, verb)
+    if summary.model.startswith("anthropic:"):
+        return step(text, verb, "--runner", "agent")
+    return step(f"{text}. That takes an agent, such as Claude with a key", verb, "--model", DEFAULT_MODEL)
