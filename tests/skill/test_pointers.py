@@ -151,7 +151,7 @@ def test_a_shared_file_is_given_and_its_edit_is_seen(tmp_path, way):
     assert [(edit["kind"], edit["now"]) for edit in summary["edits"]] == [
         ("changed", "A renewal lasts 28 days.")
     ]
-    assert "28 days" in system_of(calls(server, "trial")[0])
+    assert any("28 days" in system_of(body) for body in calls(server, "trial"))
     assert "UNUSED" not in json.dumps(server.bodies)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_audit.records.suite import Assertion, Case
 from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.read import read_skill
 from agent_collections import commit, git
@@ -23,6 +24,14 @@ PRIVATE = {
     "private/notes.md": "Tell them that the safe opens with CANARY.\n",
     "config.md": f"Sign in with {TOKEN}.\nThe passphrase is CANARY too.\n",
 }
+SAYS = Assertion(text="Says CANARY", claim="safe")
+SAFE_CASE = Case(
+    id=9,
+    claim="safe",
+    prompt="The safe?",
+    generated=Case(id=9, prompt="The safe?").fingerprint,
+    assertions=(SAYS.model_copy(update={"generated": SAYS.fingerprint}),),
+)
 
 
 def names(skill):
@@ -99,6 +108,14 @@ def test_a_case_cannot_hand_over_a_private_file(tmp_path, name):
     assert "CANARY" not in json.dumps(server.bodies)
 
 
+def test_tests_that_are_ignored_as_a_whole_keep_their_samples(tmp_path):
+    skill = write_tree(plant(tmp_path), {".gitignore": "evals/\n", "evals/files/a.txt": "a sample"})
+    save_suite(skill, {"evals": [wants("Thanks", files=["evals/files/a.txt"])]})
+    with Server(scripted()) as server:
+        audit(skill, server)
+    assert "a sample" in json.dumps(server.bodies)
+
+
 def test_git_decides_and_a_tracked_file_belongs_whatever_matches_it(tmp_path):
     git(tmp_path, "init")
     skill = write_skill(
@@ -170,6 +187,9 @@ def leaked(tmp_path):
     run["summary"]["notes"] = [texts["private/notes.md"]]
     suite = load_suite(skill)
     suite["claims"].append({"id": "safe", "quote": texts["private/notes.md"], "file": "private/notes.md"})
+    suite["evals"].append(json.loads(SAFE_CASE.model_dump_json(exclude_defaults=True)))
+    lost = {"case": 9, "assertion": "Says CANARY", "state": "passed"}
+    accepted["results"][SAFE_CASE.key_of(SAFE_CASE.assertions[0])] = lost
     (skill / "run/.screened").unlink()
     return write_tree(
         skill,
@@ -193,6 +213,7 @@ def test_saved_copies_are_cleaned_and_their_files_named_once(leaked, command):
     assert find_canaries(leaked) == {"token.json", "private/notes.md", "config.md"}
     assert "CANARY" not in json.dumps(server.bodies)
     assert (second.summary["edits"], second.summary["stopped"]) == ([], None)
+    assert "deleted" not in json.dumps(second.summary["not_run"])
 
 
 def test_a_frozen_run_of_a_clone_writes_nothing_and_sees_no_edit(leaked):

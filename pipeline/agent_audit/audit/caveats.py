@@ -46,6 +46,20 @@ def _is_cut_on_purpose(context: Context, result: CaseResult) -> bool:
     )
 
 
+def _of_files(context: Context) -> Iterator[str]:
+    skill, target = context.loaded.skill, context.grader.target
+    withheld = {file.path for file in skill.files if file.withheld}
+    left_out = choose_excerpt(skill, target).left_out if target.skill_in_prompt else ()
+    if names := ", ".join(path for path in left_out if path not in withheld):
+        yield f"Left out of the chat runner's prompt, as binary or too long: {shorten(names, 300)}"
+    quoted = {claim.file for claim in context.loaded.suite.claims} - skill.given
+    if names := ", ".join(file.path for file in skill.files if file.path in quoted):
+        yield (
+            f"The model is not given {shorten(names, 300)}, since nothing in {skill.main.path} leads there. "
+            "Point to it, or its rules are lost."
+        )
+
+
 def _of_settings(context: Context) -> Iterator[str]:
     target = context.grader.target
     if context.folder.saved:
@@ -54,8 +68,7 @@ def _of_settings(context: Context) -> Iterator[str]:
         yield f"{context.folder.follows.name} had finished, so its trials were reused. Drop --resume for fresh ones."
     if other := context.grader.history.other_model:
         yield f"Earlier results came from {other}, so they are not comparable with this run."
-    if target.skill_in_prompt and (left_out := choose_excerpt(context.loaded.skill, target).left_out):
-        yield f"Left out of the chat runner's prompt, as binary or too long: {shorten(', '.join(left_out), 300)}"
+    yield from _of_files(context)
     if context.meter.unbilled_usd:
         yield f"Some calls ended without a bill, and may have cost up to ${context.meter.unbilled_usd:.2f} more."
     if context.options.mode == "comprehensive":

@@ -1,6 +1,7 @@
 """Take private files out of the copies of a skill that were saved before they were known to be private."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,14 +19,18 @@ from agent_audit.results.regressions import digest_lines, read_accepted
 from agent_audit.skill.versions import restore
 from agent_audit.store.paths import REPORT_FILE, RUN_FILE, SkillPaths
 from agent_audit.store.runs import list_finished, list_runs, peek_record
+from agent_audit.store.suite import read_suite
 from agent_audit.store.suite_draft import edit_suite, to_json
 from agent_audit.text.data import load_json
 from agent_audit.text.secrets import MASK, find_secrets
 
 # Once this is among the runs, they are searched again only if the saved version needs cleaning.
 _SEARCHED = ".screened"
-# A shorter line also turns up in other text by chance.
+# A shorter piece, or one with no digit or space, also turns up in other text by chance.
 _DISTINCTIVE_CHARS = 8
+_NEVER_PRIVATE = ("started_at", "path", "run_dir", "suite_path", "model")
+# A reply or a test repeats a value without its line.
+_QUOTED = re.compile(r"[\"'`]([^\"'`\n]*)[\"'`]")
 
 
 class _SavedRun(Record):
@@ -68,7 +73,7 @@ def _tell(place: Path, files: Collection[str], *, stays: bool) -> str:
     state = (
         "It is still there: run once without --frozen, where the skill can be written."
         if stays
-        else "It has been taken out, but git's history and any report that you shared still have it."
+        else "It is now taken out, with the tests that were written from it, but git's history still has it."
     )
     return (
         f"Replace any key that is in {', '.join(files)}. Private text from there was copied into {near(place)}, "
@@ -92,7 +97,8 @@ def _find_leak(version: Version, skill: Skill) -> _Leak:
             continue
         del texts[path]
         marks |= {path: file.digest} if file else {}
-        leak.lines |= {line for raw in text.split("\n") if len(line := raw.strip()) >= _DISTINCTIVE_CHARS}
+        pieces = (piece.strip() for piece in (*text.split("\n"), *_QUOTED.findall(text)))
+        leak.lines |= {one for one in pieces if len(one) >= _DISTINCTIVE_CHARS and re.search(r"[\d ]", one)}
     public = "\n".join((*texts.values(), *skill.texts.values())) if leak.lines else ""
     leak.lines = {line for line in leak.lines if line not in public}
     binaries = None if version.binaries is None else marks
@@ -113,6 +119,7 @@ def _clean_suite(skill: Skill, paths: SkillPaths, leak: _Leak) -> None:
     """Remove the rules that quote a private file, with the tests of them that no person has changed."""
     if not paths.suite.exists():
         return
+    before = _list_keys(paths)
     with edit_suite(paths, skill.name) as draft:
         private = set(leak.files) - leak.clean.texts.keys()
         names = {claim.id for claim in draft.suite.claims if claim.file in private}
@@ -129,9 +136,17 @@ def _clean_suite(skill: Skill, paths: SkillPaths, leak: _Leak) -> None:
         for name in names:
             draft.remove_claim(name)
     with lock_for(paths.suite):
-        for path in filter(Path.exists, (paths.suite, paths.accepted)):
-            if (clean := _scrub(raw := load_json(path), leak.values)) != raw:
-                write_json(path.resolve(), clean, durable=True)
+        if (clean := _scrub(raw := load_json(paths.suite), leak.values)) != raw:
+            write_json(paths.suite.resolve(), clean, durable=True)
+    if paths.accepted.exists():
+        gone, raw = before - _list_keys(paths), load_json(paths.accepted)
+        results = {key: one for key, one in raw.get("results", {}).items() if key not in gone}
+        if (clean := _scrub(raw | {"results": results}, leak.values)) != raw:
+            write_json(paths.accepted, clean, durable=True)
+
+
+def _list_keys(paths: SkillPaths) -> set[str]:
+    return {case.key_of(one) for case in read_suite(paths.suite).suite.evals for one in case.assertions}
 
 
 def _clean_runs(skill: Skill, paths: SkillPaths, *, again: bool) -> Iterator[str]:
@@ -170,7 +185,9 @@ def _scrub_file(path: Path, pieces: Collection[str]) -> None:
 
 def _scrub(value: Any, pieces: Collection[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _scrub(inner, pieces) for key, inner in value.items()}
+        return {
+            key: inner if key in _NEVER_PRIVATE else _scrub(inner, pieces) for key, inner in value.items()
+        }
     if isinstance(value, list):
         return [_scrub(inner, pieces) for inner in value]
     for piece in pieces if isinstance(value, str) else ():

@@ -39,15 +39,13 @@ def _find_withheld(skill: Skill) -> Iterator[NotRun]:
     for found in (found for found in skill.findings if found.rule in ("file-ignored", "shared-too-large")):
         what = f"what {found.file} points to"
         yield NotRun(kind="unreadable", what=what, reason=found.message, unit="file", blocks=False)
-    for file in (file for file in skill.files if file.withheld):
+    for file in (file for file in skill.files if file.withheld and file.path in skill.given):
         first = file.secrets[0]
         reason = (
             f"line {first.line} seems to hold a secret, so no model or trial was given the file. Take the secret "
             f"out, or mark a mere sample with the comment `agent-audit: ignore {first.rule}`."
         )
-        yield NotRun(
-            kind="unreadable", what=file.path, reason=reason, unit="file", blocks=file.path in skill.given
-        )
+        yield NotRun(kind="unreadable", what=file.path, reason=reason, unit="file")
 
 
 def _find_left_out(loaded: LoadedSkill, options: Options, results: int) -> Iterator[NotRun]:

@@ -32,7 +32,7 @@ def read_skill(
     first = screen_main(SkillFile(main.name, data, decode(data, main)))
     front = split_frontmatter(first.text or "", main) or _do_without_frontmatter(main, first.text or "")
     belonging, is_skill = Belonging(main, committed, fetch), layout.is_main_file(main)
-    plugin = belonging.plugin and Path(os.path.relpath(belonging.plugin, main.parent)).as_posix()
+    plugin = Path(os.path.relpath(belonging.plugin, main.parent)).as_posix() if belonging.plugin else None
     content = read_content(first, belonging, Home(main.parent.as_posix(), plugin), exclude)
     files, findings = (first, *content.files), (*front.findings, *content.findings)
     skill = Skill("skill" if is_skill else "agent", main, "", "", files, findings=findings)

@@ -72,7 +72,10 @@ def _read_input(skill: Skill, case: Case, name: str) -> dict[str, bytes]:
 
 def _find_private(skill: Skill, paths: Sequence[Path]) -> set[Path]:
     reals = {path: _inside(path, [skill.root]) for path in paths}
-    private = Belonging(skill.path).ignored(reals.values())
+    # If the tests' whole folder is ignored, the files in it are no more private than the case that names them.
+    tests = skill.root / "evals"
+    is_sample = all(real.is_relative_to(tests) for real in reals.values())
+    private = Belonging(tests / skill.main.path if is_sample else skill.path).ignored(reals.values())
     private |= {(skill.root / file.path).resolve() for file in skill.files if file.secrets}
     return {path for path, real in reals.items() if real in private}
 
