@@ -1,6 +1,6 @@
 import pytest
 
-from agent_audit.skill.needs import infer_needs
+from agent_audit.skill.needs import guess_needs, infer_needs
 from agent_audit.skill.read import read_skill
 from skill_folders import HEADER, write_skill, write_tree
 
@@ -41,3 +41,22 @@ def test_only_orders_count_in_the_body(tmp_path, body, needs):
 def test_an_agent_does_not_need_a_broad_tool_that_it_never_mentions(tmp_path):
     write_tree(tmp_path, {"a.md": "---\nname: a\ntools: WebFetch, Bash\n---\nList files with Bash."})
     assert list(infer_needs(read_skill(tmp_path / "a.md"))) == ["shell"]
+
+
+@pytest.mark.parametrize(
+    ("body", "needs"),
+    [
+        ("Ask one question at a time.", ["dialogue"]),
+        ("Wait for the user's approval, then invoke the `tidy-up` skill.", ["dialogue", "skills"]),
+        ("Look at the attached photo, and test the page with Playwright.", ["browser", "vision"]),
+        ("Today: !`date`. Fetch it with `curl https://example.com`.", ["shell", "network"]),
+        ("Save it through the Wiki MCP.", ["mcp"]),
+        (
+            "Never ask the user. Use this skill to inspect a Docker image. Use the `tidy` skill if available.",
+            [],
+        ),
+    ],
+)
+def test_weaker_signs_are_listed_and_excuse_nothing(tmp_path, body, needs):
+    skill = read_skill(write_skill(tmp_path, {"SKILL.md": HEADER + body}))
+    assert (list(guess_needs(skill)), infer_needs(skill)) == (needs, {})

@@ -9,7 +9,7 @@ import click
 
 from agent_audit.cli.flags import PATH, call_flags, json_flag, runner_flag
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import INCOMPLETE, choose_code, pick_worst
+from agent_audit.exit_codes import INCOMPLETE, PASSED, choose_code, pick_worst
 from agent_audit.report.plain import printable
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> None:
     """Measure when the agent loads a skill.
 
-    The skills of a collection are installed together, so that one can take another's query.
+    The skills of a collection or a plugin are installed together, so that one can take another's query.
     """
     from agent_audit.audit.load import prepare
-    from agent_audit.audit.triggers import NEEDS_AGENT, measure_triggers, read_queries
+    from agent_audit.audit.triggers import NEEDS_AGENT, measure_triggers, read_queries, why_never_loaded
     from agent_audit.cli.launch import launch
     from agent_audit.cli.settings import read_options
     from agent_audit.models.scheduler import Meter
@@ -50,6 +50,11 @@ def command(path: Path, queries: Path | None, as_json: bool, **flags: Any) -> No
         codes = []
         for loaded, known in zip(skills, stored, strict=True):
             meter, name = Meter(), loaded.skill.name
+            if reason := why_never_loaded(loaded.skill, services.backends.target.profile.runner):
+                skipped = {"skill": name, "skipped": reason}
+                lines.append(json.dumps(skipped) if as_json else printable(f"{name}: not run: {reason}"))
+                codes.append(PASSED)
+                continue
             try:
                 found = await measure_triggers(services, loaded, known, [s.skill for s in skills], meter)
             except CallError as error:

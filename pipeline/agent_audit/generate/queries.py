@@ -4,12 +4,22 @@ from collections.abc import Sequence
 
 from agent_audit.generate.answers import QueriesAnswer
 from agent_audit.generate.writer import Writer
+from agent_audit.records.skill import Skill
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.results.statistics import rate
+from agent_audit.text.phrases import shorten
+
+_MOST_SIBLINGS = 100
+_DESCRIPTION_CHARS = 600
 
 
-async def write_queries(writer: Writer) -> tuple[TriggerQuery, ...]:
-    answer = await writer.ask("queries", {"name": writer.skill.name}, QueriesAnswer, temperature=0.7)
+async def write_queries(writer: Writer, siblings: Sequence[Skill] = ()) -> tuple[TriggerQuery, ...]:
+    """`siblings` are installed with it, and have their own claim on some messages."""
+    listed = [
+        f"{one.name}: {shorten(one.description, _DESCRIPTION_CHARS)}" for one in siblings[:_MOST_SIBLINGS]
+    ]
+    facts = {"name": writer.skill.name, "siblings": "\n".join(listed)}
+    answer = await writer.ask("queries", facts, QueriesAnswer, temperature=0.7)
     wanted, unwanted = (
         [text.strip() for text in texts] for texts in (answer.should_trigger, answer.near_misses)
     )

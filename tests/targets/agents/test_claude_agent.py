@@ -283,7 +283,7 @@ def test_a_missing_key_names_the_remedy():
 async def watch(respond, skills, timeout_s=60, **options):
     with Server(respond) as server:
         agent = await start_agent(server, **options)
-        return await agent.watch_triggers("Take notes.", skills, timeout_s), server
+        return await agent.watch_triggers("Take notes.", skills[-1].name, skills, timeout_s), server
 
 
 @pytest.mark.parametrize("asked", ["local:meeting-notes", "Meeting Notes"])

@@ -231,7 +231,7 @@ async def test_a_skills_hooks_and_inline_shell_do_not_run(tmp_path):
 
     answer, _ = await run_trial(play(read_skill), make_job(skill))
     with Server(invoke) as server:
-        watched = await (await start_agent(server)).watch_triggers("Notes.", [skill], 60)
+        watched = await (await start_agent(server)).watch_triggers("Notes.", skill.name, [skill], 60)
     assert answer.notes[0].endswith("hooks, inline shell.")
     assert len(watched.tool_calls) == 1
     assert not hooked.exists() and not inlined.exists()

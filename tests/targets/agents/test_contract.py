@@ -116,8 +116,8 @@ async def test_a_trigger_and_a_miss(program):
     skills = [make_skill("poems"), make_skill("notes")]
     with ModelServer(in_turn(program.shell("true"), lambda body: program.load("notes", body))) as server:
         agent = await program.start(server)
-        hit = await agent.watch_triggers("Take notes.", skills, TIMEOUT_S)
-        miss = await agent.watch_triggers("Hello.", skills, TIMEOUT_S)
+        hit = await agent.watch_triggers("Take notes.", "notes", skills, TIMEOUT_S)
+        miss = await agent.watch_triggers("Hello.", "notes", skills, TIMEOUT_S)
     assert ([call.input for call in hit.tool_calls], hit.fault) == ([{"skill": "notes"}], None)
     assert (miss.tool_calls, miss.fault, miss.output) == ((), None, "Done.")
     assert (len(server.requests), hit.usage.cost_usd, hit.notes) == (3, pytest.approx(0.006), ())
@@ -326,7 +326,9 @@ async def test_codex_in_code_mode():
 async def test_codex_loads_a_named_skill_with_no_event():
     with ModelServer(text("unused")) as server:
         agent = await PROGRAMS["codex"].start(server)
-        answer = await agent.watch_triggers("Use $notes.", [make_skill("poems"), make_skill()], TIMEOUT_S)
+        answer = await agent.watch_triggers(
+            "Use $notes.", "notes", [make_skill("poems"), make_skill()], TIMEOUT_S
+        )
     assert ([call.input for call in answer.tool_calls], server.requests) == ([{"skill": "notes"}], [])
 
 

@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from agent_audit.records.trial import Said
 from agent_programs import ModelServer, every_program, in_turn
-from agent_trials import KEY, MODEL, bash, make_job, needs_sandbox, play, read_skill, run_trial
+from agent_trials import KEY, MODEL, bash, make_job, make_skill, needs_sandbox, play, read_skill, run_trial
 from harness import calls, cli, prompt_of, scripted, write_skill
 from loopback import Response, Server, saying, text, tool
 
@@ -142,3 +143,33 @@ async def test_every_program_keeps_the_order_of_turns(program):
         ("assistant", "Finished."),
     ]
     assert "To And more?" in json.dumps(server.bodies[-1])
+
+
+@pytest.mark.anyio
+@every_program
+async def test_a_skill_that_another_leads_to_is_no_miss(program):
+    skills = [make_skill("notes"), make_skill("router", "Load notes next.")]
+    moves = (partial(program.load, name) for name in ("router", "notes"))
+    with ModelServer(in_turn(*moves)) as server:
+        answer = await (await program.start(server)).watch_triggers("Take notes.", "notes", skills, 240)
+    assert ([call.input["skill"] for call in answer.tool_calls], answer.fault) == (["router", "notes"], None)
+
+
+def test_triggers_have_the_whole_plugin_and_skip_a_skill_that_only_a_person_can_start(tmp_path):
+    (tmp_path / ".claude-plugin").mkdir()
+    (tmp_path / ".claude-plugin" / "plugin.json").write_text('{"name": "desk"}')
+    notes = write_skill(tmp_path / "skills", "Write it down.")
+    write_skill(tmp_path / "skills", "Then use notes.", name="plan", description="Plans a meeting.")
+    manual = write_skill(
+        tmp_path / "skills", "Ship.", name="ship", description="x\ndisable-model-invocation: true"
+    )
+    agent = play(tool("Skill", skill="desk:plan"), tool("Skill", skill="desk:notes"))
+    helpers = scripted(queries=lambda *_: {"should_trigger": ["Minute this."], "near_misses": ["Plan it."]})
+    with Server(lambda body: agent(body) if body.get("tools") else helpers(body)) as server:
+        flags = ("--model", f"anthropic:{MODEL}", "--base-url", server.url)
+        skipped = cli("triggers", manual, *flags, env={"ANTHROPIC_API_KEY": KEY})
+        assert (skipped.code, server.requests) == (0, []) and "disable-model-invocation" in skipped.out
+        result = cli("triggers", notes, *flags, "--json", env={"ANTHROPIC_API_KEY": KEY})
+    found = [(one["triggered"], one["taken_by"]) for one in result.summary["queries"]]
+    assert (result.code, found) == (0, [(True, ["plan", "notes"]), (False, ["plan", "notes"])])
+    assert "plan: Plans a meeting." in prompt_of(calls(server, "queries")[0])

@@ -59,6 +59,8 @@ class AgentTask:
     answer: Callable[[int], Awaitable[Sequence[str]]] = _say_nothing
     conduct: Conduct = field(default_factory=Conduct)
     plugin: Plugin | None = None
+    # Grows with each installed skill whose text has reached the gateway.
+    loaded: Sequence[str] = ()
 
     async def next_turn(self, transcript: Transcript) -> Turn | None:
         """Call once the agent has ended its turn."""
@@ -99,7 +101,7 @@ class Driver(Protocol):
     def list_unapplied(self, conduct: Conduct) -> list[str]:
         """The tool limits and the effort, where the program cannot be given them."""
 
-    def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
+    def install_skills(self, skills: Sequence[Skill], plugin: str, folder: TrialFolder) -> dict[str, Skill]:
         """Put the skills where the program finds them. Returns them by the names that it shows the agent."""
 
     def list_used_skills(self, transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:

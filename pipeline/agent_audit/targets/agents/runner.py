@@ -21,6 +21,7 @@ from agent_audit.sandbox.stand_ins.commands import serve_commands
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.sandbox.workspace import SetupError, prepare_workspace
 from agent_audit.sandbox.written import Snapshot
+from agent_audit.skill.plugin import UNDECLARED
 from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budget_usd
 from agent_audit.targets.agents.driver import AgentTask, Driver
 from agent_audit.targets.agents.gateway.account import Account
@@ -129,36 +130,51 @@ class AgentRunner:
         return answer
 
     async def watch_triggers(
-        self, query: str, skills: Sequence[Skill], timeout_s: float, budget: Purse | None = None
+        self,
+        query: str,
+        wanted: str,
+        skills: Sequence[Skill],
+        timeout_s: float,
+        budget: Purse | None = None,
+        plugin: str = UNDECLARED,
     ) -> Answer:
-        """Install the skills, send the query, and stop at the first that the agent chooses.
+        """Install the skills as that plugin, send the query, and watch until the `wanted` one loads or the turn ends.
 
-        `tool_calls` names the skills used. A miss has none and no fault. It raises and costs as `run` does.
+        `tool_calls` names the skills used, in order. A miss has no fault. It raises and costs as `run` does.
         """
         if agent := next((skill for skill in skills if skill.kind != "skill"), None):
             message = f"{agent.name} is an agent file, and only a skill can be triggered"
             return Answer(fault=Fault(kind="setup", message=message))
         deadline = anyio.current_time() + timeout_s
-        watch = TriggerWatch(skills)
+        watch = TriggerWatch(skills, wanted)
         with TrialFolder() as folder:
             try:
-                installed = self._driver.install_skills(watch.marked if self._upstream else skills, folder)
+                installed = self._driver.install_skills(
+                    watch.marked if self._upstream else skills, plugin, folder
+                )
             except SetupError as error:
                 return Answer(fault=Fault(kind="setup", message=str(error)))
             transcript = Transcript(folder)
 
             def has_loaded() -> bool:
                 answered = all(call.result is not None for call in transcript.calls.values())
-                return answered and bool(self._driver.list_used_skills(transcript, installed))
+                return answered and wanted in self._driver.list_used_skills(transcript, installed)
 
             caps = deadline, self._budget_usd, self._max_turns
             task = AgentTask(
-                ([query], ()), *caps, installed=installed, is_done=has_loaded, hidden=self._hidden
+                ([query], ()),
+                *caps,
+                installed=installed,
+                loaded=watch.used,
+                is_done=has_loaded,
+                hidden=self._hidden,
             )
             ended = await self._converse(task, transcript, budget, watch.see)
-            if used := watch.used or self._driver.list_used_skills(transcript, installed):
-                calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
-                ended = ended.model_copy(update={"tool_calls": calls, "fault": None})
+            used = dict.fromkeys([*watch.used, *self._driver.list_used_skills(transcript, installed)])
+            calls = tuple(ToolCall(name="Skill", input={"skill": name}) for name in used)
+            ended = ended.model_copy(
+                update={"tool_calls": calls, "fault": None if wanted in used else ended.fault}
+            )
             reply = None if ended.fault else self._access.clean(transcript.reply)
             return ended.model_copy(update={"output": reply})
 

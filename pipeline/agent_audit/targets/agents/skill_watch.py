@@ -26,16 +26,20 @@ class ReadingWatch:
 
 
 class TriggerWatch:
-    """`marked` are the skills to install. A request that holds a mark is never sent, so no model sees one."""
+    """`marked` are the skills to install. `used` names those that have been loaded, in order.
 
-    def __init__(self, skills: Sequence[Skill]) -> None:
+    The watch ends at the `wanted` one, before its text is sent. Another may still lead to it.
+    """
+
+    def __init__(self, skills: Sequence[Skill], wanted: str) -> None:
+        self._wanted = wanted
         self._names = {secrets.token_hex(12): skill.name for skill in skills}
         self.marked = [_mark(skill, mark) for skill, mark in zip(skills, self._names, strict=True)]
         self.used: list[str] = []
 
     def see(self, request: str) -> bool:
-        self.used = [name for mark, name in self._names.items() if mark in request]
-        return bool(self.used)
+        self.used += [name for mark, name in self._names.items() if mark in request and name not in self.used]
+        return self._wanted in self.used
 
 
 def _mark(skill: Skill, mark: str) -> Skill:

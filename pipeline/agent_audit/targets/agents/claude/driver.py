@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from agent_audit.targets.agents.claude.options import Settings
     from agent_audit.targets.agents.gateway.server import Gateway
 
-_PLUGIN = "local"
-
 
 class ClaudeDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
@@ -82,17 +80,17 @@ class ClaudeDriver:
     def list_unapplied(self, conduct: Conduct) -> list[str]:
         return []
 
-    def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
+    def install_skills(self, skills: Sequence[Skill], plugin: str, folder: TrialFolder) -> dict[str, Skill]:
         """Install the skills as a plugin, so that the agent may choose them by itself."""
-        plugin = _start_plugin(_PLUGIN, folder)
-        return {f"{_PLUGIN}:{name}": skill for name, skill in place_skills(skills, plugin / "skills").items()}
+        placed = place_skills(skills, _start_plugin(plugin, folder) / "skills")
+        return {f"{plugin}:{name}": skill for name, skill in placed.items()}
 
     def list_used_skills(self, transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:
         # Claude Code also takes the name without the plugin's, and the name in the frontmatter.
-        names = {skill.name: skill.name for skill in installed.values()}
-        names |= {listed.removeprefix(f"{_PLUGIN}:"): skill.name for listed, skill in installed.items()}
+        names = {skill.name.rpartition(":")[2]: skill.name for skill in installed.values()}
+        names |= {listed.rpartition(":")[2]: skill.name for listed, skill in installed.items()}
         asked = [
-            str(call.input.get("skill")).strip().removeprefix("/").removeprefix(f"{_PLUGIN}:")
+            str(call.input.get("skill")).strip().removeprefix("/").rpartition(":")[2]
             for call in transcript.calls.values()
             if call.name == "Skill" and not call.failed
         ]

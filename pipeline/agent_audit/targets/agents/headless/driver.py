@@ -62,7 +62,7 @@ class HeadlessDriver:
     def list_unapplied(self, conduct: Conduct) -> list[str]:
         return self._kind.list_unapplied(conduct)
 
-    def install_skills(self, skills: Sequence[Skill], folder: TrialFolder) -> dict[str, Skill]:
+    def install_skills(self, skills: Sequence[Skill], plugin: str, folder: TrialFolder) -> dict[str, Skill]:
         return place_skills(skills, folder.agent / self._kind.skills_folder)
 
     def list_used_skills(self, transcript: Transcript, installed: Mapping[str, Skill]) -> list[str]:
@@ -125,9 +125,8 @@ class HeadlessDriver:
             return ENDINGS["empty"]
         if cause := session.error or complaint:
             return fail("setup", f"{session.title} stopped: {cause}")
-        names = {skill.name for skill in session.task.installed.values()}
+        names = {skill.name for skill in session.task.installed.values()}.difference(session.task.loaded)
         for call in transcript.calls.values():
-            # Had the skill been loaded, the gateway would have ended the conversation.
             if call.name == "Skill" and str(call.input.get("skill")) in names:
                 return fail("setup", f"{session.title} chose the skill and could not load it: {call.result}")
         if self._dialect is CHAT:
