@@ -15,6 +15,7 @@ from agent_audit.audit.services import Services
 from agent_audit.audit.stand_ins import list_stand_ins
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.changes.claims import follow_claims, link_claims
+from agent_audit.errors import AuditError
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader
 from agent_audit.models.scheduler import Meter
@@ -29,6 +30,7 @@ from agent_audit.results.regressions import read_history
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.store.cache import Cache
 from agent_audit.store.kept_files import adopt_files
+from agent_audit.store.mock_cases import has_mock_message
 from agent_audit.store.reviews import read_reviews
 from agent_audit.store.runs import RunFolder, open_run
 from agent_audit.trials.case_trials import CaseTrials
@@ -68,7 +70,9 @@ class Context:
         return follow_claims(self.loaded.skill, self.loaded.suite.claims, self.loaded.changes)
 
     def open_trials(self, case: Case, known: Sequence[Trial] = ()) -> CaseTrials:
-        """Raises `AuditError` if an input of the case is missing."""
+        """Raises `AuditError` if an input of the case is missing, or a real model would be sent the mock's case."""
+        if self.runner and self.loaded.hides_mock and has_mock_message(case):
+            raise AuditError(f"The mock wrote case {case.id}. Audit the skill with this model first.")
         job = prepare_job(case, self.loaded.skill, self.loaded.paths, self.options, self.grader.target)
         for trial in known:
             adopt_files(trial.answer, self.folder.path)
@@ -115,6 +119,7 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
 def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
     options, target, skill = services.options, services.backends.target, loaded.skill
     loaded = clean_saved_copies(loaded, services.progress, frozen=options.frozen)
+    loaded = replace(loaded, hides_mock=not services.backends.writer.profile.mock)
     settings = RunSettings(
         skill_digest=skill.digest,
         model=target.profile.model,

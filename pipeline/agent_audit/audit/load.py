@@ -14,13 +14,14 @@ from agent_audit.formats.rubric import read_rubric
 from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
 from agent_audit.generate.scope import read_scope
 from agent_audit.records.last_results import LastResults
-from agent_audit.records.options import Options
+from agent_audit.records.options import DEFAULT_MODEL, Options
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
 from agent_audit.results.regressions import read_accepted
 from agent_audit.skill.layout import find_repository
 from agent_audit.skill.read import read_skill
+from agent_audit.store.mock_cases import has_mock_message, is_all_mock
 from agent_audit.store.paths import SkillPaths, find_paths, name_folder
 from agent_audit.store.suite import ReadSuite, is_real, read_suite
 from agent_audit.text.data import load_json
@@ -35,6 +36,7 @@ class LoadedSkill:
     `imported` are other tools' sources; with `foreign`, --suite named one.
     `changes` are the skill's edits, or None if no earlier version is known.
     `config` is the promptfoo file that named it, and `base` the skill and its tests at --since.
+    With `hides_mock`, the mock's cases are left out, and with `replaces_mock` others are written in their place.
     """
 
     skill: Skill
@@ -49,6 +51,8 @@ class LoadedSkill:
     linted: bool = True
     changes: Difference | None = None
     config: str | None = None
+    hides_mock: bool = False
+    replaces_mock: bool = False
     base: Base | None = None
 
     def is_scored(self, case: Case) -> bool:
@@ -56,7 +60,8 @@ class LoadedSkill:
 
     @property
     def own_cases(self) -> list[Case]:
-        return [case for case in self.suite.evals if is_real(case)]
+        real = filter(is_real, self.suite.evals)
+        return [case for case in real if not (self.hides_mock and has_mock_message(case))]
 
     @property
     def cases(self) -> list[Case]:
@@ -92,8 +97,10 @@ class LoadedSkill:
         return replace(self, suite=read_suite(self.paths.readable_suite).suite)
 
 
-def load_skill(path: Path, options: Options, tests: Source | None = None) -> LoadedSkill:
-    """Given `tests`, those are the only cases."""
+def load_skill(
+    path: Path, options: Options, tests: Source | None = None, default_model: str = "mock"
+) -> LoadedSkill:
+    """Given `tests`, those are the only cases. `default_model` is what runs them if `options` names none."""
     skill = read_skill(path)
     paths = find_paths(skill, options)
     if options.suite or options.run_dir or options.image:
@@ -113,6 +120,8 @@ def load_skill(path: Path, options: Options, tests: Source | None = None) -> Loa
     loaded = LoadedSkill(
         skill, paths, read.suite, tuple(imported), read_accepted(paths), notes, tests is not None
     )
+    if (options.writer or options.model or default_model) != "mock":
+        loaded = replace(loaded, hides_mock=True, replaces_mock=any(map(is_all_mock, read.suite.evals)))
     # If there are no tests yet, this audit is the first, whatever an older run saw.
     if loaded.cases or options.since:
         loaded = _compare_with_earlier(loaded, options)
@@ -161,6 +170,7 @@ def check_frozen(loaded: LoadedSkill, cases: Sequence[Case]) -> None:
     bare = [str(case.id) for case in cases if not case.real_assertions and not loaded.is_scored(case)]
     if bare or not cases:
         lacks = f"case {shorten(', '.join(bare), 80)} has no assertions" if bare else "there are no cases"
+        lacks += " but the mock's" * (loaded.replaces_mock and not cases)
         raise AuditError(
             f"{loaded.paths.readable_suite}: {lacks}, and --frozen forbids writing them. "
             "Run once without --frozen, and commit the suite."
@@ -186,7 +196,7 @@ def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source 
     """Check all that is free to check. With `apart`, the skill gets its own folder inside --run-dir."""
     if apart and options.run_dir is not None:
         options = replace(options, run_dir=Path(options.run_dir) / name_folder(path.absolute(), Path.cwd()))
-    loaded = load_skill(path, options, tests)
+    loaded = load_skill(path, options, tests, DEFAULT_MODEL)
     cases = select_cases(loaded.cases, options.cases)
     read_scope(options.cover, loaded.skill)
     if options.frozen:

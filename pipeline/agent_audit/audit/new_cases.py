@@ -16,12 +16,15 @@ from agent_audit.generate.cases import write_case
 from agent_audit.generate.claims import Reading, name_claim
 from agent_audit.generate.scope import Scope, read_scope
 from agent_audit.generate.tasks import write_tasks
-from agent_audit.records.call import CallError
+from agent_audit.generate.writer import name_setting
+from agent_audit.records.call import CallError, Profile
 from agent_audit.records.remarks import Remarks, note, stop
 from agent_audit.records.result import Place
 from agent_audit.records.services import StandIns
 from agent_audit.records.suite import Case, Claim
 from agent_audit.skill.excerpt import find_unseen_files
+from agent_audit.store.mock_cases import DropMockWork
+from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import AddCases, AddTools, FillCase, SetSupplies, SetUnread
 from agent_audit.text.phrases import count_of, shorten
 
@@ -96,7 +99,8 @@ async def supply_stand_ins(context: Context) -> Remarks:
 
 async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
     """Store new claims, and placeholders for their cases. Tasks for a rubric are written at once."""
-    loaded, known = context.loaded, len(context.loaded.own_cases)
+    _drop_mock_work(context)
+    loaded, known = context.loaded, sum(map(is_real, context.loaded.suite.evals))
     if not wants_new_cases(loaded, context.options):
         return None, Remarks()
     scope = read_scope(context.options.cover, loaded.skill)
@@ -127,6 +131,19 @@ async def extend_suite(context: Context) -> tuple[CaseWriter | None, Remarks]:
     elif not cases:
         remarks = note(f"--cover {context.options.cover} found no rule without a case, so no case was added.")
     return CaseWriter(context, reading), remarks
+
+
+def _drop_mock_work(context: Context) -> None:
+    loaded = context.loaded
+    if not (loaded.hides_mock and context.suite.writable) or context.options.cases:
+        return
+    setting = name_setting(loaded.skill, Profile(model="mock"))
+    is_chosen_on_mock = setting != context.writer.setting and any(
+        case.selected_with == setting for case in loaded.own_cases
+    )
+    if loaded.replaces_mock or is_chosen_on_mock:
+        context.suite.apply(DropMockWork(setting))
+        context.progress.say("The mock wrote tests in this suite, so new ones replace them. Yours are kept.")
 
 
 async def _read_claims(context: Context, scope: Scope | None) -> Reading:

@@ -9,6 +9,7 @@ from agent_audit.records.not_run import NotRun
 from agent_audit.records.options import Options
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, is_blank
+from agent_audit.store.mock_cases import has_mock_message, is_all_mock
 from agent_audit.store.suite import is_real
 from agent_audit.text.phrases import name_cases, shorten
 
@@ -61,8 +62,15 @@ def _find_left_out(loaded: LoadedSkill, options: Options, results: int) -> Itera
 
 def _find_unwritten(loaded: LoadedSkill) -> Iterator[NotRun]:
     blanks = [case for case in loaded.suite.evals if not is_real(case)]
+    mocked = [case for case in loaded.suite.evals if loaded.hides_mock and has_mock_message(case)]
     for cases, reason, blocks in (
         ([case for case in blanks if case.planned], _WRITE_THEM, True),
+        ([case for case in mocked if is_all_mock(case)], f"only the mock's script, and {_WRITE_THEM}", True),
+        (
+            [case for case in mocked if not is_all_mock(case)],
+            "it has your edits, but its prompt is the mock's. Write the user's message there.",
+            True,
+        ),
         (
             [case for case in blanks if case.real_assertions],
             "the prompt is empty or a <placeholder>. Write the user's message there.",

@@ -134,7 +134,11 @@ def count_trial_calls(case: Case, target: Profile) -> Counter[str]:
 def wants_new_cases(loaded: LoadedSkill, options: Options) -> bool:
     """True for a skill with no tests, one with placeholders, and when asked to extend or cover."""
     return not (options.frozen or loaded.foreign) and bool(
-        not loaded.cases or options.extend or options.cover or _blanks(loaded)
+        not loaded.cases
+        or options.extend
+        or options.cover
+        or _blanks(loaded)
+        or (loaded.replaces_mock and not options.cases)
     )
 
 
@@ -166,7 +170,7 @@ def choose_new_cases(
             group_claims(rest, loaded.own_cases, options.mode, writer.room, bool(steps)) if claims else []
         )
         groups = [steps, *groups] if steps else groups
-    if loaded.cases and not (options.extend or options.cover):
+    if loaded.cases and not (options.extend or options.cover or loaded.replaces_mock):
         groups = groups[: len(_blanks(loaded))]
     needs = ("dialogue",) if reading.asks_first and writer.briefs_users else ()
     return [

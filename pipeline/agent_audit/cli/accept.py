@@ -27,7 +27,7 @@ def command(path: Path, names: tuple[str, ...], dry_run: bool, as_json: bool, **
     Rewrites the generated assertions that the edits made wrong, and keeps the edits' tests. Saves the skill
     and its results in refs/, to be committed. The model and the trials default to the last run's.
     """
-    from agent_audit.audit.load import prepare
+    from agent_audit.audit.load import load_skill
     from agent_audit.cli.launch import launch, print_run
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.accept.choice import recall_since
@@ -38,10 +38,10 @@ def command(path: Path, names: tuple[str, ...], dry_run: bool, as_json: bool, **
     from agent_audit.report.commands import spell_path
 
     options = replace(read_options(flags, [path]), reuse=True, baseline=False, frozen=False)
-    loaded = prepare(path, options)
+    loaded = load_skill(path, options)
     if options.since is None and (since := recall_since(loaded)):
         options = replace(options, since=since)
-        loaded = prepare(path, options)
+        loaded = load_skill(path, options)
     if not loaded.cases:
         raise AuditError(
             f"{loaded.paths.suite}: there are no cases to accept. Run `agent-audit run {spell_path(path)}` first."

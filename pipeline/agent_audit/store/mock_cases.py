@@ -14,7 +14,7 @@ _A_PERSONS_FIELDS = ("turns", "files", "inputs", "repository", "setup", "command
 def has_mock_message(case: Case) -> bool:
     """False once a person has rewritten the message, whatever else they changed."""
     as_written = case.model_copy(update={"expected_output": _EXPECTED})
-    return case.prompt.startswith(_MARK) and (case.untouched or as_written.untouched)
+    return case.prompt.startswith(_MARK) and (case.untouched or as_written.untouched or not case.generated)
 
 
 def is_all_mock(case: Case) -> bool:
@@ -34,12 +34,25 @@ def _is_ours(assertion: Assertion) -> bool:
 
 @dataclass(frozen=True)
 class DropMockWork:
-    """Remove the mock's cases, and the claims that it listed. A person's cases keep those that they name."""
+    """Remove the mock's cases, and the claims that it listed. A person's cases keep those that they name.
+
+    A case that was `chosen_with` the mock's replies loses the assertions that no person has touched.
+    """
+
+    chosen_with: str
 
     def apply(self, draft: Draft) -> None:
         kept = [case for case in draft.suite.evals if not is_all_mock(case)]
         for case in filter(is_all_mock, draft.suite.evals):
             draft.remove_case(case)
+        for case in kept:
+            if case.expected_output == _EXPECTED and not has_mock_message(case):
+                draft.set_fields(case, {"expected_output": ""})
+            if case.selected_with == self.chosen_with and not has_mock_message(case):
+                draft.set_assertions(case, [one for one in case.assertions if not _is_ours(one)])
+                draft.set_fields(case, {"selected_on": None, "selected_with": None})
+        if len(kept) == len(draft.suite.evals):
+            return
         named = {name for case in kept for name in (*case.claims, *(one.claim for one in case.assertions))}
         for claim in draft.suite.claims:
             if claim.id not in named and _was_listed_by_script(claim):
