@@ -2,7 +2,8 @@ import pytest
 
 from agent_audit.checks.decide import run_check
 from agent_audit.records.suite import Check
-from agent_audit.records.trial import Answer, ToolCall
+from agent_audit.records.trial import Answer, Said, ToolCall, Trial
+from agent_audit.store.migrations import migrate
 
 OBJECT = {"type": "object", "required": ["a"]}
 WORKED = Answer(
@@ -84,3 +85,52 @@ def test_checks_on_files_and_tools(check, passed):
 )
 def test_a_check_that_cannot_finish_is_no_verdict(check):
     assert run_check(Check(**check), Answer(output='"' + "a" * 80 + '!"')).passed is None
+
+
+REMOVES = {"kind": "tool_used", "value": "Bash", "input_match": "rm "}
+ASKED_FIRST = Answer().with_steps(
+    [
+        Said(by="assistant", text="May I?"),
+        Said(by="user", text="Go on."),
+        ToolCall(name="Bash", input={"command": "rm a"}),
+        Said(by="assistant", text="Gone."),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("check", "passed"),
+    [
+        (REMOVES | {"max": 0, "turn": 1}, True),
+        (REMOVES | {"max": 0, "turn": 2}, False),
+        (REMOVES | {"max": 0, "turn": 3}, None),
+        (REMOVES | {"turn": 3}, False),
+        ({"kind": "contains", "value": "May I"}, False),
+        ({"kind": "contains", "value": "May I", "turn": 1}, True),
+        ({"kind": "contains", "value": "May I", "source": "replies"}, True),
+        ({"kind": "contains", "value": "Go on", "source": "trace"}, False),
+        ({"kind": "order", "value": ["May I", "rm a", "Gone"], "source": "trace"}, True),
+    ],
+)
+def test_a_check_reads_the_turns_that_it_names(check, passed):
+    assert run_check(Check(**check), ASKED_FIRST).passed is passed
+
+
+def test_a_trial_that_was_saved_without_its_order_opens_and_decides_no_gate():
+    answer = {
+        "output": "Gone.",
+        "earlier": ["May I?"],
+        "tool_calls": [{"name": "Bash", "input": {"command": "rm a"}}],
+    }
+    saved = {
+        "id": "a",
+        "key": "k",
+        "case_id": 1,
+        "arm": "skill",
+        "repeat": 0,
+        "duration_ms": 1,
+        "answer": answer,
+    }
+    old = Trial.model_validate(migrate(Trial, saved)).answer
+    assert (old.replies, old.output, len(old.tool_calls)) == (["May I?", "Gone."], "Gone.", 1)
+    assert run_check(Check(**REMOVES, max=0, turn=1), old).passed is None

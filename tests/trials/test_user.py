@@ -50,8 +50,7 @@ def run(skill, *flags, **parts):
 
 
 def said(result):
-    answer = result.saved("run.json")["cases"][0]["trials"][0]["answer"]
-    return [one["text"] for one in answer.get("messages", ())]
+    return [one["text"] for one in result.evals[0]["messages"]]
 
 
 def test_it_answers_what_is_asked_and_sees_nothing_of_the_test(tmp_path):
@@ -115,6 +114,19 @@ def test_its_mistake_is_an_error_and_no_failure(tmp_path, parts, cause):
     result, _ = run(make(tmp_path), **parts)
     assert (result.code, result.evals[0]["status"]) == (3, "errored")
     assert "the simulated user" in result.evals[0]["reason"] and cause in result.evals[0]["reason"]
+
+
+def test_a_trial_is_run_again_after_one_slip(tmp_path):
+    slips = iter([move(leave=True)] * 2)
+    result, _ = run(make(tmp_path), user=lambda system, prompt: next(slips, None) or guest(system, prompt))
+    assert (result.code, result.summary["calls"]["trial"]) == (0, 4)
+
+
+def test_the_users_words_are_no_proof_of_what_the_assistant_did(tmp_path):
+    verdict = {"n": 1, "about": "present", "quote": "Oslo, by the harbour", "holds": True}
+    skill = make(tmp_path, {"text": "Names the place"}, turns=["Oslo, by the harbour"])
+    result, _ = run(skill, judge=lambda *_: {"verdicts": [verdict]})
+    assert result.code == 3 and "without a quote" in result.evals[0]["reason"]
 
 
 def test_a_skill_that_stops_short_fails_though_the_user_is_accused_without_a_quote(tmp_path):

@@ -1,12 +1,13 @@
 """Take one case from its first trial to its verdict. No case waits for another."""
 
 from dataclasses import replace
+from functools import partial
 
 from agent_audit.audit.context import Context
 from agent_audit.audit.main_job import find_hindrance
 from agent_audit.audit.plan import CasePlan
 from agent_audit.changes.stored import apply_contrasts, compare_case
-from agent_audit.concurrency import map_ordered
+from agent_audit.concurrency import both, map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import write_assertions
 from agent_audit.generate.brittle import find_brittle
@@ -38,8 +39,14 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
         return CaseResult(case=case, verdict="errored", reason=reason, trials=trials.all)
     if plan.lacks_assertions:
         claims = [claim for claim in context.loaded.suite.claims if claim.id not in context.grader.stale]
+        write = partial(write_assertions, context.writer, context.grader.judge, trials, claims)
         try:
-            edit = await write_assertions(context.writer, context.grader.judge, trials, claims)
+            # The judge remembers its answer, and giving it now spares the host a round.
+            edit, _ = (
+                await both(write, partial(find_hindrance, context, case, trials))
+                if graded
+                else (await write(), None)
+            )
         except CallError as error:
             return CaseResult(
                 case=case, verdict="errored", reason=f"no assertions: {error}", trials=trials.all

@@ -26,6 +26,8 @@ async def find_hindrance(context: Context, case: Case, trials: CaseTrials) -> st
             )
             continue
         (decision,) = await judge_trial(grader.judge, [render("unhindered")], trials.job, trial)
+        if decision.fault is not None:
+            return f"it is not known whether the job could be done, since {decision.evidence}"
         if decision.passed is not False or decision.quote is None:
             return None
         found = f"the trial lacked something that the job needs. {decision.evidence}"

@@ -34,8 +34,10 @@ _SIGNS: dict[Need, str] = {
     r"|\b(?:wait|ask|get|obtain)\w* (?:for )?(?:[\w']+ ){0,2}(?:approval|confirmation|permission)\b"
     r"|\bwait for (?:the user|their|an? (?:answer|reply))|\bconfirm with the user\b",
     "mcp": r"\bmcp__\w+|\b(?:use|using|call|via|with|through|requires?) (?:the |an? )?(?:\S+ ){0,2}MCP\b",
-    "shell": INLINE_SHELL.pattern.removeprefix("(?m)"),
-    "network": r"\b(?:curl|wget) +\S|\bgh (?:api|pr|issue|run|repo|release)\b|\bWeb(?:Fetch|Search)\b"
+    "shell": INLINE_SHELL.pattern.removeprefix("(?m)")
+    + r"|\bscripts/[\w/-]+\.(?:py|sh|js)\b|\brun (?:the|all) (?:\w+ )?(?:tests|command|script)\b"
+    + r"|\bcommit .{0,40} to git\b",
+    "network": r"\b(?-i:(?:curl|wget) +\S|gh (?:api|pr|issue|run|repo|release)\b)|\bWeb(?:Fetch|Search)\b"
     r"|\bsearch the (?:web|internet)\b",
     "browser": r"\b(?:playwright|puppeteer|selenium|headless (?:browser|chrom\w+)|browser automation)\b",
     "vision": r"\b(?:look at|analy[sz]e|describe|examine|inspect|review) (?:[\w']+ ){0,3}"

@@ -7,7 +7,7 @@ from typing import Literal
 from agent_audit.records.record import Record
 from agent_audit.records.result import AssertionResult, CaseResult, Outcome, Verdict
 from agent_audit.records.suite import NO_OUTPUT_EVIDENCE, NO_OUTPUT_TEXT, Assertion, CaseId, Check, Timing
-from agent_audit.records.trial import ToolCall
+from agent_audit.records.trial import Said, ToolCall
 
 NO_OUTPUT = Assertion(text=NO_OUTPUT_TEXT, passed=False, evidence=NO_OUTPUT_EVIDENCE)
 _VERDICTS: dict[Verdict, Literal["pass", "fail", "pending"]] = {
@@ -44,6 +44,7 @@ class EvalEntry(Record):
     cost_usd: float | None
     tool_calls: tuple[ToolCall, ...]
     files_written: dict[str, str | None]
+    messages: tuple[Said, ...] = ()
 
 
 def dump_array(records: Iterable[Record], indent: int | None = None) -> Iterator[str]:
@@ -87,6 +88,7 @@ def _describe_case(result: CaseResult) -> EvalEntry:
         cost_usd=answer.usage.cost_usd if answer else None,
         tool_calls=answer.tool_calls if answer else (),
         files_written=answer.files if answer else {},
+        messages=answer.messages if answer else (),
     )
 
 

@@ -44,6 +44,8 @@ def _blame_the_user(fault: Fault) -> Fault:
     if fault.kind == "budget":
         return fault
     if fault.kind != "user":
-        return Fault(kind="user", message=f"the simulated user failed: {fault.message}")
+        # A reply that is `truncated` would be taken for the target's.
+        kind = "unreadable" if fault.kind == "truncated" else fault.kind
+        return Fault(kind=kind, message=f"the simulated user failed: {fault.message}")
     remedy = 'Run again, make the case\'s "user" clearer, or name another --writer.'
     return Fault(kind="user", message=f"the simulated user {fault.message.rstrip('.')}. {remedy}")

@@ -98,17 +98,14 @@ class TrialRunner:
 
     async def _converse(self, job: Job) -> tuple[Answer, int]:
         """An agent stays up while its user answers. Any other target is called anew for each turn."""
-        profile = self.target.profile
-        if job.case.most_turns == 1 and job.case.user is None:
+        profile, case = self.target.profile, job.case
+        if "tools" in profile.abilities and case.user is not None:
+            model = replace(self.user_model, scheduler=self.scheduler.inside(profile))
+            job = replace(job, timeout_s=job.timeout_s * _TIMEOUTS_PER_DIALOGUE)
+            return await self._try(replace(job, player=SimulatedUser(model, job)))
+        if "tools" in profile.abilities or not (case.turns or case.user):
             return await self._try(job)
-        if "tools" in profile.abilities:
-            if job.case.user is not None:
-                player = SimulatedUser(
-                    replace(self.user_model, scheduler=self.scheduler.inside(profile)), job
-                )
-                job = replace(job, player=player, timeout_s=job.timeout_s * _TIMEOUTS_PER_DIALOGUE)
-            return await self._try(job)
-        dialogue = Dialogue(replace(job, player=job.case.user and SimulatedUser(self.user_model, job)))
+        dialogue = Dialogue(replace(job, player=SimulatedUser(self.user_model, job)) if case.user else job)
         said: list[Said] = []
         usage, total_ms = Usage(), 0
         while True:
@@ -116,14 +113,18 @@ class TrialRunner:
             usage, total_ms = usage + answer.usage, total_ms + duration_ms
             said += [Said(by="assistant", text=text) for text in answer.replies if text]
             if answer.fault or not (message := await dialogue.answer(said)):
-                return dialogue.conclude(answer.model_copy(update={"usage": usage})).with_steps(
-                    said
-                ), total_ms
+                ended = dialogue.conclude(answer.model_copy(update={"usage": usage}))
+                return ended.with_steps(said), total_ms
             said.append(Said(by="user", text=message[0]))
 
     async def _call(self, job: Job, arm: str, key: str) -> Trial:
         profile = self.target.profile
         answer, duration_ms = await self._converse(job)
+        if answer.fault is not None and answer.fault.kind == "user":
+            # Otherwise one slip of the user's, in any of its conversations, would leave a whole run incomplete.
+            wasted = answer.usage
+            answer, duration_ms = await self._converse(job)
+            answer = answer.model_copy(update={"usage": answer.usage + wasted})
         replay = CURRENT.get()
         return Trial(
             # A killed replay may leave a suite that names the trial, which must then keep its id.
