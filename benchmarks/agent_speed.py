@@ -1,6 +1,7 @@
 """What each agent runner adds to a trial, and a whole audit beside `claude plugin eval`.
 
     PYTHONPATH=tests python benchmarks/agent_speed.py overhead [RUNNER...] [--pairs N]
+    PYTHONPATH=tests python benchmarks/agent_speed.py stand-ins [RUNNER...] [--pairs N]
     PYTHONPATH=tests python benchmarks/agent_speed.py audit [RUNNER...] [--jobs N]
 
 The programs are real, the model is a loopback server, and the script leaves itself no other network.
@@ -26,6 +27,7 @@ from agent_audit.models.select import Route, choose_models
 from agent_audit.prompts.render import render
 from agent_audit.records.call import Job
 from agent_audit.records.options import Options
+from agent_audit.records.services import McpTool, ToolReply
 from agent_audit.records.suite import Case
 from agent_audit.sandbox.skill_tree import write_skill
 from agent_audit.sandbox.trial_folder import TrialFolder
@@ -77,7 +79,7 @@ def launch_alone(program: Program, route: Route, folder: TrialFolder, prompt: st
         return [*found.command, *arguments], variables, given
     settings = Settings(route.name, route.profile, None, route.access, {}, find_binary(), None)
     variables = build_options(settings, task, folder, None, None).env
-    tools = "Read,Write,Edit,Glob,Grep,Agent,Bash"
+    tools = "Read,Write,Edit,Glob,Grep,TodoWrite,TaskCreate,TaskGet,TaskList,TaskUpdate,Agent,Skill,Bash"
     flags = f"--print --model {route.name} --tools {tools} --allowed-tools {tools} --no-session-persistence"
     return [str(find_binary()), *flags.split(), "--add-dir", str(folder.skill)], variables, prompt
 
@@ -122,10 +124,46 @@ async def measure_overhead(program: Program, pairs: int, scratch: Path) -> None:
             if answer.files.keys() != {"out"} or len(server.requests) != 6 * (number + 1):
                 sys.exit(f"{program.runner} did not make three requests and a file: {answer}")
         await agent.close()
-    added = [one - other for one, other in zip(ours[1:], alone[1:], strict=True)]
+    show_pairs(agent.profile.program, alone, ours)
+
+
+def show_pairs(program: str | None, before: Sequence[float], after: Sequence[float]) -> None:
+    added = [one - other for one, other in zip(after[1:], before[1:], strict=True)]
     low, middle, high = statistics.quantiles(added, method="inclusive")
-    medians = " | ".join(f"{statistics.median(times[1:]):.2f} s" for times in (alone, ours))
-    print(f"| {agent.profile.program} | {medians} | {middle:.2f} s | {low:.2f} to {high:.2f} s |", flush=True)
+    medians = " | ".join(f"{statistics.median(times[1:]):.2f} s" for times in (before, after))
+    print(f"| {program} | {medians} | {middle:.2f} s | {low:.2f} to {high:.2f} s |", flush=True)
+
+
+def call_once(program: Program, body: Body) -> Response:
+    """Read the skill, then call the stand-in if the message says so or else read a file, and reply."""
+    whole = json.dumps(body)
+    if "ticket-42" in whole:
+        return text("hello")
+    if RULE in whole and "Look it up." in whole:
+        return program.call_mcp("desk", "tool_0", id=42)
+    return program.read(find_root(body) / "skill" / ("ticket.md" if RULE in whole else "SKILL.md"))
+
+
+async def measure_stand_ins(program: Program, pairs: int, scratch: Path) -> None:
+    """Each pair is a trial with a server of ten tools, which calls one, and a trial that reads a file instead."""
+    (greeter := write_greeter(scratch)).joinpath("ticket.md").write_text("ticket-42")
+    (greeter / "SKILL.md").write_text(f"{SKILL}See ticket.md.\n")
+    schema = {"properties": {"id": {"type": "integer"}}, "required": ["id"]}
+    one = McpTool(input_schema=schema, replies=(ToolReply(text="ticket-{{input.id}}"),))
+    served = Case(id=1, prompt="Look it up.", mcp={"desk": {f"tool_{n}": one for n in range(10)}})
+    jobs = [Job(case, read_skill(greeter), 600) for case in (Case(id=1, prompt="Greet a guest."), served)]
+    times: tuple[list[float], list[float]] = [], []
+    with ModelServer(partial(call_once, program)) as server:
+        agent = await program.start(server)
+        for number in range(pairs + 1):
+            for side in (number % 2, 1 - number % 2):
+                began, sent = time.perf_counter(), len(server.requests)
+                answer = await agent.run(jobs[side])
+                times[side].append(time.perf_counter() - began)
+                if len(server.requests) != sent + 3 or [call.failed for call in answer.tool_calls] != [False]:
+                    sys.exit(f"{program.runner} did not make three requests and a call: {answer}")
+        await agent.close()
+    show_pairs(agent.profile.program, *times)
 
 
 def is_judge_call(body: Body) -> bool:
@@ -216,7 +254,7 @@ def compare_audits(runners: Sequence[str], jobs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["overhead", "audit"])
+    parser.add_argument("part", choices=["overhead", "stand-ins", "audit"])
     parser.add_argument("runners", nargs="*", help=f"any of {', '.join(PROGRAMS)}; by default all")
     parser.add_argument("--pairs", type=int, default=15, help="at least 2")
     parser.add_argument("--jobs", type=int, default=8, help="of `claude plugin eval`; 0 leaves it out")
@@ -239,10 +277,14 @@ def main() -> None:
         os.execvp("bwrap", [*offline, sys.executable, *sys.argv])
     if given.part == "audit":
         return compare_audits(runners, given.jobs)
-    print("| Program | Alone | As a trial | Added | Middle half of the pairs |\n|---|---|---|---|---|")
+    measure, sides = {
+        "overhead": (measure_overhead, "Alone | As a trial"),
+        "stand-ins": (measure_stand_ins, "No server | With one"),
+    }[given.part]
+    print(f"| Program | {sides} | Added | Middle half of the pairs |\n|---|---|---|---|---|")
     for runner in runners:
         with tempfile.TemporaryDirectory() as scratch:
-            anyio.run(measure_overhead, PROGRAMS[runner], given.pairs, Path(scratch))
+            anyio.run(measure, PROGRAMS[runner], given.pairs, Path(scratch))
     return None
 
 

@@ -11,7 +11,11 @@ from skill_folders import write_skill
 
 ANSWER = Answer(
     output="Use 500 ML.\nThen 2 eggs, 2 pans.",
-    tool_calls=(ToolCall(name="Read", input={"file_path": "soup.txt"}), ToolCall(name="Write")),
+    tool_calls=(
+        ToolCall(name="Read", input={"file_path": "soup.txt"}),
+        ToolCall(name="Write"),
+        ToolCall(name="mcp__pan__heat", input={"to": 90}, result="hot"),
+    ),
     files={"out/half.md": "stock, from soup.txt"},
 )
 
@@ -40,6 +44,8 @@ def read_grader(tmp_path, grader, settings=""):
         ("type: regex, pattern: '2', match: 'count:2'", True),
         ("type: regex, pattern: '2', match: 'count:1'", False),
         ("type: regex, pattern: soup, target: trace", True),
+        ("""type: regex, pattern: 'heat.*"to":90.*hot', target: mock_calls""", True),
+        ("type: regex, pattern: soup, target: mock_calls", False),
         (r"type: regex, pattern: 'HALF\.md$', flags: i, target: files", True),
         (r"type: regex, pattern: 'soup\.txt', target: files", False),
         (r"type: regex, pattern: 'soup\.txt', target: files, match: not_contains", True),
@@ -67,7 +73,7 @@ def test_graders_decide_as_their_format_says(tmp_path, grader, passed):
         ("type: vibes", "", "vibes"),
         ("type: regex, pattern: a, scope: all", "", "scope"),
         ("type: regex, pattern: a, match: twice", "", "twice"),
-        ("type: regex, pattern: a, target: mock_calls", "", "mock_calls"),
+        ("type: regex, pattern: a, target: screen", "", "screen"),
         ("type: regex, pattern: a, flags: q", "", "flags"),
         ("type: llm", "", "no criteria"),
         ("type: llm, criteria: a", "context: {history_file: h.jsonl}", "history_file"),

@@ -1,5 +1,6 @@
 """Decide an assertion in code."""
 
+import json
 from dataclasses import replace
 
 import regex
@@ -64,7 +65,7 @@ def find_flaw(check: Check) -> str | None:
 
 def needs_tools(check: Check) -> bool:
     kinds = ("file_written", "tool_used", "tool_order", "command")
-    return check.kind in kinds or check.source in ("files", "paths", "tools")
+    return check.kind in kinds or check.source in ("files", "paths", "tools", "mcp")
 
 
 def _check_source(check: Check, answer: Answer) -> Decision:
@@ -84,6 +85,10 @@ def _read_source(check: Check, answer: Answer, *, as_json: bool) -> str:
         return "\n\n".join(answer.replies)
     if source == "final":
         return (answer.output or "") if answer.final is None else answer.final
+    if source == "mcp":
+        calls = (call for call in answer.tool_calls if call.name.startswith("mcp__"))
+        records = ({"tool": call.name, "input": call.input, "output": call.result} for call in calls)
+        return "\n".join(json.dumps(one, ensure_ascii=False, separators=(",", ":")) for one in records)
     if source == "paths":
         return "\n".join(name for name in answer.files if name not in answer.edited)
     if path is not None and source == "files":
@@ -103,7 +108,12 @@ def _read_source(check: Check, answer: Answer, *, as_json: bool) -> str:
 def describe_check(check: Check) -> str:
     """The assertion that a phrase or length check makes, in words."""
     subject = {"reply": "The reply", "files": "A file written", "tools": "A tool call", "trace": "The trial"}
-    subject |= {"final": "The last message", "paths": "A new file's path", "replies": "The assistant's side"}
+    subject |= {
+        "final": "The last message",
+        "mcp": "An MCP call",
+        "paths": "A new file's path",
+        "replies": "The assistant's side",
+    }
     if check.turn:
         subject = {source: f"{words} in turn {check.turn}" for source, words in subject.items()}
     if check.kind == "word_count":

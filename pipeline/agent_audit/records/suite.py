@@ -83,7 +83,7 @@ class Check(Record):
     javascript: bool = Field(default=False, description="The regular expression is JavaScript's.")
     created: bool = Field(default=False, description="Count only the files that the trial created.")
     flags: str = Field(default="", pattern="^[gimsuxy]*$")
-    source: Literal["reply", "replies", "final", "files", "paths", "tools", "trace"] = "reply"
+    source: Literal["reply", "replies", "final", "files", "paths", "tools", "mcp", "trace"] = "reply"
     turn: int | None = Field(default=None, ge=1, description="Read only this turn's reply and tool calls.")
     path: str | None = None
     input_match: str | None = None

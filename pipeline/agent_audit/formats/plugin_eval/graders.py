@@ -95,7 +95,9 @@ def _read_regex(grader: Mapping[str, Any], name: str, setup: str) -> Assertion:
         fields["kind"], wording = ("matches", "matches") if match == "contains" else ("not_matches", "lacks")
     else:
         raise UnsupportedError(f"match {match!r} is unknown. Use contains, not_contains or count:N.")
-    return build_checked(f"{name}: {path or f'the {place}'} {wording} /{pattern}/", **fields)
+    return build_checked(
+        f"{name}: {path or f'the {place}'.replace('mcp', 'log of MCP calls')} {wording} /{pattern}/", **fields
+    )
 
 
 def _read_llm(grader: Mapping[str, Any], setup: str) -> Assertion:
@@ -103,13 +105,16 @@ def _read_llm(grader: Mapping[str, Any], setup: str) -> Assertion:
     if not isinstance(criteria, str) or not criteria.strip():
         raise UnsupportedError("it has no criteria. Write them as the file's body.")
     place, path = _read_place(grader.get("focus"), setup)
-    about = f"In the file {path}: " if path else "Of the files written: " if place == "files" else ""
+    places = {"files": "Of the files written: ", "mcp": "Of the MCP calls: "}
+    about = f"In the file {path}: " if path else places.get(place, "")
     return Assertion(text=about + criteria.strip())
 
 
 def _read_place(target: Any, setup: str) -> tuple[str, str | None]:
     if target in (None, "last_message"):
         return "reply", None
+    if target == "mock_calls":
+        return "mcp", None
     if target in ("trace", "files"):
         return target, None
     if isinstance(target, dict) and target.get("source") == "file" and isinstance(target.get("path"), str):
@@ -120,4 +125,6 @@ def _read_place(target: Any, setup: str) -> tuple[str, str | None]:
                 "Use a tool_used grader on Edit or Write."
             )
         return "files", path
-    raise UnsupportedError(f"{target!r} is not captured here. Use last_message, trace, files or one file.")
+    raise UnsupportedError(
+        f"{target!r} is not captured here. Use last_message, trace, mock_calls, files or one file."
+    )
