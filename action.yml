@@ -107,13 +107,16 @@ runs:
         if [[ $AUDIT_FROZEN != false ]]; then flags+=(--frozen); fi
         if [[ -n $AUDIT_SINCE ]]; then
           # A checkout is shallow by default, and then lacks the pull request's base and its commits' messages.
+          depth=()
           if [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == true ]]; then
             git fetch --quiet --deepen=250 origin "$(git rev-parse HEAD)" 2>/dev/null || true
+            depth=(--depth=250)
           fi
-          if git cat-file -e --end-of-options "$AUDIT_SINCE^{commit}" 2>/dev/null ||
-            git fetch --quiet --depth=1 --end-of-options origin "$AUDIT_SINCE"; then
+          if base=$(git rev-parse --verify --quiet --end-of-options "$AUDIT_SINCE^{commit}") ||
+            { git fetch --quiet ${depth[@]+"${depth[@]}"} --end-of-options origin "$AUDIT_SINCE" &&
+              base=$(git rev-parse FETCH_HEAD) && AUDIT_SINCE=$base; }; then
             flags+=("--since=$AUDIT_SINCE")
-            messages=$(git --literal-pathspecs log --no-merges --format=%B --end-of-options "$AUDIT_SINCE..HEAD" \
+            messages=$(git --literal-pathspecs log --no-merges --format=%B "$base..HEAD" \
               -- ${paths[@]+"${paths[@]}"} 2>/dev/null) || true
           else
             echo "::warning::The base commit is missing, so edits count from the accepted version. Set fetch-depth: 0."

@@ -117,6 +117,20 @@ def test_the_intent_is_the_pull_requests_words_and_its_commit_messages_and_never
     assert not (clone / "ran").exists() and "\n::error::" not in log
 
 
+def test_a_shallow_branch_is_not_blamed_for_what_its_base_has_gained(workspace):
+    skill = workspace / "my skills/shop"
+    (skill / "SKILL.md").write_text(SKILL + "- If asked about parking, say `level 3`.\n")
+    assert call("run", skill, "--mock").exit_code == 0
+    commit_all(workspace)
+    git(workspace, "branch", "work")
+    git(workspace, "checkout", "-b", "base")
+    edit(skill, "level 3", "level 5")
+    git(workspace, "commit", "-am", "Move")
+    git(workspace.parent, "clone", "--depth=1", "--branch=work", workspace.as_uri(), "shallow")
+    code, log, _, _ = run_action(workspace.parent / "shallow", path="my skills", model="mock", since="base")
+    assert (code, "::warning" in log) == (0, False), log
+
+
 def test_it_is_frozen_by_default(workspace):
     code, log, summary, _ = run_action(workspace, model="mock")
     assert code == 2

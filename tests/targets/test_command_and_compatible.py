@@ -116,10 +116,8 @@ def test_a_broken_cost_bound_is_recognised_and_stops_the_spending(tmp_path):
     assert (ending_of(second), second.partial, second.usage.cost_usd) == ("over_bound", None, 0)
 
 
-def test_a_broken_cost_bound_is_known_by_its_kind_or_as_older_files_store_it():
+def test_a_broken_cost_bound_is_known_by_its_kind():
     assert ending_of(Answer(fault=Fault(kind="over_bound", message="reworded"))) == "over_bound"
-    saved = '{"fault": {"kind": "limit", "message": "cost bound broken: the call cost $0.25"}}'
-    assert ending_of(Answer.model_validate_json(saved)) == "over_bound"
 
 
 def test_a_command_is_stopped_at_the_timeout(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from agent_audit.records.record import Record
 from agent_audit.records.suite import CaseId, InnerPath
@@ -37,15 +37,6 @@ class Fault(Record):
 
     kind: FaultKind
     message: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _upgrade_kind(cls, saved: Any) -> Any:
-        """Older files store `over_bound` as a `limit`, and only this fixed wording tells the two apart."""
-        is_limit = isinstance(saved, dict) and saved.get("kind") == "limit"
-        if is_limit and str(saved.get("message")).startswith("cost bound broken"):
-            return {**saved, "kind": "over_bound"}
-        return saved
 
 
 class Usage(Record):
