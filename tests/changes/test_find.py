@@ -161,6 +161,13 @@ def test_a_rule_that_moves_under_another_title_names_both_settings(layout, was, 
     assert (edit.setting_was, edit.setting_now) == (was, now)
 
 
+def test_rules_that_fall_to_the_section_before_have_moved_but_not_those_that_lose_a_subheading():
+    text = "## Never\n- Guess.\n{} Always\n- Greet them."
+    for level, moves in (("##", [("Always", "Never")]), ("###", [])):
+        edits = edits_of(text.format(level), "## Never\n- Guess.\n- Greet them.")
+        assert [(one.setting_was, one.setting_now) for one in edits if one.kind == "moved"] == moves
+
+
 def test_an_item_that_leaves_its_sublist_has_moved():
     changes = find_changes(
         "", make("- Never:\n  - Guess.\n  - Refund."), make("- Never:\n  - Guess.\n- Refund.")

@@ -10,7 +10,7 @@ from typing import Literal
 
 from agent_audit.changes.edit import Edit, Part
 from agent_audit.changes.hunks import Hunk, bound, find_hunks, quote_hunk, undo_hunks
-from agent_audit.changes.pieces import cut
+from agent_audit.changes.pieces import Piece, cut
 from agent_audit.changes.prose import Reversal, Row, align, find_prose_edits, join, narrow
 from agent_audit.records.edit import EditKind
 from agent_audit.records.record import digest
@@ -98,10 +98,7 @@ def find_changes(label: str, old: Skill, new: Skill) -> Difference:
         if not (was and now and was.digest == now.digest):
             is_text = all(file.text is not None for file in (was, now) if file)
             if is_text and prose & {both.path, was and was.path}:
-                sides = ((old, was), (new, now))
-                both.rows = list(
-                    align(*(cut(skill, file.path, file.text or "") if file else [] for skill, file in sides))
-                )
+                both.rows = list(align(_cut(old, was), _cut(new, now)))
             if was and now and is_text and not both.rows:
                 both.hunks = dict(_edit_hunks(was, now))
             elif not both.rows:
@@ -115,6 +112,10 @@ def find_changes(label: str, old: Skill, new: Skill) -> Difference:
     order = {both.path: number for number, both in enumerate(files)}
     edits.sort(key=lambda edit: (order[edit.file], edit.line))
     return Difference(label, old, new, tuple(edits), (), files, reversals)
+
+
+def _cut(skill: Skill, file: SkillFile | None) -> list[Piece]:
+    return cut(skill, file.path, file.text or "") if file else []
 
 
 def _pair_files(old: Skill, new: Skill) -> list[_Versions]:
@@ -145,28 +146,18 @@ def _edit_hunks(was: SkillFile, now: SkillFile) -> Iterator[tuple[Edit, Hunk]]:
         old, new = narrow(before, hunk.old_start, hunk.old_end), narrow(after, hunk.new_start, hunk.new_end)
         written = after.words[hunk.new_start : hunk.new_end]
         key = digest(now.path, hunk.old_start, hunk.old_end, old.words, written)[:12]
-        yield (
-            Edit(
-                "changed",
-                now.path,
-                new.line,
-                old,
-                new,
-                "file",
-                *quote_hunk(before.words, after.words, hunk),
-                key,
-            ),
-            hunk,
-        )
+        shown = quote_hunk(before.words, after.words, hunk)
+        yield Edit("changed", now.path, new.line, old, new, "file", *shown, key), hunk
 
 
 def _edit_whole(was: SkillFile | None, now: SkillFile | None, part: Part = "file") -> Edit:
     """If either version has no text, both are shown by their digests alone."""
     kind: EditKind = "changed" if was and now else "added" if now else "removed"
-    shown = [
-        file and (bound(file.text) if file.text and kind != "changed" else f"{file.path} ({file.digest[:8]})")
-        for file in (was, now)
-    ]
+
+    def show(file: SkillFile) -> str:
+        return bound(file.text) if file.text and kind != "changed" else f"{file.path} ({file.digest[:8]})"
+
+    shown = [show(file) if file else None for file in (was, now)]
     return _edit_file(kind, was, now, part, shown[0], shown[1], was and was.digest, now and now.digest)
 
 
@@ -194,7 +185,9 @@ def _edit_file(
 ) -> Edit:
     path = _Versions(old, new).path
     key = digest(kind, part, path, was, now, marks)[:12]
-    return Edit(kind, path, 1, old and _place(old), new and _place(new), part, was, now, key)
+    return Edit(
+        kind, path, 1, _place(old) if old else None, _place(new) if new else None, part, was, now, key
+    )
 
 
 def _place(file: SkillFile) -> Place:

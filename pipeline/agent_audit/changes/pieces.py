@@ -53,6 +53,13 @@ class Piece:
     setting: str = ""
     depth: int = 0
     is_in_order: bool = True
+    opens_section: bool = False
+
+    def is_under(self, other: "Piece | None") -> bool:
+        above = self.parent
+        while above is not None and above is not other:
+            above = above.parent
+        return above is other
 
     @property
     def title(self) -> str:
@@ -226,6 +233,7 @@ class _Outline:
         self.columns = self.columns or first if kind == "row" else self.columns if block is None else None
         if rank:
             self.sections.append((rank, first))
+            first.opens_section = True
         elif is_item:
             self.items.append((indent, first))
         elif kind == "paragraph" and not self.items and re.search(r"\w", first.key):

@@ -70,13 +70,10 @@ def find_prose_edits(
         for was, now in rows:
             if was and now and was.key == now.key:
                 stayed[was] = now
-            else:
-                gone |= (
-                    {was: (now.place.line if now else line + ("\n" in was.gap or not line), now)}
-                    if was
-                    else {}
-                )
-                come |= {now: None} if now else {}
+            if was and was not in stayed:
+                gone[was] = now.place.line if now else line + ("\n" in was.gap or not line), now
+            if now and was not in stayed:
+                come[now] = None
             line = now.place.end_line if now else line
     olds = {was: path for path, rows in files.items() for was, _ in rows if was}
     pairs = _match(gone, list(come), Likeness([was.key for was in olds] if gone and come else []))
@@ -114,7 +111,7 @@ def _match(
     def pair_in_place(least: float) -> None:
         for was, (_, now) in gone.items():
             if now and now in free and was not in pairs and now.key not in old_keys:
-                are_rules = _RULE_LINE.fullmatch(was.key) and _RULE_LINE.fullmatch(now.key)
+                are_rules = _is_rule_line(was) and _is_rule_line(now)
                 if "header" not in (was.part, now.part) and (
                     are_rules or likeness(was.key, now.key) >= least
                 ):
@@ -146,7 +143,12 @@ class _Namer:
         headers: tuple[Mapping[str, Any], Mapping[str, Any]],
     ) -> None:
         self.edits: dict[Edit, Reversal] = {}
-        self._paths, self._twins, self._headers, self._kept = olds, twins, headers, set(twins.values())
+        self._paths, self._twins, self._headers, self._sources = (
+            olds,
+            twins,
+            headers,
+            {now: was for was, now in twins.items()},
+        )
         self._made, self._copies, seen = Counter[str](), dict[Piece, int](), Counter[tuple[str, str]]()
         for piece in olds:
             self._copies[piece] = seen[piece.place.file, piece.key]
@@ -164,13 +166,18 @@ class _Namer:
             self.add("changed", was, now, trivial=_shape(was) == _shape(now) and now.is_in_order)
 
     def _is_resettled(self, was: Piece, now: Piece) -> bool:
-        """If a heading itself was added, removed or reworded, that is the edit, and not each line under it."""
-        both_stand = (was.parent is None or was.parent in self._twins) and (
-            now.parent is None or now.parent in self._kept
-        )
-        return was.depth != now.depth or (
-            both_stand and (was.parent and self._twins[was.parent]) is not now.parent
-        )
+        """Whether it stands under something else.
+
+        If a heading was reworded, or put in or taken out below another, that is the edit, and not each line under it.
+        """
+        old, new = was.parent, now.parent
+        if was.depth != now.depth:
+            return True
+        if old and old not in self._twins:
+            return old.opens_section and new in self._sources and not old.is_under(self._sources[new])
+        if new and new not in self._sources:
+            return new.opens_section and old in self._twins and not new.is_under(self._twins[old])
+        return (self._twins[old] if old else None) is not new
 
     def add_change(self, was: Piece, now: Piece) -> None:
         old, new = was.place.words, now.place.words
@@ -187,8 +194,9 @@ class _Namer:
         if was.key != now.key or _is_respaced(was, now):
             self.add("changed", was, now, trivial=self._has_same_value(was))
             return
-        is_step = was.part == "title" or was.is_code or re.search(r"[#\d\[]", was.marks + now.marks)
-        is_step = is_step or re.match(r"[\W_]*\d", was.key)
+        # Only among bullets and the rows of a table may the order say nothing.
+        is_listed = _shape(was) == "-" or was.key.startswith("|")
+        is_step = not is_listed or was.is_code or re.match(r"[\W_]*\d", was.key)
         keeps_place = self._paths[was] == now.place.file and not self._is_resettled(was, now)
         keeps_company = len(was.group) == len(now.group) and all(
             one.key == other.key for one, other in zip(was.group, now.group, strict=True)
@@ -198,7 +206,8 @@ class _Namer:
 
     def _has_same_value(self, piece: Piece) -> bool:
         old, new = self._headers
-        return piece.header_key in old.keys() & new.keys() and old[piece.header_key] == new[piece.header_key]
+        key = piece.header_key
+        return key is not None and key in old and key in new and repr(old[key]) == repr(new[key])
 
     def add(
         self,
@@ -211,45 +220,55 @@ class _Namer:
         hunk: Hunk | None = None,
     ) -> None:
         both = [piece for piece in (was, now) if piece]
-        old, new = was and was.place, now and now.place
-        shown = old and bound(old.words.rstrip()), new and bound(new.words.rstrip())
+        old, new = (piece.place if piece else None for piece in (was, now))
+        shown = _quote(kind, was, now)
         if old and new and hunk:
             shown = quote_hunk(old.words, new.words, hunk)
             old, new = narrow(old, hunk.old_start, hunk.old_end), narrow(new, hunk.new_start, hunk.new_end)
-        elif was and now and old and new:
-            shown = quote_both(old.words.rstrip(), new.words.rstrip())
-            if shown[0] == shown[1] and (kind == "changed" or was.marks != now.marks):
-                shown = quote_both(*(piece.gap.rpartition("\n")[2] + piece.place.words for piece in both))
         file = new.file if new else self._paths[both[0]]
-        # An edit to a statement keeps its key while the steps around it are renumbered, or its heading reworded.
         facts = [
-            (piece.place.words, piece.marks, piece.setting)
-            if len({p.key for p in both}) < len(both)
-            else piece.place.words
-            for piece in both
-        ]
-        key = digest(
             kind,
             file,
             was and self._copies[was],
-            [hunk.old_start, *(at and at.words for at in (old, new))] if hunk else facts,
-        )
-        self._made[key] += 1
+            hunk and hunk.old_start,
+            old and old.words,
+            new and new.words,
+        ]
+        if was and now and was.key == now.key:
+            # The words do not tell this edit from another. A rewording keeps its key when it is renumbered.
+            facts += [now.marks, now.setting]
+        self._made[key := digest(*facts)] += 1
         edit = Edit(
-            kind,
-            file,
-            new.line if new else line,
-            old,
-            new,
-            min((piece.part for piece in both), key=get_args(Part).index),
-            *shown,
+            kind=kind,
+            file=file,
+            line=new.line if new else line,
+            old=old,
+            new=new,
+            part=min((piece.part for piece in both), key=get_args(Part).index),
+            was=shown[0],
+            now=shown[1],
             key=digest(key, self._made[key])[:12],
             setting_was=was.setting if was else "",
             setting_now=now.setting if now else "",
-            trivial=trivial or all(one.part == "title" and _RULE_LINE.fullmatch(one.key) for one in both),
+            trivial=trivial or all(map(_is_rule_line, both)),
             header_key=both[0].header_key,
         )
         self.edits[edit] = Reversal(was, now, hunk)
+
+
+def _quote(kind: EditKind, was: Piece | None, now: Piece | None) -> tuple[str | None, str | None]:
+    """The words; and what stands before them on their line, if the difference lies there."""
+    if was is None or now is None:
+        old, new = (bound(piece.place.words.rstrip()) if piece else None for piece in (was, now))
+        return old, new
+    if was.place.words == now.place.words and (kind == "changed" or was.marks != now.marks):
+        return quote_both(*(piece.gap.rpartition("\n")[2] + piece.place.words for piece in (was, now)))
+    return quote_both(was.place.words.rstrip(), now.place.words.rstrip())
+
+
+def _is_rule_line(piece: Piece) -> bool:
+    """A line across the page, or under a table's header."""
+    return piece.part == "title" and not piece.is_code and bool(_RULE_LINE.fullmatch(piece.key))
 
 
 def _is_respaced(was: Piece, now: Piece) -> bool:
