@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from agent_audit.records.suite import Assertion, Case
-from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.read import read_skill
 from agent_collections import commit, git
 from agent_trials import bash, needs_sandbox
@@ -195,7 +194,7 @@ def leaked(tmp_path):
         skill,
         {
             "refs/audited.json": version,
-            "refs/accepted.json": accepted | {"lines": digest_lines(version["texts"])},
+            "refs/accepted.json": accepted,
             "refs/schemas.json": suite,
             "run/run-1/run.json": run,
             "run/run-1/report.html": "CANARY",

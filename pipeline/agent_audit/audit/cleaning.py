@@ -15,12 +15,12 @@ from agent_audit.records.progress import Progress
 from agent_audit.records.record import Record
 from agent_audit.records.skill import Skill
 from agent_audit.report.plain import near
-from agent_audit.results.regressions import digest_lines, read_accepted
+from agent_audit.results.regressions import read_accepted
 from agent_audit.skill.versions import restore
 from agent_audit.store.paths import REPORT_FILE, RUN_FILE, SkillPaths
 from agent_audit.store.runs import list_finished, list_runs, peek_record
 from agent_audit.store.suite import read_suite
-from agent_audit.store.suite_draft import edit_suite, to_json
+from agent_audit.store.suite_draft import edit_suite
 from agent_audit.text.data import load_json
 from agent_audit.text.secrets import MASK, find_secrets
 
@@ -56,7 +56,7 @@ def clean_saved_copies(loaded: LoadedSkill, progress: Progress, *, frozen: bool 
             continue
         is_dirty, stays = True, path != paths.first_audited and (frozen or path != paths.audited)
         if not stays:
-            _clean_version(path, version, leak, paths)
+            write_json(path, leak.clean.model_dump(), durable=True)
             if not frozen and not loaded.foreign:
                 _clean_suite(skill, paths, leak)
                 loaded = replace(loaded.reread(), accepted=read_accepted(paths))
@@ -104,15 +104,6 @@ def _find_leak(version: Version, skill: Skill) -> _Leak:
     binaries = None if version.binaries is None else marks
     leak.clean = version.model_copy(update={"texts": texts, "binaries": binaries, "secret": tuple(secret)})
     return leak
-
-
-def _clean_version(path: Path, version: Version, leak: _Leak, paths: SkillPaths) -> None:
-    """The accepted results name their version by its lines, so they change with it."""
-    accepted = read_accepted(paths) if path == paths.audited else None
-    if accepted is not None and accepted.lines == digest_lines(version.texts):
-        accepted = accepted.model_copy(update={"lines": digest_lines(leak.clean.texts)})
-        write_json(paths.accepted, {"format": accepted.format, **to_json(accepted)}, durable=True)
-    write_json(path, leak.clean.model_dump(), durable=True)
 
 
 def _clean_suite(skill: Skill, paths: SkillPaths, leak: _Leak) -> None:

@@ -16,7 +16,6 @@ from agent_audit.records.call import label_models
 from agent_audit.records.change import Change
 from agent_audit.records.edit import EditResult
 from agent_audit.records.last_results import LastResults
-from agent_audit.records.record import digest
 from agent_audit.records.remarks import Remarks
 from agent_audit.records.result import CaseResult, ClaimResult, Mutant
 from agent_audit.records.run import Run, Snapshot
@@ -89,7 +88,6 @@ def record_run(
             texts=skill.texts,
         ),
         suite_path=str(loaded.paths.suite),
-        suite_digest=digest([one.key for result in results for one in result.assertions]),
         target=context.grader.target,
         flags=earlier.flags if earlier else list_flags(context.options, loaded.paths),
         config=earlier.config if earlier else loaded.config,

@@ -44,7 +44,7 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
             ran = await _run_suite(context)
         plan, results, remarks = ran
         findings = Findings(results, remarks, lint)
-        _remember_version(loaded, context.loaded)
+        _remember_version(loaded, context.loaded, frozen=services.options.frozen)
         if read and results:
             findings = await review_commit(context, findings, read)
         elif loaded.changes is None and loaded.accepted and loaded.cases and services.options.edits != "list":
@@ -59,15 +59,15 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
         return record_run(context, findings, advance(context.grader.history, findings.results))
 
 
-def _remember_version(before: LoadedSkill, after: LoadedSkill) -> None:
+def _remember_version(before: LoadedSkill, after: LoadedSkill, *, frozen: bool) -> None:
     """Save the version that later edits are measured from, unless one is saved or has been accepted."""
     paths, changes = before.paths, before.changes
     if before.accepted is not None and before.cases:
         return
-    wrote_suite = after.suite != before.suite
-    is_saved = paths.readable(paths.audited).exists() or (not wrote_suite and paths.first_audited.exists())
+    with_suite = after.suite != before.suite or not (frozen or after.foreign or after.scores_all)
+    is_saved = paths.readable(paths.audited).exists() or (not with_suite and paths.first_audited.exists())
     if after.cases and (changes is None or not is_saved):
-        save_version(changes.old if changes else before.skill, paths, with_suite=wrote_suite)
+        save_version(changes.old if changes else before.skill, paths, with_suite=with_suite)
 
 
 async def _run_suite(context: Context) -> tuple[AuditPlan, Sequence[CaseResult], Remarks]:

@@ -78,7 +78,7 @@ def _ground(
         return ()
     source = claim.model_copy(update={"quote": quoted or claim.quote})
     bare = case.model_copy(update={"expected_output": ""})
-    evidence = Evidence(bare, "", (source,), Answer(), None, lab.writer.writer.has_tools, "")
+    evidence = Evidence(bare, "", (source,), Answer(), None, lab.writer.writer.has_tools)
     read = (ground(entry.model_copy(update={"rule": claim.id}), evidence) for entry in proposed)
     kept = [one for one in read if one and not one.human_review]
     return tuple(map(sign, kept or propose_without_a_model(claim, other_words)))

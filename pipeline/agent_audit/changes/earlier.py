@@ -10,12 +10,13 @@ from agent_audit.files import write_json
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.skill import Skill
-from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_changes import list_messages
 from agent_audit.skill.git_commits import find_commit, find_last_change
 from agent_audit.skill.versions import restore, to_version
+from agent_audit.store.migrations import add_shared_files, was_accepted_as_it_is
 from agent_audit.store.paths import SkillPaths
 from agent_audit.store.runs import decode_record, peek_record
+from agent_audit.text.data import load_json
 from agent_audit.text.read import read_bytes
 
 
@@ -47,7 +48,7 @@ def find_edits(
         label = "the last accept" if is_accepted else "the first audit"
         return find_changes(label, _restore(version, skill), skill)
     if accepted is not None:
-        is_unedited = accepted.lines == digest_lines(skill.texts)
+        is_unedited = was_accepted_as_it_is(load_json(paths.readable(paths.accepted)), skill)
         return find_changes("the last accept", skill, skill) if is_unedited else None
     commit = find_last_change(*tests)
     if committed := commit and read_base(commit, skill, paths):
@@ -75,7 +76,7 @@ def _list_accepted(changes: Difference, base: Base, audited: Version) -> set[str
 
 
 def _restore(version: Version, skill: Skill) -> Skill:
-    return skill if version == to_version(skill) else restore(version, skill)
+    return skill if version == to_version(skill) else restore(add_shared_files(version, skill), skill)
 
 
 def _read_audited(paths: SkillPaths) -> Version | None:

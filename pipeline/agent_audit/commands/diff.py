@@ -5,16 +5,17 @@ from pathlib import Path
 from agent_audit.changes.diff import EarlierVersion, compare, earlier_from_run, earlier_from_standing
 from agent_audit.errors import AuditError
 from agent_audit.records.diff import Diff
+from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults, RunSettings
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
-from agent_audit.results.regressions import digest_lines
 from agent_audit.skill.git_commits import Commit, find_commit
 from agent_audit.skill.git_history import read_file_at, read_skill_at
 from agent_audit.skill.read import locate_main_file, read_skill
+from agent_audit.skill.versions import restore
 from agent_audit.store.paths import PLAN_FILE, RUN_FILE, SkillPaths, find_paths
-from agent_audit.store.runs import decode_record, peek_record
+from agent_audit.store.runs import Saved, decode_record, peek_record
 from agent_audit.store.saved_runs import find_run_folders, load_one_run, load_run
 
 
@@ -56,26 +57,26 @@ def _find_earlier(
     if same_target:
         folder = max(same_target, key=same_target.__getitem__)
         return earlier_from_run(load_run(folder), f"{folder.name} ({commit.ref})"), []
-    accepted = _read_accepted_at(commit, skill, run)
+    paths = find_paths(skill, Options())
+    if Path(run.suite_path).is_relative_to(commit.root):
+        paths = SkillPaths(Path(run.suite_path), paths.runs, paths.seed)
+    accepted = _read_record_at(commit, paths.readable(paths.accepted), LastResults)
     if accepted is None:
         return EarlierVersion(commit.ref, then.texts), [
             f"No saved run is of the skill at {commit.ref}, and no accepted.json is committed there, so only "
             "the edits are shown. Audit that version, or commit the file that `agent-audit accept` writes."
         ]
     earlier = earlier_from_standing(accepted, then.texts, f"accepted.json ({commit.ref})")
-    if accepted.lines == digest_lines(then.texts):
+    version = _read_record_at(commit, paths.readable(paths.audited), Version)
+    if version is None or restore(version, then).texts == then.texts:
         return earlier, []
     return earlier, [
         f"The results at {commit.ref} were accepted for another version of the skill than its own."
     ]
 
 
-def _read_accepted_at(commit: Commit, skill: Skill, run: Run) -> LastResults | None:
-    paths = find_paths(skill, Options())
-    if Path(run.suite_path).is_relative_to(commit.root):
-        paths = SkillPaths(Path(run.suite_path), paths.runs, paths.seed)
-    path = paths.readable(paths.accepted)
+def _read_record_at(commit: Commit, path: Path, kind: type[Saved]) -> Saved | None:
     if (data := read_file_at(commit, path)) is None:
         return None
     place = Path(f"{commit.ref}:{path.relative_to(commit.root)}")
-    return decode_record(data, LastResults, place, "Name another --ref.")
+    return decode_record(data, kind, place, "Name another --ref.")

@@ -35,7 +35,6 @@ def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim])
         claims=offer_claims(case, claims),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
-        main_file=writer.skill.main.path,
         has_tools=writer.has_tools,
     )
 

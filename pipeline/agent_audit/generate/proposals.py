@@ -34,7 +34,6 @@ class Evidence:
     answer: Answer
     baseline: Answer | None
     has_tools: bool
-    main_file: str
 
     @property
     def own(self) -> Claim | None:

@@ -35,8 +35,7 @@ class Decided:
 class LastResults(Record):
     """`refs/accepted.json`, and `standing.json` in each run folder.
 
-    `lines` holds a digest of each line of the skill as first audited or last accepted. `accepted` is the
-    digest of the accepted file that these results already take in.
+    `accepted` is the digest of the accepted file that these results already take in.
     """
 
     model_config = ConfigDict(title="Standing")
@@ -45,7 +44,6 @@ class LastResults(Record):
     model: str
     runner: str
     results: dict[str, Decided] = {}
-    lines: dict[str, str] = {}
     accepted: str | None = None
 
 

@@ -29,7 +29,6 @@ class Run(Record):
     started_at: datetime
     skill: Snapshot
     suite_path: str
-    suite_digest: str
     target: Profile
     flags: dict[str, tuple[str, ...]] | None = None
     config: str | None = None

@@ -1,7 +1,7 @@
 """Compare this run with what was last decided, here or in the accepted file."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def read_history(
     paths: SkillPaths, accepted: LastResults | None, target: Profile, skill: Skill, current: Path
 ) -> History:
     """`current` is this run's folder, which holds results of its own when it is resumed."""
-    last = LastResults(model=target.model, runner=target.runner, lines=digest_lines(skill.texts))
+    last = LastResults(model=target.model, runner=target.runner)
     other = None
     for folder in list_runs(paths.runs):
         if folder == current or (earlier := peek_record(folder / LAST_RESULTS_FILE, LastResults)) is None:
@@ -64,12 +64,8 @@ def read_history(
             key: replace(decided, state="failed") if decided.state == "accepted" else decided
             for key, decided in last.results.items()
         }
-        news = (
-            {"results": lapsed | accepted.results, "lines": accepted.lines}
-            if accepted
-            else {"results": lapsed}
-        )
-        last = last.model_copy(update={**news, "accepted": mark})
+        results = lapsed | (accepted.results if accepted else {})
+        last = last.model_copy(update={"results": results, "accepted": mark})
     return History(last, f"{other.model} ({other.runner} runner)" if other else None)
 
 
@@ -158,14 +154,3 @@ def _state(one: AssertionResult) -> State:
     if one.outcome == "passed":
         return "passed"
     return "accepted" if one.accepted else "regressed" if one.regressed else "failed"
-
-
-def digest_lines(texts: Mapping[str, str]) -> dict[str, str]:
-    return {
-        file: " ".join(_digest_line(line) for line in text.split("\n") if line.strip())
-        for file, text in texts.items()
-    }
-
-
-def _digest_line(line: str) -> str:
-    return digest(line.split())[:6]

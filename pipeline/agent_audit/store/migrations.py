@@ -12,6 +12,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from agent_audit.records.change import Change
+from agent_audit.records.edit import Version
+from agent_audit.records.record import digest
+from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.text.phrases import shorten
 
@@ -44,6 +47,27 @@ def key_verdicts(rows: Sequence[Saved], cases: Sequence[Case]) -> list[Saved]:
         for row in rows
         for key in ([row["key"]] if row["key"] else keys.get((row["prompt"], row["assertion"]), [""]))
     ]
+
+
+def add_shared_files(version: Version, today: Skill) -> Version:
+    """A version with no modes was saved without the files outside the skill's folder. Today's stand in for them."""
+    if version.executable is not None or version.binaries is None:
+        return version
+    folder = today.root.resolve()
+    shared = {
+        file.path: file.digest
+        for file in today.files[1:]
+        if today.kind == "agent" or not (folder / file.path).resolve().is_relative_to(folder)
+    }
+    return version.model_copy(update={"binaries": shared | version.binaries})
+
+
+def was_accepted_as_it_is(accepted: Saved, skill: Skill) -> bool:
+    """Accepted results held a digest of each line of the skill, and may have no audited.json beside them."""
+    return accepted.get("lines") == {
+        file: " ".join(digest(line.split())[:6] for line in text.split("\n") if line.strip())
+        for file, text in skill.texts.items()
+    }
 
 
 def _list_messages(trial: Saved) -> Saved:

@@ -34,7 +34,7 @@ from agent_audit.records.result import SKILL, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
 from agent_audit.report.plain import near
-from agent_audit.results.regressions import advance, digest_lines
+from agent_audit.results.regressions import advance
 from agent_audit.store.edit_tests import SavedReview
 from agent_audit.store.suite_draft import to_json
 from agent_audit.text.phrases import shorten
@@ -175,9 +175,7 @@ def _save_accepted(
     current = {one.key for result in results for one in result.assertions}
     unfinished = {result.case.id for result in results if not result.assertions}
     kept = {key: one for key, one in last.results.items() if key in current or one.case in unfinished}
-    accepted = LastResults(
-        model=last.model, runner=last.runner, results=kept, lines=digest_lines(version.texts)
-    )
+    accepted = LastResults(model=last.model, runner=last.runner, results=kept)
     save_version(version, loaded.paths, with_suite=True, base=loaded.base)
     write_json(loaded.paths.accepted, {"format": accepted.format, **to_json(accepted)}, durable=True)
     return accepted.model_copy(update={"accepted": digest(accepted)})
