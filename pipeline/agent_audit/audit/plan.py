@@ -172,7 +172,7 @@ def choose_new_cases(
         groups = [steps, *groups] if steps else groups
     if loaded.cases and not (options.extend or options.cover or loaded.replaces_mock):
         groups = groups[: len(_blanks(loaded))]
-    needs = ("dialogue",) if reading.asks_first and writer.briefs_users else ()
+    needs = ("dialogue",) if reading.asks_first and writer.invents_worlds else ()
     return [
         hold_place(*group).model_copy(update={"needs": needs, "main_job": wants_main and group is groups[0]})
         for group in groups

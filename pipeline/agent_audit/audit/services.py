@@ -45,6 +45,10 @@ class Services:
             from agent_audit.generate.small.writer import SmallWriter
 
             kind = SmallWriter
+        elif self.backends.writer.profile.mock:
+            from agent_audit.generate.small.cued_writer import CuedWriter
+
+            kind = CuedWriter
         rules = AssertionRules.read(loaded.suite.assertions_doc)
         return kind(self._ask(self.backends.writer, meter), loaded.skill, self.backends.target.profile, rules)
 

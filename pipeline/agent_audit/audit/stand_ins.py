@@ -17,8 +17,7 @@ def list_stand_ins(loaded: LoadedSkill, target: Profile) -> StandIns:
 
 def wants_stand_ins(loaded: LoadedSkill, options: Options, writer: Writer) -> bool:
     """Cases that were written without any keep their world, unless the user asks for more cases."""
-    model = writer.model.profile
-    if options.frozen or loaded.foreign or not writer.has_tools or model.small or model.mock:
+    if options.frozen or loaded.foreign or not writer.has_tools or not writer.invents_worlds:
         return False
     wants_more = options.extend or options.cover
     is_open = wants_more or not any(case.real_assertions for case in loaded.own_cases)

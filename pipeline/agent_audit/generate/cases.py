@@ -6,12 +6,10 @@ from typing import Any
 
 from agent_audit.generate.answers import CaseAnswer
 from agent_audit.generate.claims import Reading, needs_setup
-from agent_audit.generate.proposals import meets_condition
 from agent_audit.generate.situations import ask_for_repair, read_situation, read_tool_replies
 from agent_audit.generate.users import read_user
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
-from agent_audit.skill.literals import find_literals
 from agent_audit.text.phrases import has_phrase, key_words, shorten, split_condition
 
 # Any three in a row cover all six.
@@ -83,7 +81,7 @@ async def write_case(
     async def draft(complaint: str | None) -> Case | None:
         for _ in range(_ATTEMPTS):
             answer = await writer.draft_case(facts | {"complaint": complaint}, omit, reading)
-            if (complaint := _find_complaint(answer.message.strip(), claim, earlier)) is None:
+            if (complaint := _find_complaint(writer, answer.message.strip(), claim, earlier)) is None:
                 case = _make_case(writer, reading, answer, [claim, *others], number, style)
                 whole = {
                     "main_job": True,
@@ -108,7 +106,7 @@ def _make_case(
     number: int,
     style: Sequence[str],
 ) -> Case:
-    claim, *others = _put_raised_first(answer.message, claims)
+    claim, *others = writer.order_claims(answer.message, claims)
     case = Case(
         id=number,
         claim=claim.id,
@@ -125,20 +123,11 @@ def _make_case(
     return case.model_copy(update={"generated": case.fingerprint})
 
 
-def _put_raised_first(message: str, claims: Sequence[Claim]) -> Sequence[Claim]:
-    """If a small writer has left out the first claim's situation for another's, the case is that other's."""
-    if claims[0].kind is not None or meets_condition(message, claims[0], claims) is not False:
-        return claims
-    return sorted(claims, key=lambda claim: not meets_condition(message, claim, claims))
-
-
-def _find_complaint(message: str, claim: Claim, earlier: Sequence[str]) -> str | None:
+def _find_complaint(writer: Writer, message: str, claim: Claim, earlier: Sequence[str]) -> str | None:
     if not key_words(message) or message.startswith("<") or message in earlier:
         return "Write a new, complete message."
-    for literal in find_literals(claim.rule) if claim.kind is None else ():
-        value = literal.checks[0].value
-        if literal.ordered and isinstance(value, str) and has_phrase(message, value):
-            return f'The message is the user\'s, not the reply. It must not contain "{value}".'
+    if value := writer.find_giveaway(message, claim):
+        return f'The message is the user\'s, not the reply. It must not contain "{value}".'
     order = split_condition(claim.rule)[1]
     if len(order.split()) > 3 and has_phrase(message, order):
         return "The message must not repeat the rule."

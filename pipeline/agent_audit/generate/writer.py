@@ -22,7 +22,6 @@ from agent_audit.generate.proposals import (
     Evidence,
     Proposal,
     distinct,
-    is_spelt_out,
     mark_unexercised,
     propose_in_code,
     read_proposal,
@@ -39,7 +38,9 @@ from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.skill.excerpt import BYTES_PER_TOKEN
+from agent_audit.skill.literals import find_literals
 from agent_audit.store.assertion_rules import AssertionRules
+from agent_audit.text.phrases import has_phrase
 
 _SAMPLE_CHARS = 24_000
 _SHARE_FOR_A_CONVERSATION = 0.25
@@ -73,6 +74,8 @@ class Writer:
     # An agent's role and mission come first. The rest is mostly templates, which a task should not give away.
     definition_bytes: ClassVar[int] = 12_000
     sizes: ClassVar[Mapping[str, tuple[int, int]]] = {}
+    # It can make up a user to talk to, and stand-ins for services.
+    invents_worlds: ClassVar[bool] = True
 
     @cached_property
     def prompt(self) -> SkillPrompt:
@@ -89,10 +92,6 @@ class Writer:
     @property
     def has_shell(self) -> bool:
         return self.target.sandboxed
-
-    @property
-    def briefs_users(self) -> bool:
-        return not (self.model.profile.small or self.model.profile.mock)
 
     @property
     def room(self) -> Room:
@@ -226,8 +225,18 @@ class Writer:
         return keep_ends(work, max(_SAMPLE_CHARS, room * whole))
 
     def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
-        """Whether code's reading of a claim settles that the assertion is fair. The mock has no other reading."""
-        return self.model.profile.mock and is_spelt_out(assertion, claims)
+        """Whether code's reading of a claim settles that the assertion is fair."""
+        return False
+
+    def order_claims(self, message: str, claims: Sequence[Claim]) -> Sequence[Claim]:
+        """The claims of a case, with the one that the message is most about first."""
+        return claims
+
+    def find_giveaway(self, message: str, claim: Claim) -> str | None:
+        """Words in the message that the claim orders the reply to say, if no writer has explained the claim."""
+        literals = () if self._is_explained(claim) else find_literals(claim.rule)
+        ordered = (literal.checks[0].value for literal in literals if literal.ordered)
+        return next((one for one in ordered if isinstance(one, str) and has_phrase(message, one)), None)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         """If every rule is unmet, the right list is empty."""

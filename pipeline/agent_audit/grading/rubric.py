@@ -156,7 +156,7 @@ async def _ask(question: Question[Record], run: int, judge: Judge) -> _Verdict |
     marks = {
         name: _Mark(
             score=int(answer[name]["score"]),
-            reason="[mock] no model read this" if profile.mock else shorten(answer[name]["reason"], 400),
+            reason=shorten(answer[name]["reason"], 400),
         )
         for name in question.facts["keys"]
     }

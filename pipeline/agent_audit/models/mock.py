@@ -39,6 +39,7 @@ class MockModel(NoSetup):
             "assertions": _assertions,
             "tasks": _tasks,
             "judge": _judge,
+            "scores": _scores,
             "user": play_user,
             **CHANGE_SCRIPT,
             **PATCH_SCRIPT,
@@ -113,6 +114,10 @@ def _judge(facts: Mapping[str, Any]) -> dict[str, Any]:
             {"n": number, "about": about, "quote": quote, "reason": "[mock] verdict", "holds": holds}
         )
     return {"verdicts": verdicts}
+
+
+def _scores(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: {"reason": "[mock] no model read this"} for key in facts["keys"]}
 
 
 def _complete(value: Any, schema: Mapping[str, Any]) -> Any:

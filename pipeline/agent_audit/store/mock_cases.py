@@ -8,7 +8,18 @@ from agent_audit.store.suite_draft import Draft
 _MARK = "[mock] "
 _EXPECTED = "[mock] Keeps the rule."
 # The mock leaves these empty.
-_A_PERSONS_FIELDS = ("turns", "files", "inputs", "repository", "setup", "commands", "mcp", "critical")
+_A_PERSONS_FIELDS = (
+    "turns",
+    "user",
+    "needs",
+    "files",
+    "inputs",
+    "repository",
+    "setup",
+    "commands",
+    "mcp",
+    "critical",
+)
 
 
 def has_mock_message(case: Case) -> bool:

@@ -17,9 +17,10 @@ from agent_audit.generate.answers import (
     PickedClaim,
 )
 from agent_audit.generate.claims import Reading
-from agent_audit.generate.proposals import Evidence, Proposal, is_spelt_out
+from agent_audit.generate.proposals import Evidence, Proposal
 from agent_audit.generate.scope import ReadingPlan, Scope, choose_statements, cut_into_parts
 from agent_audit.generate.skill_prompt import SkillPrompt, number_statements, render_system
+from agent_audit.generate.small.cued_writer import CuedWriter
 from agent_audit.generate.small.rule_ranking import rank_rules
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Assertion, Claim
@@ -50,7 +51,7 @@ def ask_for_brevity(message: str, claims: Sequence[Claim]) -> str:
     return message if any(_LENGTH.search(claim.quote) for claim in claims) else f"{message}\n\n{_BRIEFLY}"
 
 
-class SmallWriter(Writer):
+class SmallWriter(CuedWriter):
     statements_per_call = usual_statements = 40
     situations_per_case = 2
     definition_bytes = 3000
@@ -151,9 +152,6 @@ class SmallWriter(Writer):
 
     def _is_explained(self, claim: Claim) -> bool:
         return False
-
-    def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
-        return is_spelt_out(assertion, claims)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         facts |= {name: shorten(facts[name], _SAMPLE_CHARS) for name in ("message", "sample")}
