@@ -39,7 +39,9 @@ from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.skill.excerpt import BYTES_PER_TOKEN
 from agent_audit.skill.literals import find_literals
+from agent_audit.skill.placeholders import count_positions
 from agent_audit.store.assertion_rules import AssertionRules
+from agent_audit.text.markdown import INLINE_SHELL
 from agent_audit.text.phrases import has_phrase
 
 _SAMPLE_CHARS = 24_000
@@ -151,7 +153,12 @@ class Writer:
 
         Fixed follow-ups would answer whatever was asked, so it briefs a simulated user instead.
         """
-        facts = {**facts, "services": show_tools(self.provisions().stand_ins.mcp)}
+        facts = {
+            **facts,
+            "services": show_tools(self.provisions().stand_ins.mcp),
+            "positions": self.skill.kind == "skill" and count_positions(self.skill.body, self.skill.header),
+            "inline_shell": self.has_shell and bool(INLINE_SHELL.search(self.skill.body)),
+        }
         return await self.ask("case", facts, CaseAnswer, temperature=0.7, omit=["follow_ups"])
 
     async def propose(self, evidence: Evidence) -> Proposal:
