@@ -8,6 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from agent_audit.cli.main import main
+from harness import purpose_of, scripted
 from loopback import Server, text
 from skill_folders import write_tree
 
@@ -62,7 +63,12 @@ def call(*arguments: object):
 
 
 def audit(path: Path, *flags: object, respond=obey, command: str = "run", model: str = "openai:scripted"):
-    with Server(respond) as server:
+    writer = scripted()
+
+    def answer(body: dict):
+        return (writer if purpose_of(body) in ("changes", "intent", "situation") else respond)(body)
+
+    with Server(answer) as server:
         return call(command, path, "--model", model, "--base-url", server.openai_url, *flags)
 
 

@@ -27,7 +27,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise SaveError(
             f"{path}: cannot be written ({error.strerror or error}). Free some space or fix the permissions, "
-            "then add --resume: the trials saved so far are kept."
+            "and give the command again."
         ) from error
 
 

@@ -292,3 +292,12 @@ def test_a_rule_that_the_runner_has_no_room_for_is_not_offered_a_case_again(work
     summary = cli("run", skill, "--mock", "--cover", "policy.md:1", "--json").summary
     assert summary["exit_code"] == 3 and "no room" in summary["stopped"]
     assert "--runner" in summary["claims"][1]["advice"] and "--cover" not in summary["claims"][1]["advice"]
+
+
+@pytest.mark.parametrize(("command", "offered"), [("run", True), ("accept", False)])
+def test_a_failed_write_offers_resume_only_to_a_command_that_takes_it(work, command, offered):
+    skill = copy_ticket(Path())
+    cli("run", skill, "--mock")
+    Path("a-file").write_text("")
+    outcome = cli(command, skill, "--mock", "--run-dir", "a-file/runs")
+    assert "cannot be written" in outcome.err and ("--resume" in outcome.err) == offered

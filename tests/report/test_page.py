@@ -246,6 +246,7 @@ def test_the_trend_leaves_out_later_runs_and_other_models(shop):
 def test_a_claim_in_a_reference_file_is_marked_across_its_lines(tmp_path):
     claims = [{"id": "wrap", "quote": "Wrap every parcel twice."}, {"id": "lost", "quote": "Zebras gallop."}]
     skill = write_shop(tmp_path, suite=SUITE | {"claims": SUITE["claims"] + claims})
+    edit(skill, "Sign off", "See packing.md. Sign off")
     write_tree(skill, {"packing.md": "filler\n" * 2000 + "First. Wrap every\nparcel twice. Last.\n"})
     audit(skill)
     page = render_report(load_run(skill / "run/run-1"), skill / "run/run-1")
@@ -292,6 +293,7 @@ def test_200_rules_in_14_files_are_filtered_by_status_and_words(browser, tmp_pat
     files = {
         file: "\n\n".join(q for other, q in rules.values() if other == file) for file, _ in rules.values()
     }
+    edit(skill, "Sign off", f"See {' '.join(files)} history.md. Sign off")
     write_tree(skill, files | {"history.md": "We opened in 1990."})
     audit(skill, "--frozen")
     show_latest(browser, skill, width=390)

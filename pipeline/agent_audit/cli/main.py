@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from agent_audit.cli.flags import ARGUMENTS
-from agent_audit.errors import AuditError, WaitingError
+from agent_audit.errors import AuditError, SaveError, WaitingError
 from agent_audit.exit_codes import INTERRUPTED, WAITING, exit_code_of
 from agent_audit.report.plain import printable
 
@@ -61,12 +61,20 @@ class _Commands(click.Group):
             complain(error)
             ctx.exit(exit_code_of(error))
         except (KeyboardInterrupt, click.Abort):
-            click.echo("Interrupted. Finished trials are saved: add --resume to go on.", err=True)
+            click.echo(f"Interrupted.{_offer_resume()}", err=True)
             ctx.exit(INTERRUPTED)
 
 
 def complain(error: AuditError) -> None:
-    click.echo(printable(f"error: {error}"), err=True)
+    click.echo(printable(f"error: {error}{_offer_resume() * isinstance(error, SaveError)}"), err=True)
+
+
+def _offer_resume() -> str:
+    """Nothing, for a command that has no such flag."""
+    context = click.get_current_context().find_root()
+    command = main.get_command(context, context.invoked_subcommand or "")
+    takes_it = command is not None and any(param.name == "resume" for param in command.params)
+    return " Finished trials are saved: add --resume to go on." * takes_it
 
 
 @click.group(

@@ -33,7 +33,7 @@ class Budget:
             if self.refusal or bound_usd > left_usd:
                 why = self.refusal or (
                     f"the call could cost ${bound_usd:.4f}, and ${max(left_usd, 0):.4f} of the "
-                    f"${self.ceiling_usd:g} budget is left. Raise the budget and add --resume."
+                    f"${self.ceiling_usd:g} budget is left. Raise the budget. A run then goes on with --resume."
                 )
                 raise CallError("budget", f"refused: {why}", usage=Usage())
             if ahead or bound_usd + sum(self._held) <= left_usd:
@@ -71,6 +71,6 @@ class CallCap:
 
     def count(self) -> None:
         if self.most is not None and self.made >= self.most:
-            why = f"a model of unknown price is held to {self.most:,} calls. Give --price IN OUT and add --resume."
+            why = f"a model of unknown price is held to {self.most:,} calls. Give --price IN OUT. A run then goes on with --resume."
             raise CallError("budget", f"refused: {why}", usage=Usage())
         self.made += 1

@@ -98,7 +98,10 @@ class Access:
         if 300 <= status < 400:
             kind, remedy = "not_found", "Redirects are refused. Pass the final address as --base-url."
         elif status in (400, 403, 429) and spent:
-            kind, remedy = "quota", "Raise the account's limit or wait for it to reset, then add --resume."
+            kind, remedy = (
+                "quota",
+                "Raise the account's limit or wait for it to reset. A run then goes on with --resume.",
+            )
         elif status in (400, 403) and _FLAGGED.search(said):
             kind, remedy = "refusal", ""
         elif kind == "request":

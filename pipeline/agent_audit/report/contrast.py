@@ -33,7 +33,7 @@ def cut_out(old: str, new: str, clues: Collection[str], width: int) -> list[Exce
     for text, own in zip((old, new), found, strict=True):
         focus = next(at for at in (own, *found, parting) if at is not None)
         lead = width // 3
-        start = max(0, min(focus - lead, len(text) - width)) if focus > width - lead else 0
+        start = max(0, min(focus, len(text)) - lead) if focus > width - lead and len(text) > width else 0
         excerpts.append(Excerpt(text[start : start + width], start, max(0, len(text) - start - width)))
     return excerpts
 

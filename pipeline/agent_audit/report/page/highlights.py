@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
+from agent_audit.report.contrast import Excerpt
+
 Tag = TypeVar("Tag")
 _LONGEST_COMPARED_CHARS = 2000
 _LEAST_LIKENESS = 0.4
@@ -34,14 +36,18 @@ def compare_words(before: str, after: str) -> Iterator[tuple[str, str]]:
         yield from (piece for piece in pieces if piece[1])
 
 
-def mark_differences(before: str, after: str) -> list[list[tuple[str, bool]]]:
-    """Two short texts in pieces, with whether the other lacks each. Texts that share little are left unmarked."""
-    old, new = (re.findall(r"\w+|\s+|.", text) for text in (before, after))
+def mark_differences(before: Excerpt, after: Excerpt) -> list[list[tuple[str, bool]]]:
+    """Each excerpt in pieces, with whether the other lacks the piece. Those that share little are left unmarked."""
+    old, new = (re.findall(r"\w+|\s+|.", part.text) for part in (before, after))
     matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
     if matcher.ratio() < _LEAST_LIKENESS:
-        return [[(text, False)] for text in (before, after)]
+        return [[(part.text, False)] for part in (before, after)]
     steps = matcher.get_opcodes()
+    differing = {number for number, step in enumerate(steps) if step[0] != "equal"}
+    # Where the texts were cut, they may differ only in where.
+    edges = {0: before.before or after.before, len(steps) - 1: before.after or after.after}
+    marked = differing - {number for number, is_cut in edges.items() if is_cut} or differing
     return [
-        [("".join(old[start:end]), action != "equal") for action, start, end, _, _ in steps if end > start],
-        [("".join(new[start:end]), action != "equal") for action, _, _, start, end in steps if end > start],
+        [("".join(old[a:b]), number in marked) for number, (_, a, b, _, _) in enumerate(steps) if b > a],
+        [("".join(new[a:b]), number in marked) for number, (_, _, _, a, b) in enumerate(steps) if b > a],
     ]
