@@ -71,6 +71,6 @@ class CallCap:
 
     def count(self) -> None:
         if self.most is not None and self.made >= self.most:
-            why = f"a model of unknown price is held to {self.most:,} calls. Give --price IN OUT. A run then goes on with --resume."
+            why = f"a model of unknown price is held to {self.most:,} calls. Give --price IN OUT, and try again."
             raise CallError("budget", f"refused: {why}", usage=Usage())
         self.made += 1
