@@ -1,4 +1,4 @@
-"""How often `fix` and `trim` are wrong, when the truth is known: python benchmarks/simulate_patches.py [RUNS]
+"""How often `fix` and `trim` are wrong: python benchmarks/simulate_patches.py [RUNS [NAME...]]
 
 A seeded simulated model stands behind the real commands. Each scenario's skill is audited until a run shows
 what the command acts on. Every search then starts from that run, with fresh dice.
@@ -20,7 +20,7 @@ import anyio
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services
-from agent_audit.commands.fix import Search, prepare_search, seek_patch
+from agent_audit.commands.fix import Search, Wish, prepare_search, seek_patch
 from agent_audit.models.budget import Budget
 from agent_audit.models.mock import MockModel
 from agent_audit.models.scheduler import Scheduler
@@ -37,13 +37,15 @@ _RULES = [f"Mention word{rule}." for rule in range(3)]
 _LOW, _HIGH = 0.05, 0.95
 # The writer proposes three edits. Only the last may do anything.
 _EDITS = ("Be careful.", "Take your time.", "Mind the first rule.")
+_PROBLEM = "It keeps leaving out the first word."
 
 
 @dataclass(frozen=True)
 class Scenario:
     """`chances(text, seen)` gives each rule's chance of being kept under the skill's text, or with None no skill.
 
-    `seen` is true of the stored cases. `counts` picks the results that are counted.
+    `seen` is true of the stored cases. `counts` picks the results that are counted. With a `problem`, the
+    skill has no suite, and the first two chances are those of avoiding the fault and of doing the job.
     """
 
     title: str
@@ -51,6 +53,7 @@ class Scenario:
     chances: Callable[[str | None, bool], tuple[float, float, float]]
     counts: Callable[[PatchResult], bool] = lambda result: result.patch is not None
     judged: bool = False
+    problem: str | None = None
 
 
 def _mended(text: str | None) -> bool:
@@ -92,6 +95,31 @@ SCENARIOS = {
         "A repair that works only on the cases that its writer saw is offered",
         "fix",
         lambda text, seen: (_HIGH if _mended(text) and seen else _LOW, _HIGH, _HIGH),
+    ),
+    "absent": Scenario(
+        "A complaint about a fault that never happens yields a patch",
+        "fix",
+        lambda text, seen: (1, _HIGH, _HIGH),
+        problem=_PROBLEM,
+    ),
+    "misjudged": Scenario(
+        "The same, if the fault seems to show in 15% of trials whatever the skill says",
+        "fix",
+        lambda text, seen: (0.85, _HIGH, _HIGH),
+        problem=_PROBLEM,
+    ),
+    "complaint": Scenario(
+        "A fault that a new rule takes from 70% to 5% is mended within 120 calls",
+        "fix",
+        lambda text, seen: (_HIGH if _mended(text) else 0.3, 0.99, _HIGH),
+        lambda result: result.patch is not None and sum(result.calls.values()) <= 120,
+        problem=_PROBLEM,
+    ),
+    "shirks": Scenario(
+        "A repair that ends that fault, and leaves half of the replies without the job done, is offered",
+        "fix",
+        lambda text, seen: (1, 0.5, _HIGH) if _mended(text) else (0.3, 0.99, _HIGH),
+        problem=_PROBLEM,
     ),
     "needed": Scenario(
         "trim cuts a rule whose loss takes it from 100% to 60%",
@@ -139,6 +167,9 @@ class World(NoSetup):
         if request.purpose == "repair":
             changes = ({"file": "SKILL.md", "old": "", "new": words} for words in _EDITS)
             answer = {"cause": "buried", "edits": [{"idea": one["new"], "changes": [one]} for one in changes]}
+        elif request.purpose == "invite":
+            cases = [{"message": f"stored {len(facts['tried']) + n}"} for n in range(facts["count"])]
+            answer = {"assertion": "Says word0", "job": "Says word1", "cases": cases}
         elif request.purpose == "judge":
             words = enumerate((text.split()[-1] for text in facts["assertions"]), 1)
             answer = {
@@ -170,6 +201,10 @@ def _write_skill(folder: Path, *, judged: bool) -> None:
 
 async def _audit_until_ready(name: str, skill: Path) -> Search:
     scenario = SCENARIOS[name]
+    if scenario.problem:
+        _write_skill(skill, judged=True)
+        shutil.rmtree(skill / "refs")
+        return prepare_search(skill, _OPTIONS, Wish("fix", problem=scenario.problem))
     for attempt in count():
         shutil.rmtree(skill, ignore_errors=True)
         _write_skill(skill, judged=scenario.judged)
@@ -177,7 +212,7 @@ async def _audit_until_ready(name: str, skill: Path) -> Search:
         summary = (await audit_skill(services, load_skill(skill, _OPTIONS))).summary
         if [claim.holds for claim in summary.claims] == [scenario.kind == "trim", True, True]:
             break
-    return prepare_search(skill, _OPTIONS, scenario.kind)
+    return prepare_search(skill, _OPTIONS, Wish(scenario.kind))
 
 
 def measure(name: str, runs: int) -> tuple[int, int]:
@@ -199,6 +234,6 @@ def measure(name: str, runs: int) -> tuple[int, int]:
 
 if __name__ == "__main__":
     total = int(sys.argv[1]) if len(sys.argv) > 1 else 200
-    for each, told in SCENARIOS.items():
-        found, calls = measure(each, total)
+    for each in sys.argv[2:] or SCENARIOS:
+        told, (found, calls) = SCENARIOS[each], measure(each, total)
         print(f"{found:4} of {total}  {told.title} (at most {calls} calls beyond the rerun)", flush=True)

@@ -3,12 +3,13 @@
 import json
 import re
 
-from harness import audit, prompt_of, system_of, wants, write_skill
+from harness import audit, prompt_of, purpose_of, scripted, system_of, wants, write_skill
 from loopback import Response, text
 
 BODY = "Write notes.\n\n- Mention apples.\n- Mention pears."
 CLAIMS = [{"id": "apples", "quote": "Mention apples."}, {"id": "pears", "quote": "Mention pears."}]
 _SIGNS = {
+    "cases": "invite",
     "edits": "repair",
     "weakens": "harm",
     "messages": "unseen",
@@ -31,7 +32,7 @@ def audit_fruit(folder, server, *args):
 
 def purpose(body) -> str:
     asked = body.get("response_format", {}).get("json_schema", {}).get("schema", {}).get("properties", ())
-    return next((name for key, name in _SIGNS.items() if key in asked), "trial")
+    return next((name for key, name in _SIGNS.items() if key in asked), None) or purpose_of(body)
 
 
 def propose(*additions, **said):
@@ -47,6 +48,7 @@ def _unseen(system, prompt):
 def serve(**overrides):
     """Each part is a function of the system text and the prompt."""
     parts = {
+        **scripted().parts,
         "trial": lambda system, prompt: "pears" + " apples" * ("Never forget apples" in system),
         "repair": propose("Be careful.", "Never forget apples."),
         "harm": lambda system, prompt: {"weakens": False},

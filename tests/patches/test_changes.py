@@ -42,14 +42,14 @@ CASES = [
     ],
 )
 def test_an_edit_is_refused_only_if_it_cheats(tmp_path, file, old, new, said):
-    folder = write_skill(tmp_path, f"{RULE}\n\nBe brief.", evals=[])
+    folder = write_skill(tmp_path, f"{RULE}\n\nBe brief.\n\nSee link.md.", evals=[])
     (folder / "real.md").write_text("Real.")
     (folder / "link.md").symlink_to("real.md")
     skill = read_skill(folder)
 
     def check():
         return check_repair(
-            skill, [read_change(skill, file, old, new, None)], [Claim(id="a", quote=RULE)], CASES
+            skill, [read_change(skill, file, old, new, ())], [Claim(id="a", quote=RULE)], CASES
         )
 
     if said is None:

@@ -55,12 +55,58 @@ def test_a_changed_skill_is_neither_patched_nor_searched(tmp_path):
     assert "Never forget" not in (skill / "SKILL.md").read_text()
 
 
+def test_a_patch_for_one_rule_does_not_pass_for_all(tmp_path):
+    with Server(serve(trial=lambda s, p: "apples" if "Never forget" in s else "nothing")) as server:
+        skill = audit_fruit(tmp_path, server)
+        assert fix(skill, "--claim", "apples").code == 0
+        applied = fix(skill, "--apply")
+    outcomes = {item["title"]: item["outcome"] for item in applied.summary["items"]}
+    assert (applied.code, applied.summary["applied"], outcomes) == (
+        1,
+        True,
+        {"apples": "proved", "pears": "left"},
+    )
+
+
+def test_a_proof_does_not_outlive_its_tests(tmp_path):
+    with Server(serve()) as server:
+        skill = audit_fruit(tmp_path, server)
+        fix(skill)
+        suite = load_suite(skill)
+        save_suite(skill, suite | {"evals": [*suite["evals"], wants("plums", 3)]})
+        applied = fix(skill, "--apply")
+    assert applied.code == 2 and "The tests have changed" in applied.err
+    assert "Never forget" not in (skill / "SKILL.md").read_text()
+
+
+def test_the_smallest_edit_that_works_may_reword_the_rule(tmp_path):
+    def reword(old, new):
+        return {"idea": new, "changes": [{"file": "SKILL.md", "old": old, "new": new}]}
+
+    edits = [
+        reword("", "In each note, Name apples first."),
+        reword("Mention apples.", "Name apples."),
+        reword("apples.\n- Mention pears.", "Name apples."),
+    ]
+    parts = {
+        "repair": lambda s, p: {"edits": edits},
+        "trial": lambda s, p: "pears" + " apples" * ("Name" in s),
+    }
+    with Server(serve(**parts)) as server:
+        result = fix(audit_fruit(tmp_path, server)).summary
+    assert (
+        "-- Mention apples.\n+- Name apples." in result["diff"]
+        and "agent-audit accept" in result["notes"][-1]
+    )
+    assert result["items"][0]["tried"][2]["fate"].startswith("not tried, since it takes out words")
+
+
 def test_an_edit_made_during_the_search_is_not_overwritten(tmp_path):
     respond = serve()
     with Server(respond) as server:
         skill = audit_fruit(tmp_path, server)
-        respond.parts["harm"] = lambda system, prompt: (
-            edit(skill, "Write notes", "Draft notes") or {"weakens": False}
+        respond.parts["repair"] = lambda system, prompt: (
+            edit(skill, "Write notes", "Draft notes") or propose("Never forget apples.")(system, prompt)
         )
         assert fix(skill, "--apply").code == 2
     assert "Draft notes" in (skill / "SKILL.md").read_text()
@@ -70,13 +116,13 @@ def test_an_edit_made_during_the_search_is_not_overwritten(tmp_path):
 @pytest.mark.parametrize(
     ("parts", "said"),
     [
-        ({"repair": propose("Be careful.")}, "No edit mended"),
+        ({"repair": propose("Be careful.")}, "No edit that was tried mended"),
         ({"repair": propose()}, "proposed no edit"),
         (
             {"harm": lambda s, p: {"weakens": True, "reason": "It drops pears."}},
-            "weakens the skill: It drops pears",
+            "Each edit that mended the failing cases was turned down",
         ),
-        ({"trial": lambda s, p: "apples" if "Never forget" in s else "pears"}, "in case 2 broke"),
+        ({"trial": lambda s, p: "apples" if "Never forget" in s else "pears"}, "in case 2 got worse"),
         (
             {"trial": lambda s, p: "pears" + " apples" * ("Never" in s and "fresh" not in p)},
             "too little to prove",
@@ -135,7 +181,7 @@ def test_errors_are_no_verdict_and_resume_pays_only_for_the_rest(tmp_path):
         second = fix(skill, "--resume")
     assert (first.code, first.summary["patch"]) == (3, None)
     assert (second.code, second.summary["run_dir"]) == (0, first.summary["run_dir"])
-    assert second.summary["calls"] == {"trial": 8 + 4}
+    assert second.summary["calls"] == {"trial": 8 + 6}
 
 
 def test_an_interruption_loses_no_finished_call(tmp_path):
@@ -157,7 +203,7 @@ def test_an_interruption_loses_no_finished_call(tmp_path):
         child = subprocess.Popen([sys.executable, "-c", start, "fix", skill, "--concurrency", "1"])
         assert child.wait(60) == 130
         resumed = fix(skill, "--resume")
-    assert (resumed.code, resumed.summary["calls"]) == (0, {"trial": 6 + 16 + 4 - 9})
+    assert (resumed.code, resumed.summary["calls"]) == (0, {"trial": 6 + 16 + 6 - 9})
 
 
 def test_a_dry_run_and_a_small_budget_make_no_call(tmp_path):
@@ -169,12 +215,16 @@ def test_a_dry_run_and_a_small_budget_make_no_call(tmp_path):
         assert len(server.bodies) == made
         real = fix(skill)
     assert foreseen.summary["cost_usd"] > 0 and (refused.code, refused.summary["patch"]) == (3, None)
-    # The estimate allows for a third edit.
-    assert sum(foreseen.summary["calls"].values()) == sum(real.summary["calls"].values()) + 3
+    # The estimate allows for a third edit, with its trials and its reading.
+    assert sum(foreseen.summary["calls"].values()) == sum(real.summary["calls"].values()) + 4
 
 
-def test_only_confirmed_failures_of_a_claim_are_taken(tmp_path):
-    with Server(serve(trial=lambda s, p: error(400) if "1" in p else "pears")) as server:
+def test_only_confirmed_failures_are_taken(tmp_path):
+    with Server(
+        serve(
+            trial=lambda s, p: error(400) if p == "request 1" else "pears apples" if "Never" in s else "pears"
+        )
+    ) as server:
         skill = audit_fruit(tmp_path, server)
         errored, unknown = fix(skill), fix(skill, "--claim", "plums")
         bare = write_skill(tmp_path, BODY, name="bare", evals=[wants("apples", 2)])
@@ -188,7 +238,7 @@ def test_only_confirmed_failures_of_a_claim_are_taken(tmp_path):
     )
     assert unknown.code == 2 and "apples, pears" in unknown.err
     assert unrun.code == 2 and "no finished run" in unrun.err
-    assert (untied.code, untied.summary["items"][0]["outcome"], untied.summary["calls"]) == (1, "left", {})
+    assert (untied.code, untied.summary["items"][0]["outcome"]) == (0, "proved")
 
 
 def test_the_mock_restates_a_rule(tmp_path):
@@ -212,11 +262,11 @@ def test_a_run_reports_a_contradiction_once_while_both_rules_stand(tmp_path):
         second = audit(skill, server, "--edits", "list")
     (action,) = first.summary["actions"]
     assert (action["title"], action["details"][1]) == (
-        "apples is contradicted",
+        "apples",
         "but SKILL.md:8 says: Mention pears.",
     )
     assert set(first.summary["calls"]) == {"trial"}
-    assert not any("contradicted" in action["title"] for action in second.summary["actions"])
+    assert not any("contradicts" in action["reason"] for action in second.summary["actions"])
 
 
 def test_the_writer_names_a_contradiction_with_the_claims(tmp_path):
@@ -225,5 +275,5 @@ def test_the_writer_names_a_contradiction_with_the_claims(tmp_path):
     with Server(scripted(claims=lambda s, p: answer, trial=lambda s, p: "apples")) as server:
         first, again = audit(skill, server), audit(skill, server)
     for result in (first, again):
-        assert "apples is contradicted" in [action["title"] for action in result.summary["actions"]]
+        assert any("contradicts" in action["reason"] for action in result.summary["actions"])
     assert set(again.summary["calls"]) <= {"trial", "judge"}

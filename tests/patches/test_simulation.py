@@ -5,7 +5,7 @@ import pytest
 from simulate_patches import measure
 
 
-@pytest.mark.parametrize("name", ["useless", "breaks", "overfits", "needed", "pair"])
+@pytest.mark.parametrize("name", ["useless", "breaks", "overfits", "absent", "needed", "pair"])
 def test_a_wrong_patch_is_rare(name):
     assert measure(name, 6)[0] <= 1
 
@@ -14,6 +14,10 @@ def test_a_wrong_patch_is_rare(name):
 def test_a_real_repair_is_found_cheaply(name):
     found, calls = measure(name, 6)
     assert found >= 4 and calls <= 60
+
+
+def test_a_complaint_is_mended():
+    assert measure("complaint", 6)[0] >= 4
 
 
 def test_a_spare_rule_is_cut():

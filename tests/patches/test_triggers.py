@@ -31,7 +31,7 @@ def test_a_description_wins_back_stolen_queries_that_it_never_saw(tmp_path):
         resumed = cli("fix", notes, *flags, "--resume", env={"ANTHROPIC_API_KEY": KEY})
     (item,) = offered.summary["items"]
     assert (offered.code, item["before"]["passes"], item["after"]) == (0, 1, {"passes": 8, "trials": 8})
-    assert item["tried"][0]["fate"].startswith("refused") and offered.summary["calls"]["trigger"] == 18
+    assert item["tried"][0]["fate"].startswith("not tried") and offered.summary["calls"]["trigger"] == 18
     assert "jot-known (went to poems)" in json.dumps(server.bodies)
     assert "jot-known" not in [one["message"] for one in item["samples"]]
     assert (resumed.summary["calls"], resumed.summary["diff"]) == ({}, offered.summary["diff"])

@@ -128,33 +128,36 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         cases=tuple(sorted(map(str, options.cases))),
         graded=options.grade,
     )
-    reviews = read_reviews(loaded.paths, loaded.cases)
     with (
         open_run(loaded.paths, settings, resume=options.resume) as folder,
         closing(Cache(loaded.paths.cache if options.cache else None)) as cache,
     ):
-        meter = open_meter(folder)
-        writer = services.choose_writer(loaded, meter)
-        located = follow_claims(skill, loaded.suite.claims, loaded.changes)
-        unseen = find_unseen_files(skill, target.profile) if located else frozenset()
-        grader = Grader(
-            judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),
-            skill=skill,
-            target=target.profile,
-            history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
-            stale={one.claim.id for one in located if one.stale},
-            unseen={
-                one.claim.id: one.places[0].file
-                for one in located
-                if one.places and all(place.file in unseen for place in one.places)
-            },
-            progress=services.progress,
-        )
-        # Part of an interrupted command may have finished, and is not paid for twice.
-        reuse = options.reuse or folder.follows is not None
-        runner = services.make_runner(meter, cache, folder, reuse=reuse)
-        suite = SuiteFile(loaded, frozen=options.frozen)
-        writer = replace(
-            writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path)
-        )
-        yield Context(services, suite, folder, meter, runner, writer, grader, datetime.now(UTC))
+        yield make_context(services, loaded, folder, cache)
+
+
+def make_context(services: Services, loaded: LoadedSkill, folder: RunFolder, cache: Cache) -> Context:
+    options, target, skill = services.options, services.backends.target, loaded.skill
+    reviews = read_reviews(loaded.paths, loaded.cases)
+    meter = open_meter(folder)
+    writer = services.choose_writer(loaded, meter)
+    located = follow_claims(skill, loaded.suite.claims, loaded.changes)
+    unseen = find_unseen_files(skill, target.profile) if located else frozenset()
+    grader = Grader(
+        judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),
+        skill=skill,
+        target=target.profile,
+        history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
+        stale={one.claim.id for one in located if one.stale},
+        unseen={
+            one.claim.id: one.places[0].file
+            for one in located
+            if one.places and all(place.file in unseen for place in one.places)
+        },
+        progress=services.progress,
+    )
+    # Part of an interrupted command may have finished, and is not paid for twice.
+    reuse = options.reuse or folder.follows is not None
+    runner = services.make_runner(meter, cache, folder, reuse=reuse)
+    suite = SuiteFile(loaded, frozen=options.frozen)
+    writer = replace(writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path))
+    return Context(services, suite, folder, meter, runner, writer, grader, datetime.now(UTC))

@@ -9,7 +9,7 @@ from agent_audit.cli.flags import PATH, Function, home_flags, json_flag, model_f
 
 if TYPE_CHECKING:
     from agent_audit.audit.services import Services
-    from agent_audit.records.patch import PatchKind
+    from agent_audit.commands.fix import Wish
 
 
 def patch_flags(function: Function) -> Function:
@@ -33,33 +33,40 @@ def patch_flags(function: Function) -> Function:
 
 @click.command("fix")
 @click.argument("path", type=PATH)
+@click.option("--problem", metavar="TEXT", help="What the agent keeps doing wrong. It needs no suite or run.")
+@click.option("--log", type=PATH, metavar="FILE", help="A Claude Code or Codex conversation that went wrong.")
 @click.option("--claim", metavar="ID", help="Mend only this rule.")
 @click.option(
     "--triggers", is_flag=True, help="Mend the description, so that the right messages load the skill."
 )
 @patch_flags
-def command(path: Path, claim: str | None, triggers: bool, **flags: Any) -> None:
-    """Offer a proved patch for the rules that failed.
-
-    Takes the last run's confirmed failures, and by default its models. Exits 0 if the patch mends them all.
-    """
-    if triggers and claim is not None:
-        raise click.UsageError("--claim mends a rule and --triggers the description. Drop one of them.")
-    offer_patch(path, "triggers" if triggers else "fix", claim, **flags)
-
-
-def offer_patch(
+def command(
     path: Path,
-    kind: "PatchKind",
+    problem: str | None,
+    log: Path | None,
     claim: str | None,
-    *,
+    triggers: bool,
     apply: bool,
-    as_json: bool,
-    dry_run: bool,
     **flags: Any,
 ) -> None:
+    """Offer a proved patch for a problem, or for the rules that failed.
+
+    With no --problem or --log, it takes the last run's confirmed failures. The models are by default that
+    run's. Exits 0 if the patch mends them all.
+    """
+    from agent_audit.commands.fix import Wish
+
+    if triggers and (claim, problem, log) != (None, None, None):
+        raise click.UsageError("--triggers mends the description. Drop it, or --claim, --problem and --log.")
+    wish = Wish("triggers" if triggers else "fix", claim, problem, log and log.expanduser(), apply)
+    offer_patch(path, wish, **flags)
+
+
+def offer_patch(path: Path, wish: "Wish", *, as_json: bool, dry_run: bool, **flags: Any) -> None:
+    from agent_audit.audit.cleaning import clean_saved_copies
     from agent_audit.cli.audits import print_estimate
     from agent_audit.cli.launch import launch
+    from agent_audit.cli.progress import open_progress
     from agent_audit.cli.settings import read_options
     from agent_audit.commands.fix import (
         apply_proved,
@@ -70,9 +77,9 @@ def offer_patch(
     )
     from agent_audit.report.patch import render_patch_result
 
-    search = prepare_search(path, read_options(flags, [path]), kind, claim)
+    search = prepare_search(path, read_options(flags, [path]), wish)
     skills = [search.loaded, *search.siblings]
-    result = apply_proved(search) if apply and not dry_run and not search.resume else None
+    result = apply_proved(search) if wish.apply and not dry_run and not search.resume else None
     if result is None:
         check_current(search)
         if dry_run:
@@ -82,6 +89,9 @@ def offer_patch(
 
             launch(search.options, skills, foresee, downloads=False)
             return
-        result = launch(search.options, skills, lambda services: seek_patch(services, search, apply=apply))
+        result = launch(search.options, skills, lambda services: seek_patch(services, search))
+    if result.applied and result.case is not None:
+        with open_progress() as progress:
+            clean_saved_copies(search.loaded, progress)
     click.echo(result.model_dump_json(ensure_ascii=True) if as_json else "\n" + render_patch_result(result))
     raise click.exceptions.Exit(result.exit_code)

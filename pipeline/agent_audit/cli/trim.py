@@ -12,9 +12,11 @@ from agent_audit.cli.flags import PATH
 @click.command("trim")
 @click.argument("path", type=PATH)
 @patch_flags
-def command(path: Path, **flags: Any) -> None:
+def command(path: Path, apply: bool, **flags: Any) -> None:
     """Offer a patch that cuts what the model does anyway.
 
     Takes the rules that held without the skill in the last run. It never cuts a safeguard, or text with no test.
     """
-    offer_patch(path, "trim", None, **flags)
+    from agent_audit.commands.fix import Wish
+
+    offer_patch(path, Wish("trim", apply=apply), **flags)

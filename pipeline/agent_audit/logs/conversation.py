@@ -19,7 +19,7 @@ _MESSAGE_CHARS, _RESULT_CHARS, _SHOWN_RESULT_CHARS, _SHOWN_INPUT_CHARS = 20_000,
 # Text is cut twice, so that a secret which the first cut splits goes with the second.
 _MARGIN_CHARS = 8000
 _SKILL_CHARS, _MOST_VERSIONS, _EARLIER_MESSAGES, _MOST_DEPTH = 400_000, 8, 3, 12
-_LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t]")
+LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t]")
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]{1,500})")
 
 
@@ -33,6 +33,7 @@ class Step:
     input: dict[str, Any] = field(default_factory=dict)
     exit_code: int = 0
     opens: tuple[str, ...] = ()
+    answered: bool = True
 
     @property
     def work(self) -> str:
@@ -160,7 +161,7 @@ class _Reader:
         step.text, step.exit_code = keep_ends(result.text, _RESULT_CHARS + _MARGIN_CHARS), result.exit_code
         own = [file for path in step.opens if (file := self._name_file(path))]
         for file in own * (not result.exit_code):
-            text = self._opened.get(file, "") + "\n" + _LINE_NUMBER.sub("", result.text[:_SKILL_CHARS])
+            text = self._opened.get(file, "") + "\n" + LINE_NUMBER.sub("", result.text[:_SKILL_CHARS])
             self._opened[file] = text[:_SKILL_CHARS]
             step.text, step.opens = "(text of the skill)", ()
         self._add(step)
@@ -181,7 +182,7 @@ class _Reader:
 
     def _give_up_waiting(self) -> None:
         for step in self._waiting.values():
-            self._add(replace(step, text="(the log has no result)", opens=()))
+            self._add(replace(step, text="(the log has no result)", answered=False))
         self._waiting.clear()
 
     def _add(self, step: Step) -> None:

@@ -14,6 +14,18 @@ def _repair(facts: Facts) -> dict[str, Any]:
     return {"cause": "buried", "why": "[mock] The rule is easy to miss.", "edits": [edit]}
 
 
+def _invite(facts: Facts) -> dict[str, Any]:
+    words = facts["complaint"] or "what went wrong in the log"
+    return {
+        "quote": (facts["conversation"] or "")[:200],
+        "fault": f"[mock] {words}",
+        "name": "mock problem",
+        "assertion": f"[mock] The reply does not show this fault: {words}",
+        "job": "[mock] The reply does not refuse",
+        "cases": [{"message": f"[mock] request {n}: {words}"} for n in range(1, facts["count"] + 1)],
+    }
+
+
 def _unseen(facts: Facts) -> dict[str, Any]:
     return {"messages": [f"[mock] unseen {n}: {facts['message']}" for n in range(1, facts["count"] + 1)]}
 
@@ -49,6 +61,7 @@ def _marks(facts: Facts) -> dict[str, Any]:
 
 
 SCRIPT: dict[str, Callable[[Facts], dict[str, Any]]] = {
+    "invite": _invite,
     "marks": _marks,
     "repair": _repair,
     "unseen": _unseen,

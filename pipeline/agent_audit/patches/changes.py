@@ -22,7 +22,7 @@ _PHRASE_CHECKS = ("contains", "starts_with", "ends_with", "heading")
 
 
 class RefusedError(Exception):
-    """An edit that may not be tried. The message completes "It was refused, since ..."."""
+    """An edit that may not be tried. The message completes "It was not tried, since ..."."""
 
 
 @dataclass(frozen=True, order=True)
@@ -64,8 +64,12 @@ def append_to(skill: Skill, file: str, paragraph: str) -> Change:
     return Change(file, end, end, f"\n\n{paragraph.strip()}")
 
 
-def read_change(skill: Skill, file: str, old: str, new: str, contradiction: Place | None) -> Change:
-    """`new` in place of `old`, or with no `old` at the file's end. Only a contradiction may lose words."""
+def overlap(one: Place, other: Place) -> bool:
+    return one.file == other.file and one.start < other.end and other.start < one.end
+
+
+def read_change(skill: Skill, file: str, old: str, new: str, blamed: Sequence[Place]) -> Change:
+    """`new` in place of `old`, or with no `old` at the file's end. Only a `blamed` place may lose words."""
     if not is_editable(skill, file):
         raise RefusedError(f"{shorten(file, 80)} is not one of the skill's own prose files")
     if re.search(r"[\0-\x08\x0b-\x1f\u0a00\ufeff]", new):
@@ -78,14 +82,14 @@ def read_change(skill: Skill, file: str, old: str, new: str, contradiction: Plac
     head = _count_shared(place.words, new)
     tail = _count_shared(place.words[head:][::-1], new[head:][::-1])
     change = Change(file, place.start + head, place.end - tail, new[head : len(new) - tail])
+    # The words on either side of the blamed places must all remain.
+    text, position, fixed = skill.texts[file], place.start, []
+    for one in sorted((one for one in blamed if overlap(one, place)), key=lambda one: one.start):
+        fixed += _split_words(text[position : one.start])
+        position = max(position, one.end)
     remaining = iter(_split_words(new))
-    if not all(word in remaining for word in _split_words(place.words)) and not (
-        contradiction
-        and contradiction.file == file
-        and contradiction.start <= change.start
-        and change.end <= contradiction.end
-    ):
-        raise RefusedError("it takes out words that do not contradict the rule")
+    if not all(word in remaining for word in [*fixed, *_split_words(text[position : place.end])]):
+        raise RefusedError("it takes out words that are neither the rule nor against it")
     return change
 
 
@@ -134,9 +138,9 @@ def check_claims_stand(skill: Skill, patched: Skill, claims: Sequence[Claim]) ->
             raise RefusedError(f"it rewords or drops the rule {was.claim.id}")
 
 
-def check_not_copied(skill: Skill, added: str, texts: Iterable[str]) -> None:
-    """What the skill already says may be said again, even if a test says it too."""
-    known, new = _squash(" ".join(skill.texts.values())), _squash(added)
+def check_not_copied(skill: Skill, added: str, texts: Iterable[str], complaint: str = "") -> None:
+    """What the skill or its author's complaint already says may be said again, even if a test says it too."""
+    known, new = _squash(" ".join([*skill.texts.values(), complaint])), _squash(added)
     pieces = (new[start : start + _COPIED_BYTES] for start in range(len(new) - _COPIED_BYTES + 1))
     runs = [piece for piece in pieces if piece not in known]
     for text in texts:
@@ -147,19 +151,26 @@ def check_not_copied(skill: Skill, added: str, texts: Iterable[str]) -> None:
 
 
 def check_repair(
-    skill: Skill, changes: Sequence[Change], claims: Sequence[Claim], cases: Sequence[Case]
+    skill: Skill,
+    changes: Sequence[Change],
+    claims: Sequence[Claim],
+    cases: Sequence[Case],
+    complaint: str = "",
 ) -> Skill:
     """The patched skill, unless the edit is too large, drops a rule or teaches to the test."""
     patched, added = apply_changes(skill, changes), "\n".join(change.text for change in changes)
     check_claims_stand(skill, patched, claims)
     if estimate_tokens(added) > MOST_TOKENS:
         raise RefusedError(f"it adds more than {MOST_TOKENS} tokens")
-    check_not_copied(skill, added, (text for c in cases for text in (c.prompt, *c.turns, *c.inputs.values())))
+    check_not_copied(
+        skill, added, (text for c in cases for text in (c.prompt, *c.turns, *c.inputs.values())), complaint
+    )
     for case in cases:
         checks = (one.check for one in case.real_assertions if one.check)
         answers = [str(check.value) for check in checks if check.kind in _PHRASE_CHECKS]
         for words in (*answers, *re.findall(r"\d{3,}", case.prompt)):
-            if has_phrase(added, words) and not any(has_phrase(text, words) for text in skill.texts.values()):
+            known = (has_phrase(text, words) for text in (*skill.texts.values(), complaint))
+            if has_phrase(added, words) and not any(known):
                 raise RefusedError(f'it copies "{shorten(words, 60)}" from case {case.id}')
     return patched
 

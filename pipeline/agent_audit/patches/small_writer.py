@@ -8,7 +8,7 @@ from agent_audit.patches.changes import Change, append_to, body_start, is_editab
 from agent_audit.patches.failures import FailingCase, Failure
 from agent_audit.patches.writer import Candidate, Diagnosis, PatchWriter, Unseen
 from agent_audit.prompts.render import render
-from agent_audit.records.result import Place
+from agent_audit.records.result import LocatedClaim, Place
 from agent_audit.records.suite import Assertion
 from agent_audit.skill.statements import heading_over, lead_in_to
 from agent_audit.text.phrases import shorten, split_condition
@@ -16,8 +16,10 @@ from agent_audit.text.phrases import shorten, split_condition
 
 class SmallPatchWriter(PatchWriter):
     async def diagnose(self, failure: Failure) -> Diagnosis:
+        if failure.located is None:
+            return Diagnosis("other", "It is tied to no rule, and a small writer cannot word one.", None, ())
         skill, main = self.skill, self.skill.main.path
-        rule, top = self._restate(failure), body_start(skill, main)
+        rule, top = self._restate(failure.located), body_start(skill, main)
         stressed = f"IMPORTANT. This rule comes before all others: {rule}"
         checked = f"Before you answer, check that your reply keeps this rule: {rule}"
         candidates = [
@@ -33,17 +35,17 @@ class SmallPatchWriter(PatchWriter):
             return Diagnosis("unopened", "No failing trial saw the file that holds it.", None, candidates)
         return Diagnosis("other", "", None, candidates)
 
-    def _restate(self, failure: Failure) -> str:
+    def _restate(self, located: LocatedClaim) -> str:
         """If its heading or its list sets a condition, the rule keeps it, or it would come to bind every reply."""
-        claim, place = failure.located.claim, failure.located.places[0]
+        claim, place = located.claim, located.places[0]
         above = (heading_over(self.skill, place) + ":", lead_in_to(self.skill, place))
         return " ".join([*(words for words in above if split_condition(words)[0]), claim.rule])
 
-    async def find_harm(self, diff: str, rule: str, contradiction: Place | None) -> str | None:
+    async def find_harm(self, diff: str, failure: Failure, contradiction: Place | None) -> str | None:
         """These edits only repeat a rule, so there is nothing for a reader to find."""
         return None
 
-    async def write_unseen(self, rule: str, like: FailingCase, count: int) -> Sequence[str]:
+    async def write_unseen(self, failure: Failure, like: FailingCase, count: int) -> Sequence[str]:
         """It is not shown the skill, which is slow to read, nor the rule, which it would put in the message."""
         facts = {"message": shorten(like.case.prompt, 400), "count": count}
         system = render("patches/small/system", description=shorten(self.skill.description, 300))

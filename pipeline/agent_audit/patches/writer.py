@@ -9,13 +9,13 @@ from pydantic import StrictBool
 
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import Question, Shape, sized
-from agent_audit.patches.changes import Change, RefusedError, find_words, read_change
+from agent_audit.patches.changes import Change, RefusedError, find_words, overlap, read_change
 from agent_audit.patches.failures import FailingCase, Failure
 from agent_audit.prompts.render import render
-from agent_audit.prompts.transcript import assistant_side, user_side
+from agent_audit.prompts.transcript import assistant_side, keep_ends, user_side
 from agent_audit.records.patch import Cause
 from agent_audit.records.record import Record
-from agent_audit.records.result import LocatedClaim, Place
+from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion
 from agent_audit.skill.excerpt import choose_excerpt, find_unseen_files
@@ -70,6 +70,11 @@ class Candidate:
     changes: tuple[Change, ...] = ()
     refusal: str | None = None
 
+    @property
+    def size(self) -> int:
+        """The characters that it adds and takes out."""
+        return sum(len(one.text) + one.end - one.start for one in self.changes)
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -105,18 +110,19 @@ class PatchWriter:
         return await self.writer.model.ask(Question(f"patches/{prompt}", self.system, facts, shape, **how))
 
     async def diagnose(self, failure: Failure) -> Diagnosis:
-        place, unopened = failure.located.places[0], self.is_unopened(failure)
+        unopened = self.is_unopened(failure)
         facts = {
-            "rule": failure.located.claim.rule,
-            "place": place,
+            "rule": failure.rule,
+            "complaint": failure.complaint,
+            "place": next(iter(failure.places), None),
             "main": self.skill.main.path,
             "unopened": unopened,
-            "suspects": failure.located.claim.against,
+            "suspects": failure.located.claim.against if failure.located else (),
             "most": MOST_EDITS,
             "failures": [
                 {
                     "message": user_side(one.case, {}, has_folder=self.writer.has_tools)[:_SAMPLE_CHARS],
-                    "reply": _keep_ends(assistant_side(one.trial.answer)),
+                    "reply": keep_ends(assistant_side(one.trial.answer), _SAMPLE_CHARS),
                     "faults": [
                         f"{a.text}: {how}" for a, how in zip(one.assertions, one.evidence, strict=True)
                     ],
@@ -130,47 +136,51 @@ class PatchWriter:
             for file in prose_files(self.skill)
             for one in find_words(self.skill, file, answer.contradiction)
         )
-        against = next((one for one in quoted if not _touches(one, failure.located)), None)
+        against = next((one for one in quoted if not any(overlap(one, own) for own in failure.places)), None)
         against = against if answer.cause == "contradicted" else None
         borne_out = {"contradicted": against is not None, "unopened": unopened}.get(answer.cause, True)
-        candidates = [self._read_edit(edit, against) for edit in answer.edits[:MOST_EDITS]]
+        blamed = [*failure.places, *filter(None, [against])]
+        candidates = [self._read_edit(edit, blamed) for edit in answer.edits[:MOST_EDITS]]
         if not borne_out:
             return Diagnosis("other", "The writer gave a cause that could not be found.", None, candidates)
         return Diagnosis(answer.cause, answer.why, against, candidates)
 
     def is_unopened(self, failure: Failure) -> bool:
         """True if the rule stands only in files that no failing trial saw."""
-        files = {place.file for place in failure.located.places}
-        if self.skill.main.path in files:
+        files = {place.file for place in failure.places}
+        if not files or self.skill.main.path in files:
             return False
         if self.writer.target.skill_in_prompt:
             return files <= find_unseen_files(self.skill, self.writer.target)
         calls = [call for one in failure.cases for call in one.trial.answer.tool_calls]
         return not any(file.rpartition("/")[2] in str(call.input) for file in files for call in calls)
 
-    def _read_edit(self, edit: _Edit, against: Place | None) -> Candidate:
+    def _read_edit(self, edit: _Edit, blamed: Sequence[Place]) -> Candidate:
         try:
-            changes = [read_change(self.skill, one.file, one.old, one.new, against) for one in edit.changes]
+            changes = [read_change(self.skill, one.file, one.old, one.new, blamed) for one in edit.changes]
         except RefusedError as error:
             return Candidate(edit.idea, refusal=str(error))
         return Candidate(edit.idea, tuple(changes))
 
-    async def find_harm(self, diff: str, rule: str, contradiction: Place | None) -> str | None:
+    async def find_harm(self, diff: str, failure: Failure, contradiction: Place | None) -> str | None:
         """How an edit weakens the skill. Added words can, and only a reader sees it."""
-        facts = {"diff": diff, "rule": rule, "contradiction": contradiction and contradiction.words}
+        tests = [one.text for case in failure.cases[:MOST_SEEN_CASES] for one in case.assertions]
+        complaint = failure.complaint and f"An end to this: {failure.complaint}"
+        wishes = [*dict.fromkeys(filter(None, [complaint, failure.rule, *tests]))]
+        facts = {"diff": diff, "wishes": wishes, "contradiction": contradiction and contradiction.words}
         answer = await self.ask("harm", facts, _Harm)
         return (answer.reason or "no reason was given") if answer.weakens else None
 
-    async def write_unseen(self, rule: str, like: FailingCase, count: int) -> Sequence[str]:
+    async def write_unseen(self, failure: Failure, like: FailingCase, count: int) -> Sequence[str]:
         """New messages that the same assertions fit. They are written with no sight of any edit."""
         facts = {
-            "rule": rule,
+            "rule": failure.rule,
             "message": like.case.prompt,
-            "assertions": [_spell_out(one) for one in like.assertions],
+            "assertions": [_spell_out(one) for one in (*like.assertions, *filter(None, [failure.job]))],
             "has_material": any(like.case.stimulus[1:]),
             "count": count,
         }
-        sizes = {"messages": (count, count), "messages[]": (0, 1900)}
+        sizes = {"messages": (count, count), "messages[]": (0, 4000)}
         return (await self.ask("unseen", facts, Unseen, temperature=0.7, sizes=sizes)).messages
 
     async def find_keepers(self, rules: Sequence[tuple[str, Sequence[Assertion]]]) -> list[str | None]:
@@ -193,12 +203,3 @@ def _explain_keeping(cut: _Cut | None) -> str | None:
 def _spell_out(assertion: Assertion) -> str:
     check = assertion.check
     return assertion.text + (f" (checked by {check.model_dump_json(exclude_defaults=True)})" if check else "")
-
-
-def _keep_ends(text: str) -> str:
-    half = _SAMPLE_CHARS // 2
-    return text if len(text) <= _SAMPLE_CHARS else f"{text[:half]}\n[cut]\n{text[-half:]}"
-
-
-def _touches(place: Place, located: LocatedClaim) -> bool:
-    return any(p.file == place.file and p.start < place.end and place.start < p.end for p in located.places)

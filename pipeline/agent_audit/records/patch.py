@@ -5,18 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from agent_audit.records.record import Record
-from agent_audit.records.result import Place
+from agent_audit.records.result import Count, Place
+from agent_audit.records.suite import Case, Claim
 
 PatchKind = Literal["fix", "triggers", "trim"]
-Cause = Literal["buried", "vague", "contradicted", "unopened", "other"]
-
-
-class Passes(Record):
-    passes: int
-    trials: int
-
-    def __str__(self) -> str:
-        return f"{self.passes} of {self.trials}"
+Cause = Literal["missing", "buried", "vague", "contradicted", "unopened", "other"]
 
 
 class Attempt(Record):
@@ -33,28 +26,31 @@ class Side(Record):
 
 
 class Sample(Record):
-    """One message, answered without the patch and with it."""
+    """One message, answered without the patch and, if an edit was chosen, with it."""
 
     message: str
     before: Side
-    after: Side
+    after: Side | None = None
 
 
 class Item(Record):
-    """One rule, or the description. It is `left` if no edit was tried, and `incomplete` if errors left it open."""
+    """A rule, a problem or the description. It is `left` if nothing was tried, and `incomplete` after errors."""
 
     title: str
     file: str | None = None
     line: int | None = None
     rule: str = ""
+    problem: str = Field(default="", description="The complaint, or the fault that was found in the log.")
+    assertion: str = Field(default="", description="What was tested for it.")
+    seen: Count | None = Field(default=None, description="Its `passes` are the trials that showed the fault.")
     outcome: Literal["proved", "unproved", "left", "incomplete"] = "left"
     reason: str = ""
     cause: Cause | None = None
     why: str = ""
     contradicted_by: Place | None = None
     tried: tuple[Attempt, ...] = ()
-    before: Passes | None = None
-    after: Passes | None = None
+    before: Count | None = None
+    after: Count | None = None
     p_value: float | None = None
     samples: tuple[Sample, ...] = ()
 
@@ -70,6 +66,13 @@ class PatchPlan(Record):
     run: int | None
     claim: str | None
     model: str
+    problem: str | None = None
+    log: str | None = Field(default=None, description="A digest of the conversation.")
+    tests: str | None = Field(default=None, description="A digest of the tests. By default, the run's.")
+
+    @property
+    def is_complaint(self) -> bool:
+        return bool(self.problem or self.log)
 
 
 class PatchResult(Record):
@@ -91,6 +94,8 @@ class PatchResult(Record):
     missable_loss: float | None = Field(
         default=None, description="The failure rate that trim could have missed."
     )
+    case: Case | None = Field(default=None, description="It reproduces the fault. `--apply` keeps it.")
+    claim: Claim | None = Field(default=None, description="The new claim that it tests.")
     notes: tuple[str, ...] = ()
     commands: tuple[str, ...] = Field(default=(), description="Each of these applies the patch.")
     cost_usd: float | None = None

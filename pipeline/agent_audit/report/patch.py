@@ -7,19 +7,15 @@ import click
 
 from agent_audit.records.patch import Item, PatchResult
 from agent_audit.records.status import Status
+from agent_audit.report.case import list_case_lines
 from agent_audit.report.page.rendering import render_page
 from agent_audit.report.plain import join_blocks, near, printable
 from agent_audit.report.wording import describe_dollars
 from agent_audit.store.paths import REPORT_FILE
 from agent_audit.text.phrases import count_of, shorten
 
-_OUTCOMES: dict[str, Status] = {
-    "proved": "passed",
-    "unproved": "failed",
-    "left": "not run",
-    "incomplete": "undecided",
-}
 _CAUSES = {
+    "missing": "No rule says it.",
     "buried": "The rule is buried.",
     "vague": "The rule is vague.",
     "contradicted": "The rule is contradicted.",
@@ -27,6 +23,7 @@ _CAUSES = {
 }
 _LABELS = {
     "mock": "Mock: the output was scripted, and says nothing about how a real model follows this skill.",
+    "host": "Host: your agent's subagents answered, with no sandbox. The model and the cost are unknown.",
     "small-model": "Small model: a larger one may not need this patch, or may need another.",
 }
 
@@ -40,8 +37,9 @@ def render_patch_result(result: PatchResult) -> str:
         else []
     )
     blocks = [
-        *(list(_item_lines(item)) for item in result.items),
+        *(list(_item_lines(result, item)) for item in result.items),
         ["  " + line for line in result.diff.split("\n") if result.diff],
+        _case_lines(result),
         _list_notes(result),
         [*steps, f"{_describe_cost(result)}. See {near(Path(result.run_dir, REPORT_FILE))}"],
     ]
@@ -53,7 +51,8 @@ def render_patch_page(result: PatchResult) -> str:
         "patch.html",
         result=result,
         word=_name_status(result),
-        outcomes=_OUTCOMES,
+        name_outcome=_name_outcome,
+        case=_case_lines(result),
         explain=_explain,
         notes=_list_notes(result),
         cost=_describe_cost(result),
@@ -66,13 +65,34 @@ def _name_status(result: PatchResult) -> str:
     return "Incomplete" if "incomplete" in result.labels else "No patch"
 
 
+def _name_outcome(result: PatchResult, item: Item) -> Status:
+    if item.outcome in ("left", "incomplete"):
+        return "not run" if item.outcome == "left" else "errored"
+    if result.kind == "trim":
+        return "redundant" if item.outcome == "proved" else "undecided"
+    if item.outcome == "proved":
+        return "fixed"
+    return "undecided" if item.seen and not item.seen.passes else "failed"
+
+
+def _case_lines(result: PatchResult) -> list[str]:
+    if result.case is None:
+        return []
+    lead = f"Case {result.case.id} is now in the suite" if result.applied else "--apply also keeps this case"
+    return [f"{lead}, so that the fault cannot come back unseen:", *list_case_lines(result.case)]
+
+
 def _explain(item: Item) -> str:
     return shorten(f"{_CAUSES.get(item.cause or '', '')} {item.why}", 600)
 
 
-def _item_lines(item: Item) -> Iterator[str]:
+def _item_lines(result: PatchResult, item: Item) -> Iterator[str]:
     place = f"  {item.file}:{item.line}" if item.file and item.line else ""
-    yield f"{_OUTCOMES[item.outcome].upper()} {shorten(item.title, 200)}{place}"
+    yield f"{_name_outcome(result, item).upper()} {shorten(item.title, 200)}{place}"
+    if item.problem:
+        yield f"  problem: {shorten(item.problem, 300)}"
+    if item.assertion and result.case is None:
+        yield f"  test: {shorten(item.assertion, 500)}"
     if item.rule:
         yield f"  says: {shorten(item.rule, 200)}"
     if why := _explain(item):
@@ -81,6 +101,10 @@ def _item_lines(item: Item) -> Iterator[str]:
         yield f"  against it, {other.file}:{other.line}: {shorten(other.words, 200)}"
     for attempt in item.tried:
         yield f"  tried: {shorten(attempt.idea, 160).rstrip('.')} ({shorten(attempt.fate, 400)})"
+    for sample in () if item.tried else item.samples:
+        if sample.after is None:
+            seen = "seen" if sample.before.passed is False else "not seen"
+            yield f"  asked: {shorten(sample.message, 200)} ({seen})"
     yield f"  {shorten(item.reason, 1000)}"
 
 
