@@ -112,6 +112,7 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
         scripts=find_scripts(loaded.skill),
         hidden=tuple(list_private([loaded])),
         stand_ins=list_stand_ins(loaded, target),
+        plugin=loaded.read_plugin(),
     )
 
 

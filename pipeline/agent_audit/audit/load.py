@@ -1,7 +1,8 @@
 """Read and check everything about a skill that needs no model. Nothing is written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from agent_audit.changes.base import Base
@@ -15,6 +16,7 @@ from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, rea
 from agent_audit.generate.scope import read_scope
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.options import DEFAULT_MODEL, Options
+from agent_audit.records.plugin import Plugin
 from agent_audit.records.rubric import Rubric
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Suite
@@ -37,6 +39,7 @@ class LoadedSkill:
     `changes` are the skill's edits, or None if no earlier version is known.
     `config` is the promptfoo file that named it, and `base` the skill and its tests at --since.
     With `hides_mock`, the mock's cases are left out, and with `replaces_mock` others are written in their place.
+    `read_plugin` reads the disk once, and only if it is asked.
     """
 
     skill: Skill
@@ -51,6 +54,7 @@ class LoadedSkill:
     linted: bool = True
     changes: Difference | None = None
     config: str | None = None
+    read_plugin: Callable[[], Plugin | None] = lambda: None
     hides_mock: bool = False
     replaces_mock: bool = False
     base: Base | None = None
@@ -122,6 +126,7 @@ def load_skill(
     )
     if (options.writer or options.model or default_model) != "mock":
         loaded = replace(loaded, hides_mock=True, replaces_mock=any(map(is_all_mock, read.suite.evals)))
+    loaded = replace(loaded, read_plugin=cache(partial(_read_plugin, skill)))
     # If there are no tests yet, this audit is the first, whatever an older run saw.
     if loaded.cases or options.since:
         loaded = _compare_with_earlier(loaded, options)
@@ -140,6 +145,12 @@ def _compare_with_earlier(loaded: LoadedSkill, options: Options) -> LoadedSkill:
     tests += [skill.root / source.label for source in loaded.imported if options.frozen and source.cases]
     changes = find_edits(skill, paths, base, loaded.accepted, tests)
     return replace(loaded, changes=changes, base=base, notes=notes)
+
+
+def _read_plugin(skill: Skill) -> Plugin | None:
+    from agent_audit.skill.plugin import read_plugin
+
+    return read_plugin(skill)
 
 
 def _find_tests(skill: Skill, options: Options) -> list[Source]:

@@ -10,9 +10,10 @@ from agent_audit.skill.placeholders import take_arguments
 from agent_audit.skill.plugin import read_plugin
 from agent_audit.skill.read import read_skill
 from agent_programs import ModelServer, every_program, find_root, in_turn
-from agent_trials import MODEL, bash, make_job, make_skill, needs_sandbox, play, run_trial, sent
+from agent_trials import KEY, MODEL, bash, make_job, make_skill, needs_sandbox, play, run_trial, sent
 from agent_trials import read_skill as read_main
-from loopback import text, tool
+from harness import cli, save_suite, wants
+from loopback import Server, text, tool
 from plugin_folders import DESK, hook, page, write_files
 
 pytestmark = [pytest.mark.anyio, needs_sandbox]
@@ -190,3 +191,16 @@ async def test_a_sibling_that_is_missing_is_withheld_unless_the_plugin_is_whole(
         ("`sign`, which the skill names, is not installed beside it",),
         (),
     )
+
+
+def test_an_edit_of_a_sibling_is_not_answered_from_the_cache(tmp_path):
+    skill = write_files(tmp_path, DESK) / "skills" / "plan"
+    save_suite(skill, {"evals": [wants("Done")]})
+    flags = ("--model", f"anthropic:{MODEL}", "--no-baseline", "--reuse", "--base-url")
+    with Server(play(read_plan)) as server:
+        counts = []
+        for style in ("Be brief.", "Be brief.", "Be long."):
+            write_files(tmp_path, {"skills/write/style.md": style})
+            assert cli("run", skill, *flags, server.url, env={"ANTHROPIC_API_KEY": KEY}).code == 0
+            counts.append(len(server.bodies))
+    assert counts == [2, 2, 4] and "desk:write" in json.dumps(server.bodies[0])
