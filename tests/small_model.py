@@ -30,6 +30,8 @@ class Small(MockModel):
     async def complete(self, request):
         self.requests.append(request)
         reply = await super().complete(request)
+        if request.purpose == "case":
+            return replace(reply, text=reply.text.replace("[mock] ", ""))
         if request.purpose == "judge":
             work, asked = request.facts["work"], request.facts["assertions"]
             assert all(text.startswith("The reply does ") and "Never" not in text for text in asked)

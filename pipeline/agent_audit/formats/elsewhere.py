@@ -45,7 +45,7 @@ def list_owners(skill: Skill) -> list[Path]:
 
 def read_elsewhere(skill: Skill, done: Collection[Path]) -> list[Source]:
     """`done` are the files and folders that have been read as the skill's own."""
-    sources = []
+    sources: list[Source] = []
     for owner in list_owners(skill):
         for name in _TEST_FOLDERS:
             if (folder := owner / name) in done or not layout.is_folder(folder) or folder.is_symlink():

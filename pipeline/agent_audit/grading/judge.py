@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from pydantic import StrictBool
 
 from agent_audit.checks.decide import Decision
+from agent_audit.concurrency import map_ordered
 from agent_audit.models.structured import Question, StructuredModel, sized
 from agent_audit.prompts.render import render
 from agent_audit.records.call import CallError, Image
@@ -173,7 +174,8 @@ class Judge:
             ]
         if numbers and (min(numbers) < 1 or max(numbers) != len(statements)):
             # It counted from 0, or left one out and counted on, so any verdict may belong to a neighbour.
-            return [(await self._ask([text], given, work, again))[0] for text in statements]
+            alone = await map_ordered(lambda text: self._ask([text], given, work, again), statements)
+            return [decision for (decision,) in alone]
         return [
             self._weigh(text, [verdict for verdict in verdicts if verdict.n == number], own_work)
             for number, text in enumerate(statements, 1)

@@ -1,13 +1,15 @@
 """The caps on one trial, from the flags to the message."""
 
+import json
+
 import pytest
 
 from agent_audit.records.call import Price, Profile
 from agent_audit.targets.agents.caps import choose_trial_budget_usd
-from agent_programs import ModelServer, every_program
-from agent_trials import KEY, MODEL, make_job, needs_sandbox
+from agent_programs import ModelServer, every_program, in_turn
+from agent_trials import KEY, MODEL, make_job, needs_sandbox, run_trial
 from harness import cli, wants, write_skill
-from loopback import Server, text, tool
+from loopback import Response, Server, _message, _message_events, text, tool
 
 
 @pytest.mark.parametrize(
@@ -36,3 +38,15 @@ async def test_the_gateway_knows_every_field_that_the_program_sends(program):
     with ModelServer(text("Hi.")) as server:
         answer = await (await program.start(server)).run(make_job(timeout_s=240))
     assert (answer.output, answer.notes) == ("Hi.", ())
+
+
+@needs_sandbox
+@pytest.mark.anyio
+async def test_an_overload_in_mid_stream_is_not_overspending():
+    begun = _message_events(_message(text("Hi."), MODEL))[0]
+    overload = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    events = f"{begun}event: error\ndata: {json.dumps(overload)}\n\n"
+    broken = Response(raw=events.encode(), headers={"content-type": "text/event-stream"})
+    moves = in_turn(tool("Glob", pattern="*"), broken, text("Hi."))
+    answer, _ = await run_trial(moves, trial_budget_usd=0.05)
+    assert (answer.fault, answer.output) == (None, "Hi.")

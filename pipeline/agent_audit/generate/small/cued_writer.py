@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from agent_audit.generate.proposals import meets_condition
+from agent_audit.generate.proposals import is_spelt_out, meets_condition
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Assertion, Claim
-from agent_audit.skill.literals import find_literals
 
 
 class CuedWriter(Writer):
@@ -18,9 +17,4 @@ class CuedWriter(Writer):
         return sorted(claims, key=lambda claim: not meets_condition(message, claim, claims))
 
     def spells_out(self, assertion: Assertion, claims: Sequence[Claim]) -> bool:
-        return any(
-            literal.ordered and assertion.check in literal.checks
-            for claim in claims
-            if claim.id == assertion.claim
-            for literal in find_literals(claim.rule)
-        )
+        return is_spelt_out(assertion, claims)
