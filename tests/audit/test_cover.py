@@ -23,7 +23,8 @@ def listed(lines):
 @pytest.fixture
 def skill(tmp_path):
     """28 rules in four files."""
-    skill = write_skill(tmp_path, listed([*GENERAL, *rules(TOPICS[:15]), "Never promise a refund."]))
+    body = listed([*GENERAL, *rules(TOPICS[:15]), "Never promise a refund."])
+    skill = write_skill(tmp_path, body, description="Follows a.md, b.md and c.md.")
     for name, topics in {"a": TOPICS[15:20], "b": TOPICS[20:23], "c": TOPICS[23:24]}.items():
         (skill / f"{name}.md").write_text(listed(rules(topics)))
     return skill
@@ -54,7 +55,7 @@ def test_cover_all_tests_every_claim_once_and_runs_no_mutant(skill):
     assert len(held(summary)) == 28 and not any(claim["mutants"] for claim in summary["claims"])
     after = load_suite(skill)["evals"]
     assert after[:5] == before
-    assert "found no untested claim" in str(run(skill, "--cover", "all")["notes"])
+    assert "found no rule without a case" in str(run(skill, "--cover", "all")["notes"])
     assert load_suite(skill)["evals"] == after
 
 
@@ -100,7 +101,7 @@ def test_the_coverage_gives_a_command_that_runs_and_its_price(skill):
 
 
 def test_a_long_skill_is_read_in_several_calls_and_the_rest_is_counted(tmp_path):
-    skill = write_skill(tmp_path, "Say `ok then`.")
+    skill = write_skill(tmp_path, "Say `ok then`.", description="Follows a.md and b.md.")
     for name in ("a", "b"):
         notes = (f"Shelf {name}{number} is oak." for number in range(250))
         (skill / f"{name}.md").write_text(listed([*rules(TOPICS[:1] if name == "a" else []), *notes]))

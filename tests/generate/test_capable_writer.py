@@ -125,7 +125,7 @@ def test_its_groups_share_a_message_and_what_it_skips_stays_untested(tmp_path):
 
 
 def test_a_file_with_no_room_in_the_prefix_is_shown_with_its_question(tmp_path):
-    skill = write_skill(tmp_path, "Say ok.")
+    skill = write_skill(tmp_path, "Say ok, and follow long.md.")
     (skill / "long.md").write_text("## Tabu\n\n- Swear.\n\n" + "shelves " * 16_000)
     _, _, server = run(skill)
     assert any(re.search(r"## Tabu\s+\[\d\] Swear", prompt_of(body)) for body in calls(server, "claims"))
