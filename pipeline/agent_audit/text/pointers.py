@@ -155,6 +155,7 @@ class _Index:
         self._exact: dict[str, set[str]] = defaultdict(set)
         self._endings: dict[str, set[str]] = defaultdict(set)
         self._modules: dict[str, set[str]] = defaultdict(set)
+        self._listing = "\n".join(keys.values())
         self._bare = {path: name for path in texts if "." not in (name := posixpath.basename(path))}
         for path, key in keys.items():
             stem = posixpath.splitext(key)[0]
@@ -203,6 +204,8 @@ class _Index:
         for name in names:
             if "*" not in name:
                 found |= table.get(name, set())
+            elif not all(piece.strip("/") in self._listing for piece in name.split("*")):
+                continue
             # `*.md` or `**/*.py` is more likely about the user's files.
             elif re.search(r"\w", posixpath.splitext(name)[0]) or (table is self._exact and "/" not in name):
                 pattern = re.compile(translate(name.replace("**/", "*")))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 MASK = "REDACTED"
 
-_BREAK = r"(?:\s|\\[nr]){1,40}"
-_KEY_HEADERS = rf"(?:{_BREAK}[\w-]{{1,20}}: [^\n\\]{{1,100}}){{0,4}}"
+_BREAK = r"(?:\s|\\[nr]){1,40}+"
+_KEY_HEADERS = rf"(?:{_BREAK}[\w-]{{1,20}}: [^\n\\]{{1,100}}+){{0,4}}+"
 _KEY_LINES = (
     rf"[A-Za-z0-9+/]{{40,}}=*(?:{_BREAK}(?:[A-Za-z0-9+/=]{{40,}}|[A-Za-z0-9+/=]+(?={_BREAK}-----END)))*"
 )
