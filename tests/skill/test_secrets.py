@@ -67,6 +67,7 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
             ("grade", "--judge", *model[1:]),
             ("fix", *model),
             ("trim", *model),
+            ("review",),
             ("add", "--prompt", "hello"),
             ("diff",),
             ("diff", "--ref", "main"),
@@ -81,6 +82,13 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
     assert "CANARY" not in json.dumps(server.bodies)
     assert "CANARY" not in "".join(outcome.out + outcome.err for outcome in outcomes)
     assert find_canaries(tmp_path) == planted
+
+
+def test_no_canary_is_in_a_request_to_the_host(tmp_path):
+    outcome = cli("run", plant(tmp_path), "--model", "host", "--json")
+    requests = [Path(one["request"]).read_text() for one in outcome.summary["waiting"]]
+    assert any("config.md" in request for request in requests)
+    assert "CANARY" not in "".join(requests)
 
 
 @needs_sandbox

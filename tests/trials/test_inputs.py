@@ -130,7 +130,9 @@ def test_a_file_outside_the_skill_is_never_sent(tmp_path):
 
 
 def test_the_chat_runner_says_what_it_left_out_and_never_sends_the_suite(tmp_path):
-    skill = write_skill(tmp_path, "Follow short.md and long.md.", evals=[wants("ok", expected_output="canary")])
+    skill = write_skill(
+        tmp_path, "Follow short.md and long.md.", evals=[wants("ok", expected_output="canary")]
+    )
     (skill / "short.md").write_text("Be kind.")
     (skill / "long.md").write_text("word " * 50_000)
     with Server(text("ok")) as server:
