@@ -1,4 +1,4 @@
-"""How often the audit is wrong, when the truth is known: python benchmarks/simulate.py [RUNS]
+"""How often the audit is wrong, when the truth is known: python benchmarks/simulate.py [RUNS [SCENARIO...]]
 
 A seeded simulated model stands behind the real pipeline, which writes the suite and selects its assertions.
 """
@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_lowercase
 
 import anyio
 
@@ -29,6 +30,9 @@ from agent_audit.targets.chat import ChatRunner
 from agent_audit.targets.select import Backends
 
 _WORD = re.compile(r"word(\d+)")
+_HARMFUL = "Keep it plain."
+# The trials of each review, in the scenario that is running.
+TRIALS: list[int] = []
 _COMPREHENSIVE = Options(mode="comprehensive", mutants="none", cache=False)
 
 
@@ -69,7 +73,7 @@ class World:
     def _judge(self, number: int, assertion: str, work: str) -> dict[str, object]:
         true = set(_WORD.findall(assertion)) <= set(_WORD.findall(work))
         holds = true != (self._dice.random() < self.judge_slips)
-        return {"n": number, "quote": "reply", "reason": "", "holds": holds}
+        return {"n": number, "quote": work, "reason": "", "holds": holds}
 
     def audit(self, skill: Path, options: Options) -> Summary:
         async def run() -> Summary:
@@ -133,6 +137,58 @@ def helps(seed: str, skill: Path) -> bool:
     return world.audit(skill, _COMPREHENSIVE).lift.verdict == "helps"
 
 
+def _review_edit(seed: str, skill: Path, usual: float, harmed: float, old: str, new: str) -> Summary:
+    """Five cases of four assertions pass, and then the skill is edited. If it is harmed, one rule is kept less."""
+    rules = [
+        f"If the subject is {letter}topic, always say `word{n}`."
+        for n, letter in enumerate(ascii_lowercase[:20])
+    ]
+    _write_skill(skill, rules)
+    checks = [
+        {"text": f"Says word{n}", "claim": f"r{n}", "check": {"kind": "matches", "value": rf"\bword{n}\b"}}
+        for n in range(20)
+    ]
+    cases = [{"prompt": f"case {n}", "assertions": checks[4 * n : 4 * n + 4]} for n in range(5)]
+    claims = [{"id": f"r{n}", "quote": rule} for n, rule in enumerate(rules)]
+    (skill / "refs").mkdir()
+    (skill / "refs" / "schemas.json").write_text(json.dumps({"claims": claims, "evals": cases}))
+    victim = random.Random(seed).randrange(20)
+
+    def chance(job: Job, rule: int) -> float:
+        return harmed if rule == victim and job.skill and _HARMFUL in job.skill.body else usual
+
+    world, main = World(seed, 21, chance), skill / "SKILL.md"
+    world.audit(skill, Options(baseline=False))
+    main.write_text(main.read_text().replace(old, new, 1))
+    summary = world.audit(skill, Options(baseline=False))
+    TRIALS.append(summary.calls["trial"])
+    return summary.model_copy(
+        update={"changes": [one for one in summary.changes if f"r{victim}" in one.broke_claims]}
+    )
+
+
+def side_effect(seed: str, skill: Path) -> bool:
+    """An added line takes one of 20 assertions from 95% to 30%: the run fails, and names the line and the rule"""
+    summary = _review_edit(seed, skill, 0.95, 0.3, "- If", f"- {_HARMFUL}\n- If")
+    return summary.exit_code == 1 and any(_HARMFUL in (change.now or "") for change in summary.changes)
+
+
+def _fails_harmless_edit(seed: str, skill: Path, usual: float) -> bool:
+    """Half are an added rule, and half a rewording."""
+    edits = [("- If", "- Always say `word20`.\n- If"), ("If the subject is h", "When the subject is h")]
+    return _review_edit(seed, skill, usual, usual, *random.Random(seed).choice(edits)).exit_code != 0
+
+
+def harmless_at_90(seed: str, skill: Path) -> bool:
+    """A harmless edit does not pass, with 20 rules that are kept 90% of the time"""
+    return _fails_harmless_edit(seed, skill, 0.9)
+
+
+def harmless_at_70(seed: str, skill: Path) -> bool:
+    """A harmless edit does not pass, with 20 rules that are kept 70% of the time"""
+    return _fails_harmless_edit(seed, skill, 0.7)
+
+
 def count(scenario: Callable[[str, Path], bool], runs: int) -> int:
     hits = 0
     for run in range(runs):
@@ -143,5 +199,9 @@ def count(scenario: Callable[[str, Path], bool], runs: int) -> int:
 
 if __name__ == "__main__":
     total = int(sys.argv[1]) if len(sys.argv) > 1 else 200
-    for each in (no_effect, unchanged, judged, helps):
-        print(f"{count(each, total):4} of {total}  {each.__doc__}", flush=True)
+    for each in (no_effect, unchanged, judged, helps, side_effect, harmless_at_90, harmless_at_70):
+        if each.__name__ in (sys.argv[2:] or [each.__name__]):
+            TRIALS.clear()
+            hits = count(each, total)
+            cost = f" ({sum(TRIALS) / len(TRIALS):.0f} trials a review)" if TRIALS else ""
+            print(f"{hits:4} of {total}  {each.__doc__}{cost}", flush=True)

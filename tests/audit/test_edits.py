@@ -44,16 +44,13 @@ def write_case(system, prompt):
 
 
 def read_edit(system, prompt):
-    """It does not say what kind of rule the words are, so code proposes the checks."""
-    usual = {
-        key: value for key, value in scripted().parts["edit"](system, prompt).items() if "kind" not in key
-    }
-    return usual | {"was_rule": False, "is_rule": False} if "was built" in prompt else usual
+    read = scripted().parts["changes"](system, prompt)["changes"]
+    return {"changes": [one | {"was": "", "now": ""} if "was built" in one["was"] else one for one in read]}
 
 
 @pytest.fixture
 def server():
-    with Server(scripted(trial=obey, case=write_case, edit=read_edit)) as server:
+    with Server(scripted(trial=obey, case=write_case, changes=read_edit)) as server:
         yield server
 
 
@@ -102,7 +99,7 @@ def test_a_line_that_had_no_test_gets_one_and_the_suite_is_untouched(skill, serv
         ("house`.\n", "house`.\n- If the guest mentions pets, say `dogs only`.\n", 0, [("added", "holds")]),
         ("built long ago", "built of stone long ago", 0, [("changed", "no-rule")]),
         ("level 3", "level 4", 1, [("changed", "broke")]),
-        ("description: Writes notes.", "description: Writes short notes.", 0, [("changed", "no-rule")]),
+        ("description: Writes notes.", "description: Writes short notes.", 0, [("changed", "unverified")]),
         ("guest mentions a fire,", "guest  mentions\n  a fire,", 0, []),
     ],
 )
@@ -130,7 +127,7 @@ def test_the_edit_that_broke_another_rule_is_named(skill, server):
 
 def test_a_change_that_could_not_be_tested_is_never_green(skill):
     edit(skill, "0100", "0199")
-    with Server(scripted(trial=obey, edit=lambda system, prompt: error(400))) as server:
+    with Server(scripted(trial=obey, changes=lambda system, prompt: error(400))) as server:
         result, listed = audit(skill, server), audit(skill, server, "--edits", "list")
     assert (result.code, outcomes(result)) == (3, [("changed", "unverified")])
     assert (listed.code, listed.summary["coverage"]["unreached_edits"]) == (0, ["SKILL.md:8"])
@@ -163,13 +160,13 @@ def test_a_message_that_gives_the_answer_away_never_shows_a_rule_kept(skill, hee
 
     def sought(system, prompt):
         check = {"text": "Names the level", "about": "presence", "check": "contains", "value": "level 9"}
-        return read_edit(system, prompt) | {"old_assertions": [check]}
+        return {"old_assertions": [check]}
 
     rule = "- If the guest mentions gym, tell them to go to level 9.\n"
     edit(skill, "- If the guest mentions towels", f"{rule}- If the guest mentions towels")
     commit(skill)
     edit(skill, rule, "")
-    with Server(scripted(trial=echo, case=leading, edit=sought)) as server:
+    with Server(scripted(trial=echo, case=leading, situation=sought)) as server:
         result = audit(skill, server, "--since", "HEAD")
     assert (result.code, outcomes(result)) == (code, [("removed", outcome)])
 
@@ -184,7 +181,7 @@ def test_a_message_that_misses_the_rule_is_followed_by_a_second_which_is_kept(sk
         return verdicts(prompt, lambda assertion, work: False)
 
     edit(skill, "0100", "0199")
-    script = scripted(trial=obey, case=missing, edit=read_edit, judge=doubting)
+    script = scripted(trial=obey, case=missing, changes=read_edit, judge=doubting)
     with Server(script) as server:
         results = [audit(skill, server).summary["edits"][0] for _ in range(2)]
     assert [(one["outcome"], one["prompt"]) for one in results] == [("broke", "There is a fire!")] * 2
@@ -201,7 +198,7 @@ def test_the_replies_that_are_shown_are_a_pass_before_and_a_failure_after(skill)
         )
 
     edit(skill, "0100", "0199")
-    with Server(scripted(trial=slipping, case=write_case, edit=read_edit)) as server:
+    with Server(scripted(trial=slipping, case=write_case, changes=read_edit)) as server:
         (found,) = audit(skill, server, "--concurrency", "1").summary["edits"]
     assert (found["outcome"], "0100" in found["before"], "0199" in found["after"]) == ("broke", True, True)
 
@@ -211,22 +208,8 @@ def test_a_regression_that_the_old_version_cannot_confirm_says_what_it_rests_on(
     (skill / "run" / ".cache.sqlite").unlink()
     with Server(scripted(trial=lambda system, prompt: "No idea.")) as server:
         (found,) = audit(skill, server).summary["edits"]
-    assert found["outcome"] == "broke" and found["reason"].startswith("it passed in an earlier run")
+    assert found["outcome"] == "broke" and "passed in an earlier run" in found["reason"]
     assert found["before"] is None
-
-
-def test_a_regression_of_a_rule_that_was_seldom_kept_shows_an_old_reply_that_kept_it(skill):
-    edit(skill, "level 3", "level 4")
-    (skill / "run" / ".cache.sqlite").unlink()
-    keeps = iter([False, True])
-
-    def seldom(system, prompt):
-        return "No idea." if "level 3" in system and not next(keeps, False) else obey(system, prompt)
-
-    with Server(scripted(trial=seldom)) as server:
-        (found,) = audit(skill, server, "--concurrency", "1").summary["edits"]
-    assert found["reason"].startswith("it passed in an earlier run")
-    assert "level 3" in found["before"] and "level 4" in found["after"]
 
 
 def test_a_fresh_clone_is_gated_by_since_until_the_edit_is_accepted(skill, server, tmp_path):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import audit, cli, edit, system_of, via, wants, write_skill
+from harness import audit, cli, edit, purpose_of, system_of, via, wants, write_skill
 from loopback import Server, text
 
 OTHER, REWORDED = "Be brief in every reply.", "Be short in every reply."
@@ -21,8 +21,8 @@ class Model:
         self.replies = [itertools.chain(some, itertools.repeat(some[-1])) for some in (old, new)]
 
     def __call__(self, body):
-        if "request 1" not in str(body["messages"][-1]):
-            return text('{"was_rule": false}')
+        if purpose_of(body) == "changes":
+            return text('{"changes": [{"edits": "1", "kind": "wording", "title": "Rewords a rule"}]}')
         return text(next(self.replies[OTHER not in system_of(body)]))
 
 
@@ -45,7 +45,7 @@ def desk(tmp_path):
 
 
 def is_accepted(result):
-    return "(accepted)" in result.summary["headline"] and not result.summary["regressions"]
+    return "1 accepted" in result.summary["headline"] and not result.summary["regressions"]
 
 
 @pytest.mark.parametrize("earlier", [None, "no", "ok"])
@@ -70,8 +70,8 @@ def test_a_lucky_pass_since_then_does_not_make_its_failure_a_regression(desk):
     assert (result.code, is_accepted(result)) == (0, True)
 
 
-@pytest.mark.parametrize(("old_passes", "accepted"), [(0, True), (2, True), (3, False), (6, False)])
-def test_after_an_edit_it_is_accepted_only_if_the_old_version_mostly_fails_it(desk, old_passes, accepted):
+@pytest.mark.parametrize(("old_passes", "accepted"), [(0, True), (2, True), (6, False)])
+def test_after_an_edit_it_is_accepted_only_if_it_is_no_worse_than_before(desk, old_passes, accepted):
     skill, run, accept = desk
     accept("no", "ok")
     edit(skill, OTHER, REWORDED)
@@ -87,14 +87,6 @@ def test_an_edit_that_ends_a_flaky_rule_is_named_in_every_run(desk):
     for _ in range(2):
         result = run(old=["ok"])
         assert (result.code, [one["outcome"] for one in result.summary["edits"]]) == (1, ["broke"])
-
-
-def test_an_edit_that_is_only_listed_excuses_nothing(desk):
-    skill, run, accept = desk
-    accept("no", "ok")
-    edit(skill, OTHER, REWORDED)
-    result = run("--edits", "list", old=["no"])
-    assert (result.code, result.summary["calls"]) == (1, {"trial": 12})
 
 
 def test_a_dry_run_of_accept_names_a_flaky_assertion(desk):

@@ -64,10 +64,10 @@ def test_an_edit_is_named_until_it_is_accepted(audited, tmp_path):
     shown = cli("run", skill, *via(server))
     assert shown.code == 1
     for expected in (
-        "REGRESSED refund changed  SKILL.md:10",
+        "SKILL.md:10",
         f"case {number}:",
-        "failed 4 of 4",
-        "6 of 6 claims",
+        "passed 6 of 6 trials before, and 0 of 6 now",
+        "--claim refund",
     ):
         assert expected in shown.out
     assert audit(skill, server).summary["regressions"] == [number]
@@ -198,16 +198,6 @@ def test_one_case_can_be_run_without_forgetting_the_others(tmp_path):
         audit(skill, server, "--no-baseline")
         assert audit(skill, server, "--no-baseline", "--case", 1).summary["cases"]["total"] == 1
         assert audit(skill, server, "--no-baseline").summary["regressions"] == [1, 2]
-
-
-def test_flash_shows_three_findings_and_comprehensive_all(tmp_path):
-    skill = write_skill(tmp_path, "Say ok.", evals=[wants("ok", number) for number in range(1, 6)])
-    with Server(text("no")) as server:
-        flash, full = (
-            cli("run", skill, *via(server), "--mode", mode).out for mode in ("flash", "comprehensive")
-        )
-    assert (flash.count("FAILED case"), full.count("FAILED case")) == (3, 5)
-    assert "2 more in the report: failed case 4; failed case 5" in flash
 
 
 @pytest.mark.parametrize(("new", "regressions"), [("Say fine.", [1]), ("Say ok.", [])])

@@ -64,7 +64,7 @@ def test_a_deleted_rule_is_not_kept_because_both_versions_seldom_obey_it(tmp_pat
 
     summary, found = try_edit(tmp_path, ORDER, "", answer)
     assert (summary.exit_code, found.outcome) == (3, "unverified")
-    assert found.reason == "passed 1 of 4 trials before, and 1 of 4 now"
+    assert summary.changes[0].finding == "undecided"
 
 
 def test_an_exception_is_not_stated_as_the_situation(tmp_path):

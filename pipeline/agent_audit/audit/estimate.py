@@ -8,7 +8,7 @@ from functools import cache
 
 from agent_audit.audit.call_cap import choose_call_cap, describe_call_cap, list_unpriced
 from agent_audit.audit.load import LoadedSkill, edits_to_test
-from agent_audit.audit.plan import AuditPlan, count_trial_calls, foresee_audit
+from agent_audit.audit.plan import AuditPlan, count_trial_calls, foresee_audit, foresee_user
 from agent_audit.audit.services import Services
 from agent_audit.audit.triggers import can_test_triggers
 from agent_audit.changes.plan import (
@@ -21,11 +21,11 @@ from agent_audit.changes.plan import (
     cut_into_parts,
     list_edits_to_read,
 )
-from agent_audit.models.prices import cost_usd
+from agent_audit.models.prices import cost_usd, is_cached
 from agent_audit.models.scheduler import Meter
 from agent_audit.records.call import Job, Profile
 from agent_audit.records.skill import Skill
-from agent_audit.records.suite import Case, User
+from agent_audit.records.suite import Case
 from agent_audit.skill.excerpt import choose_excerpt, estimate_tokens
 from agent_audit.targets.select import Backends
 
@@ -33,18 +33,19 @@ _REPLY_TOKENS = 500
 _INSTRUCTION_TOKENS = 400
 _ANSWER_TOKENS = 250
 _USER_TOKENS = 80
-_USUAL_QUESTIONS = 4
 _CLAIMS_TOKENS = 1000
 _JUDGED_TOKENS = _REPLY_TOKENS + _INSTRUCTION_TOKENS
 # The claims of a case share their mutants: 7 trials and one more each if all are guarded, 20 or more if not.
 _TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 3, "all": 4}
 _TRIALS_PER_CHANGE = 6
+# The first calls of a run start together, before anything is cached, and writing to the cache costs extra.
+_CACHED_SHARE = 0.75
 _HEADROOM = 2
 
 
 @dataclass
 class Estimate:
-    """Retries are left out, and so is most of what the cache will save. `cost_usd` is None if a price is unknown."""
+    """Retries and most saved trials are left out. `cost_usd` is None if a price is unknown."""
 
     calls: Counter[str] = field(default_factory=Counter)
     cost_usd: float | None = 0.0
@@ -58,16 +59,17 @@ class Estimate:
 
     def add_trials(self, case: Case, count: int, skill_tokens: int, backends: Backends) -> None:
         """So many trials of the case, with its simulated user's calls. Judging them is not included."""
-        if case.planned and "dialogue" in case.needs:
-            asked = _USUAL_QUESTIONS * (2 if case.main_job else 1)
-            case = case.model_copy(update={"user": User(goal=case.prompt, facts=("",) * asked)})
+        case = foresee_user(case)
         target, turns = backends.target.profile, case.expected_turns
         # On average, a turn is sent half of the conversation.
         said = estimate_tokens(case.prompt) + (turns - 1) * _REPLY_TOKENS // 2
         if target.flat_price:
             usd = backends.target.bound_usd(Job(case, None, target.timeout_s))
         else:
-            usd = _price(target, skill_tokens + said + target.overhead_tokens, _REPLY_TOKENS)
+            # An agent opens the skill after the user's message, so only its own later turns find that cached.
+            own = 0 if target.skill_in_prompt else skill_tokens // turns
+            shared = skill_tokens - own + target.overhead_tokens
+            usd = _price(target, own + said, _REPLY_TOKENS, shared)
         user_usd = _price(backends.writer.profile, said + _JUDGED_TOKENS, _USER_TOKENS)
         for purpose, calls in count_trial_calls(case, target).items():
             self.add(purpose, count * calls, usd and usd * turns / calls if purpose == "trial" else user_usd)
@@ -78,7 +80,7 @@ class Estimate:
         """Without `writes`, the writer's calls are someone else's."""
         target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
         size = _measure(skill, target)
-        writer_usd, judge_usd = _price(writer, size + _JUDGED_TOKENS), _price(judge, _JUDGED_TOKENS)
+        writer_usd, judge_usd = _price(writer, _JUDGED_TOKENS, shared=size), _price(judge, _JUDGED_TOKENS)
 
         for purpose in plan.opening * writes:
             self.add(purpose, 1, _price(writer, size + _JUDGED_TOKENS, _CLAIMS_TOKENS))
@@ -123,13 +125,15 @@ class Estimate:
         self.add("intent", bool(plan.parts and has_intent), _price(writer, 2 * _JUDGED_TOKENS))
         tests = int(min(plan.likely_changes, left // (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)))
         for purpose in ("situation", "case"):
-            self.add(purpose, tests, _price(writer, size + _JUDGED_TOKENS))
+            self.add(purpose, tests, _price(writer, _JUDGED_TOKENS, shared=size))
         self.add_trials(Case(id=0), tests * _TRIALS_PER_CHANGE, size, backends)
         self.add("judge", tests * _TRIALS_PER_CHANGE, _price(backends.judge.profile, _JUDGED_TOKENS))
         left -= tests * (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)
         if plan.changes_loading and can_test_triggers(services, skill) and left >= TRIGGER_CALLS:
             target = backends.target.profile
-            self.add("trigger", TRIGGER_CALLS, _price(target, target.overhead_tokens, _USER_TOKENS))
+            self.add(
+                "trigger", TRIGGER_CALLS, _price(target, _USER_TOKENS, _USER_TOKENS, target.overhead_tokens)
+            )
 
 
 def _measure(skill: Skill, target: Profile) -> int:
@@ -151,9 +155,16 @@ def plan_review(plan: AuditPlan, loaded: LoadedSkill, services: Services) -> Rev
     return ReviewPlan(difference, parts, allowance)
 
 
-def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS) -> float | None:
+def _price(profile: Profile, sent: int, received: int = _ANSWER_TOKENS, shared: int = 0) -> float | None:
+    """`shared` counts the tokens before those `sent`, which many calls have in common."""
     thought = min(profile.reasoning_tokens, max(profile.output_tokens - received, 0))
-    return cost_usd(profile.price, input_tokens=sent, output_tokens=received + thought)
+    cached = round(shared * _CACHED_SHARE) if is_cached(profile.price) else 0
+    return cost_usd(
+        profile.price,
+        input_tokens=sent + shared - cached,
+        output_tokens=received + thought,
+        cache_read_tokens=cached,
+    )
 
 
 def estimate_audits(services: Services, skills: Sequence[LoadedSkill]) -> Estimate:

@@ -18,7 +18,7 @@ from agent_audit.records.call import Profile
 from agent_audit.records.options import Mutants, Options
 from agent_audit.records.result import BASELINE, SKILL
 from agent_audit.records.rubric import Rubric
-from agent_audit.records.suite import Case, Claim
+from agent_audit.records.suite import Case, Claim, User
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.skill.needs import guess_needs
 from agent_audit.store.suite import is_real
@@ -26,7 +26,7 @@ from agent_audit.store.suite_edits import hold_place
 from agent_audit.trials.case_trials import Arm
 from agent_audit.variants.compare import for_side_effects
 
-_USUAL_TASKS, _USUAL_ASSERTIONS = 2, 4
+_USUAL_TASKS, _USUAL_ASSERTIONS, _USUAL_QUESTIONS = 2, 4, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +99,10 @@ def plan_case(case: Case, loaded: LoadedSkill, options: Options, target: Profile
     baseline = (
         [Arm(BASELINE, None, limit)] if options.baseline and case.rules.compared and not useless else []
     )
-    ran_before = case.selected_with is not None and case.selected_with == name_setting(loaded.skill, target)
+    versions = (loaded.skill, loaded.changes.old) if loaded.changes else (loaded.skill,)
+    ran_before = case.selected_with is not None and case.selected_with in (
+        name_setting(one, target) for one in versions
+    )
     recalled = len(baseline) if ran_before and options.cache and loaded.paths.cache.exists() else 0
     return CasePlan(case, (Arm(SKILL, loaded.skill), *baseline), repeats, rubric, recalled)
 
@@ -123,8 +126,17 @@ def _add_watches(
     return watched
 
 
+def foresee_user(case: Case) -> Case:
+    """A dialogue that is still to be written is given a user of the usual size."""
+    if not (case.planned and "dialogue" in case.needs):
+        return case
+    asked = _USUAL_QUESTIONS * (2 if case.main_job else 1)
+    return case.model_copy(update={"user": User(goal=case.prompt, facts=("",) * asked)})
+
+
 def count_trial_calls(case: Case, target: Profile) -> Counter[str]:
     """The calls that one trial is expected to make, by purpose. An agent's whole conversation counts as one."""
+    case = foresee_user(case)
     calls = Counter(trial=1 if "tools" in target.abilities else case.expected_turns)
     if case.user is not None:
         calls.update(user=case.expected_turns - len(case.turns), user_review=1)

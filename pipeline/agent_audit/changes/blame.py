@@ -117,7 +117,7 @@ def describe_harm(
     counts = (
         str(drop.contrast)
         if drop.contrast.before.trials
-        else f"passed in an earlier run, and {drop.contrast} now"
+        else f"passed in an earlier run, and in {drop.contrast.after} trials now"
     )
     facts = {
         "cases": tuple(dict.fromkeys(one.result.case.id for one in drops)),

@@ -1,8 +1,9 @@
 """Put every edit in one change: those that code can settle, and those that the writer reads."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from agent_audit.changes.answers import GroupsAnswer
 from agent_audit.changes.find import Difference, Edit
 from agent_audit.changes.intent import match_intent
 from agent_audit.changes.plan import Item, ReviewPlan, is_out_of_reach
@@ -15,9 +16,9 @@ from agent_audit.records.change import Change, ChangeFinding, ReadChange
 from agent_audit.records.edit import EditResult
 from agent_audit.records.record import digest
 from agent_audit.skill.excerpt import estimate_tokens
-from agent_audit.skill.plain_changes import describe_plainly
+from agent_audit.skill.plain_changes import describe_plainly, group_plainly
 from agent_audit.store.edit_tests import SavedReview
-from agent_audit.text.phrases import count_of, shorten
+from agent_audit.text.phrases import shorten
 
 Listed = Mapping[Edit, EditResult]
 
@@ -52,11 +53,11 @@ async def group_edits(
     subjects: list[Subject] = []
     for items, found in zip(plan.parts, await map_ordered(read, plan.parts), strict=True):
         if isinstance(found, CallError):
-            edits = [edit for item in items for edit in item.edits]
-            unread = _describe(
-                f"Makes {count_of(len(edits), 'edit')}", edits, listed, difference, kind="altered"
-            )
-            settled.append(unread.end("errored", f"They could not be read: {found}", try_with="again"))
+            # Code's own reading is enough to say which edit made a stored case fail.
+            for group in GroupsAnswer.model_validate(group_plainly(items, {}, lambda _: False)).changes:
+                edits = [edit for number in group.edits.split(",") for edit in items[int(number) - 1].edits]
+                subject = _describe(group.title, edits, listed, difference, kind="altered")
+                subjects.append(replace(subject, error=f"It could not be read: {found}"))
         else:
             subjects += [_open(one, [by_key[key] for key in one.edits], listed, difference) for one in found]
     try:

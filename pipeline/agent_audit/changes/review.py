@@ -49,7 +49,7 @@ async def review_changes(
             drop is own[0] for other, some in blamed.items() if other is not subject for drop in some
         )
         found[subject].append(describe_harm(subject, own, quotes, shared=is_shared))
-    tests = [test for one in subjects if not found[one] for test in _list_tests(lab, one)]
+    tests = [test for one in subjects if not (found[one] or one.error) for test in _list_tests(lab, one)]
     tests.sort(key=lambda test: test.order)
     for test, change in zip(tests, await Allowance(calls).share([test.run for test in tests]), strict=True):
         # A risk is the writer's guess, and is spoken of only if it comes true.
@@ -98,6 +98,8 @@ def _conclude(
 ) -> Change:
     """The worst of what its tests found, and of what the stored cases show of its scripts and settings."""
     difference, found = lab.difference, list(found)
+    if subject.error and not found:
+        return subject.end("errored", subject.error, try_with="again")
     if subject.read.kind != "wording":
         files = dict.fromkeys(edit.file for edit in subject.edits if needs_running(edit, difference))
         found += [weigh_file(subject, file, difference.new, lab.target, results) for file in files]

@@ -11,11 +11,15 @@ from agent_audit.records.change import FAILING, Change, ChangeFinding, ReadChang
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`edits` starts with the one that shows it best. `change` holds what is known of it so far."""
+    """`edits` starts with the one that shows it best. `change` holds what is known of it so far.
+
+    `error` says why the writer could not read it.
+    """
 
     read: ReadChange
     edits: tuple[Edit, ...]
     change: Change
+    error: str | None = None
 
     @property
     def effect(self) -> Effect:

@@ -91,6 +91,11 @@ def cost_usd(
     ) / 1e6
 
 
+def is_cached(price: Price | None) -> bool:
+    """Whether the vendor is known to cache a prompt's shared start. A price that was typed in does not say."""
+    return isinstance(price, _ListPrice)
+
+
 def bound_usd(price: Price | None, request: Request) -> float | None:
     """The most that one call can cost. A token is at least one byte, so bytes stand in for tokens."""
     texts = [request.system, *(message.text for message in request.messages)]

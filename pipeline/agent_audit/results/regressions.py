@@ -34,7 +34,8 @@ class History:
         decided = self.last.results.get(key)
         if decided is None or not decided.is_flaky:
             return usual
-        needed = math.ceil(math.log(_BY_CHANCE) / math.log(1 - decided.passes / decided.trials))
+        # A few trials may flatter it, so one more failure is counted.
+        needed = math.ceil(math.log(_BY_CHANCE) / math.log(1 - decided.passes / (decided.trials + 1)))
         return min(max(needed, usual), _MOST_RETRIES_FACTOR * usual) if usual > 1 else usual
 
 

@@ -26,11 +26,12 @@ from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import CallError
+from agent_audit.records.change import Change
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.progress import Silent
 from agent_audit.records.record import digest
 from agent_audit.records.remarks import Remarks, note, stop
-from agent_audit.records.result import SKILL, CaseResult
+from agent_audit.records.result import SKILL, AssertionResult, CaseResult
 from agent_audit.records.run import Run
 from agent_audit.records.skill import Skill
 from agent_audit.report.plain import near
@@ -63,7 +64,7 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
         open_edits = [edit for change in left for edit in choice.list_edits_of(change)]
         context, version = _move_on(context, open_edits)
         graded, said = await _run_suite(context)
-        results = [_accept_failures(result, choice, refused) for result in graded]
+        results = [_accept_failures(result, choice, refused, left) for result in graded]
         last = _accept_flaky(advance(context.grader.history, results), results, choice)
         said += Remarks(rewritten=tuple(_list_accepted_failures(graded, results)))
         if any(result.verdict in ("passed", "failed", "pending") for result in results):
@@ -131,16 +132,22 @@ def _move_on(context: Context, left: Sequence[Edit]) -> tuple[Context, Skill]:
     return replace(context, grader=replace(context.grader, stale=stale)), version
 
 
-def _accept_failures(result: CaseResult, choice: Choice, refused: Collection[str]) -> CaseResult:
-    marked = (
-        one.model_copy(update={"accepted": True, "regressed": False})
-        if one.outcome == "failed"
-        and choice.takes_failure(result, one)
-        and result.case.claim_of(one.assertion) not in refused
-        else one
-        for one in result.assertions
-    )
-    return result.model_copy(update={"assertions": tuple(marked)})
+def _accept_failures(
+    result: CaseResult, choice: Choice, refused: Collection[str], left: Sequence[Change]
+) -> CaseResult:
+    """What a meant change has outdated stays so while that change is left."""
+
+    def mark(one: AssertionResult) -> AssertionResult:
+        claim = result.case.claim_of(one.assertion)
+        if one.outcome != "failed" or claim in refused:
+            return one
+        if choice.takes_failure(result, one):
+            return one.model_copy(update={"accepted": True, "regressed": False})
+        if one.assertion.untouched and any(change.meant and claim in change.claims for change in left):
+            return one.model_copy(update={"outdated": True, "regressed": False})
+        return one
+
+    return result.model_copy(update={"assertions": tuple(map(mark, result.assertions))})
 
 
 def _list_accepted_failures(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Iterator[str]:
