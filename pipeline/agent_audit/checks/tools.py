@@ -16,10 +16,11 @@ def check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
     names = [call.name for call in calls]
     used = f"(called: {shorten(', '.join(names), 120) or 'nothing'})"
     if isinstance(check.value, tuple):
-        firsts = [names.index(name) for name in check.value if name in names]
+        places = ([n for n, name in enumerate(names) if _is_named(name, wanted)] for wanted in check.value)
+        firsts = [found[0] for found in places if found]
         in_order = len(firsts) == len(check.value) and firsts == sorted(firsts)
         return Decision(in_order, f"wanted {' before '.join(check.value)} {used}")
-    own = [call for call in calls if call.name == check.value]
+    own = [call for call in calls if _is_named(call.name, str(check.value))]
     matching = [call for call in own if _matches(check, call)]
     wanted = [call for call in matching if check.succeeded in (None, not call.failed)]
     how = {None: "", True: " successful", False: " failed"}[check.succeeded]
@@ -42,6 +43,15 @@ def show_input(call: ToolCall) -> str:
 def may_spell_json(pattern: str) -> bool:
     """Other tools' suites, and our own older ones, have patterns that spell out JSON's quotes and escapes."""
     return '"' in pattern or "\\\\" in pattern
+
+
+def _is_named(name: str, wanted: str) -> bool:
+    """Skills also call an MCP tool Server:tool, or by its own name. A plugin puts its name before the server's."""
+    if not name.startswith("mcp__"):
+        return name == wanted
+    server, _, tool = name.removeprefix("mcp__").partition("__")
+    own = server.split("_", 2)[-1] if server.startswith("plugin_") else server
+    return wanted in (name, tool, f"mcp__{own}__{tool}") or wanted.casefold() == f"{own}:{tool}".casefold()
 
 
 def _matches(check: Check, call: ToolCall) -> bool:

@@ -13,7 +13,9 @@ WHEN = "2027-05-04T10:00"
 
 
 def play_user(system, prompt):
-    answers = [] if "That is all" in prompt else ["Yes, please." if "Shall I" in prompt else "4 May, 10:00, six."]
+    answers = (
+        [] if "That is all" in prompt else ["Yes, please." if "Shall I" in prompt else "4 May, 10:00, six."]
+    )
     return {"waits_for": "", "answers": answers, "leave": not answers}
 
 
