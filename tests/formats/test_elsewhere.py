@@ -43,7 +43,7 @@ def count(skill):
         ("tests/Demo/EVAL.YML", SCENARIOS.replace("\n", "\r\n").encode("utf-16")),
         ("evals/demo.eval.jsonl", json.dumps(CASE)),
         ("evals/evals.json", {"skill_name": "demo", "evals": [CASE]}),
-        ("evals/all.json", [CASE | {"skill": "demo"}, CASE | {"skill": "other"}, CASE]),
+        ("evals/all.json", [CASE | {"skill": "Demo "}, CASE | {"skill": "other"}, CASE]),
         ("evals/scenarios/a.json", {"evals": [CASE | {"checks": {"skill_invoked": "food:demo"}}]}),
         ("evals/demo/half/case.yaml", "execution: {prompt: hi}\ngraders: [{type: regex, pattern: a}]"),
         ("plugins/food/test/demo_evals.json", [CASE]),

@@ -127,7 +127,7 @@ class _Search:
             return
         text = ""
         with suppress(AuditError):
-            text = read_text(path)
+            text = read_text(path).lower()
         if not ((_MESSAGE_KEY if may_name_it else _PROMPT_KEY).search(text) or (is_own and may_name_it)):
             return
         label, is_mentioned = label_of(path, skill), any(name in text for name in skill_names(skill))

@@ -157,7 +157,8 @@ def _find_unread_keys(document: dict[str, Any], items: list[Any], label: str) ->
 
 
 def skill_names(skill: Skill) -> tuple[str, str]:
-    return skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem
+    """In lower case."""
+    return skill.name.lower(), (skill.root.name if skill.kind == "skill" else skill.path.stem).lower()
 
 
 def names_skill(item: Any, skill: Skill, keys: Sequence[str] = _OWNER_KEYS) -> bool | None:
@@ -169,7 +170,7 @@ def names_skill(item: Any, skill: Skill, keys: Sequence[str] = _OWNER_KEYS) -> b
 
 
 def _last_name(name: str) -> str:
-    return name.removesuffix("/SKILL.md").rstrip("/").rpartition("/")[2].rpartition(":")[2]
+    return name.strip().lower().removesuffix("/skill.md").rstrip("/").rpartition("/")[2].rpartition(":")[2]
 
 
 def _read_case(
