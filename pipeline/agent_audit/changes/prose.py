@@ -176,7 +176,7 @@ class _Namer:
         if old and old not in self._twins:
             return old.opens_section and new in self._sources and not old.is_under(self._sources[new])
         if new and new not in self._sources:
-            return new.opens_section and old in self._twins and not new.is_under(self._twins[old])
+            return new.opens_section and old is not None and not new.is_under(self._twins[old])
         return (self._twins[old] if old else None) is not new
 
     def add_change(self, was: Piece, now: Piece) -> None:
