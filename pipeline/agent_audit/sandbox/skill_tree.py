@@ -60,7 +60,7 @@ def list_variables(folder: TrialFolder, skill: Path, effort: str | None = None) 
     return name_variables(
         skill=str(skill),
         project=str(folder.work),
-        plugin=folder.plugin and str(folder.plugin),
+        plugin=str(folder.plugin) if folder.plugin else None,
         data=str(folder.home),
         effort=effort,
     )

@@ -27,4 +27,4 @@ def find_tool_flaw(tool: McpTool) -> str | None:
 
     if (tool.input_schema or {}).get("type", "object") != "object":
         return 'not the schema of a call\'s arguments, whose "type" is "object"'
-    return next(filter(None, map(find_schema_flaw, schemas)), None)  # type: ignore[arg-type]
+    return next(filter(None, map(find_schema_flaw, schemas)), None)
