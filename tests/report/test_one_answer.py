@@ -4,6 +4,7 @@ import ast
 import csv
 import html
 import io
+import json
 import re
 from pathlib import Path
 from typing import get_args
@@ -26,7 +27,8 @@ from agent_audit.report.published import publish
 from agent_audit.report.terminal import render_run
 from agent_audit.store.saved_runs import load_run
 from harness import ROOT, cli, wants, write_skill
-from shop_audits import audit, write_shop
+from loopback import text
+from shop_audits import audit, edit, obey, write_shop
 
 RETIRED = re.compile(
     r"(?i)(?<![-\w`.=])(regress(ed|ions?)|broke|unverified|untest(ed|able)|stale|pending|unproved|no-rule|claims?)(?![-\w`=])"
@@ -185,3 +187,31 @@ def test_a_failed_summary_explains_itself_in_pytest(tmp_path):
     for told in (str(caught.value), str(summary)):
         assert "notes failed: 0 of 1 case passed" in told and 'no "21 days" in the reply' in told
     assert summary.run_dir in str(summary)
+
+
+def test_a_line_that_spoils_two_rules_is_blamed_for_both_and_each_has_its_reply_from_before(tmp_path):
+    def respond(body):
+        return text("Welcome to the shop") if "Stop after" in json.dumps(body["messages"][0]) else obey(body)
+
+    skill = write_shop(tmp_path)
+    audit(skill, respond=respond)
+    edit(skill, '"Goodbye".\n', '"Goodbye".\n\nStop after the greeting.\n')
+    printed = audit(skill, respond=respond).stdout
+    page = (skill / "run/run-2/report.html").read_text()
+    assert printed.count("FAILED") == 2 and "made worse: refund, sign-off" in printed
+    assert page.partition('id="cases"')[2].count("Before the change") == 2
+    assert "agent-audit fix" not in printed + page + (skill / "run/run-2/summary.json").read_text()
+
+
+def test_the_place_where_two_trials_differ_may_be_a_tool_call(shop_run):
+    chatter = "I will commit the work now. " * 200
+    before, after = (
+        f"{start} {chatter}[Bash] git add {what} {chatter}"
+        for start, what in (("Hi.", "a.py"), ("Sure!", "-A"))
+    )
+    tried = Contrast(outcome="worse", before_reply=before, after_reply=after)
+    change = make_change(0, "lost").model_copy(
+        update={"was": "Stage by name.", "now": "Run `git add -A`.", "tried": tried}
+    )
+    run = reviewed(shop_run, [], changes=(change,))
+    assert re.search(r"before: ….*git add a.py.*\n +after:  ….*git add -A", render_run(run))

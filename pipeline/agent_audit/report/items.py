@@ -91,7 +91,7 @@ def _of_action(action: Action, commands: Commands) -> ReportItem:
         _ACTION_LEVELS.get(action.kind, "notice"),
         action.title,
         commands.complete(action.reason) if action.kind == "untestable" else action.reason,
-        action.details,
+        () if action.kind == "outdated" else action.details,
         commands.fill(action.steps),
         action.file,
         action.line,
@@ -134,4 +134,4 @@ def _next_steps(summary: Summary) -> Iterator[Step]:
             yield step("Try the new assertions on fresh replies", "run")
         if summary.mode == "flash" and not summary.changes and any(claim.holds for claim in summary.claims):
             yield step("See which rules make a difference", "run", "--mode", "comprehensive")
-        yield step("After your next edit, see what it did", "run")
+        yield step("When you edit the skill, see what that did", "run")

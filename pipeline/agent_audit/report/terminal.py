@@ -90,7 +90,8 @@ def show_items(items: Sequence[ReportItem], room: int) -> list[str]:
     rest = [item.status for number, item in enumerate(items) if number not in shown]
     room -= bool(rest)
     for number in sorted(shown):
-        lines = _show_item(items[number], whole=items[number].needs_look or items[number].change is None)
+        item = items[number]
+        lines = _show_item(item, whole=item.needs_look or bool(item.action and item.details))
         if len(lines) - len(shown[number]) <= room:
             shown[number], room = lines, room - len(lines) + len(shown[number])
     lines = [line for number in sorted(shown) for line in shown[number]]

@@ -7,9 +7,9 @@ from agent_audit.records.summary import Lift, Rate, Summary
 from agent_audit.text.phrases import count_of
 
 LIFTS = {
-    "helps": "The skill does better than no skill",
-    "hurts": "The skill does worse than no skill",
-    "undecided": "Whether the skill does better than no skill is undecided",
+    "helps": "Lift: the skill helps",
+    "hurts": "Lift: the skill hurts",
+    "undecided": "Lift: undecided",
 }
 
 
@@ -67,7 +67,7 @@ def describe_measures(summary: Summary) -> Iterator[str]:
 def describe_lift(lift: Lift) -> str | None:
     if not lift.wins + lift.losses + lift.ties:
         return None
-    text = f"{LIFTS[lift.verdict]}. It won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
+    text = f"{LIFTS[lift.verdict]}. Against no skill it won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
     if lift.interval:
         text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
     if lift.extra_tokens is not None and lift.extra_ms is not None:
