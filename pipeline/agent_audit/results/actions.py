@@ -8,7 +8,7 @@ from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.status import MEANINGS, Status
 from agent_audit.records.suite import CaseId
 from agent_audit.records.summary import Action
-from agent_audit.results.advice import UNFINISHED, advise, advise_undoing
+from agent_audit.results.advice import UNFINISHED, advise
 from agent_audit.results.claims import Tests, group_by_claim
 from agent_audit.results.contradictions import list_contradictions
 from agent_audit.text.phrases import count_of, name_cases, shorten
@@ -41,23 +41,9 @@ def list_actions(
     blamed = {action.claim for action in actions if action.kind in ("regression", "failure", "outdated")}
     # What was found of a change says all that there is to say of the rules that it touched.
     blamed |= {name for change in changes for name in change.claims}
-    actions = [*(_blame_changes(action, changes) for action in actions), *list_contradictions(claims)]
+    actions += list_contradictions(claims)
     actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]
     return tuple(sorted(actions, key=lambda action: _ORDER.index(action.kind)))
-
-
-def _blame_changes(action: Action, changes: Sequence[Change]) -> Action:
-    """If a change elsewhere made the rule fail, the rule itself needs no mending."""
-    culprits = [
-        f"{change.file}:{change.line}"
-        for change in changes
-        if set(change.cases) & set(action.cases)
-        and action.claim not in change.claims
-        and (action.claim is None or action.claim in change.broke_claims)
-    ]
-    if action.kind not in ("regression", "failure") or not culprits:
-        return action
-    return action.model_copy(update={"steps": (advise_undoing(culprits),)})
 
 
 def _by_case(tests: Tests) -> list[Tests]:

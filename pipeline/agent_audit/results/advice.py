@@ -44,8 +44,17 @@ def advise(
     return (*steps, step("If the judge is wrong", "review", *case, "--assertion", number, "--pass"))
 
 
-def advise_undoing(places: Sequence[str]) -> Step:
-    return step(f"The change at {', '.join(places[:3])} did this. Reword or undo it, and run again", "run")
+def blame_changes(claims: Sequence[ClaimResult], changes: Sequence[Change]) -> tuple[ClaimResult, ...]:
+    """If a change elsewhere made a rule fail, the rule itself needs no mending."""
+    culprits = {
+        name: change for change in changes for name in change.broke_claims if name not in change.claims
+    }
+
+    def blame(claim: ClaimResult, change: Change) -> ClaimResult:
+        text = f"The change at {change.file}:{change.line} did this. Reword or undo it, and run again"
+        return claim.model_copy(update={"steps": (step(text, "run"),)})
+
+    return tuple(blame(claim, culprits[claim.id]) if claim.id in culprits else claim for claim in claims)
 
 
 def advise_change(change: Change, summary: Summary) -> tuple[Step, ...]:

@@ -9,6 +9,7 @@ from agent_audit.records.result import CaseResult
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
 from agent_audit.results.actions import list_actions
+from agent_audit.results.advice import blame_changes
 from agent_audit.results.claims import rate_claims
 from agent_audit.results.edit_outcomes import describe_edits, reopen_changes
 from agent_audit.results.headline import write_headline
@@ -52,7 +53,7 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     labels = [label for label in summary.labels if label not in _DERIVED_LABELS]
     labels += ["provisional"] * bool(assertions.provisional) + ["incomplete"] * incomplete
     code = choose_code(failed=failed, incomplete=incomplete)
-    claims = rate_claims(summary.claims, results, summary.model)
+    claims = blame_changes(rate_claims(summary.claims, results, summary.model), changes)
     tested = {claim.id for claim in claims if claim.holds is not None}
     unreached = (e for e in summary.edits if e.outcome == "unverified" and tested.isdisjoint(e.claims))
     counts = {
