@@ -66,7 +66,9 @@ def audit(path: Path, *flags: object, respond=obey, command: str = "run", model:
     writer = scripted()
 
     def answer(body: dict):
-        return (writer if purpose_of(body) in ("changes", "intent", "situation") else respond)(body)
+        if purpose_of(body) in ("changes", "intent", "situation"):
+            return writer(body)
+        return respond(body) if callable(respond) else respond
 
     with Server(answer) as server:
         return call(command, path, "--model", model, "--base-url", server.openai_url, *flags)

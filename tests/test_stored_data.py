@@ -1,5 +1,6 @@
 """Files saved by a released main open whole. The fixtures are never regenerated."""
 
+import re
 import shutil
 
 import pytest
@@ -88,6 +89,15 @@ def test_a_run_with_edits_is_reported(shop, form, tmp_path):
     result = cli("report", shop / "run/run-4", "--format", form, "--output", tmp_path)
     written = "".join(path.read_text(encoding="utf-8") for path in tmp_path.glob("*.*"))
     assert (result.code, "30 days" in written) == (0, True)
+
+
+def test_the_edits_of_a_saved_run_are_shown_as_changes_and_each_accept_names_one(shop):
+    shown = cli("report", shop / "run/run-4", "--format", "terminal").out
+    cli("report", shop / "run/run-4")
+    page = (shop / "run/run-4/report.html").read_text(encoding="utf-8")
+    offers = re.findall(r"agent-audit accept \S+ ?(\S*)", shown + page)
+    assert "Do not merge yet." in shown and re.search(r"(?m)^FAILED Changed: .*30 days", shown)
+    assert set(offers) == {"--claim"} and " PATH" not in shown + page
 
 
 def test_two_saved_runs_are_compared(shop):

@@ -12,6 +12,7 @@ from agent_audit.records.summary import Action, Summary
 from agent_audit.report.changes import detail_change, explain_change
 from agent_audit.report.commands import Commands
 from agent_audit.results.advice import advise_change
+from agent_audit.text.phrases import shorten
 
 Level = Literal["error", "warning", "notice"]
 LEVELS: tuple[Level, ...] = ("error", "warning", "notice")
@@ -33,7 +34,7 @@ _UNRUN_STEPS = {
 
 @dataclass(frozen=True)
 class ReportItem:
-    """Only what fails the run is an `error`. Its steps' commands run as printed."""
+    """Only what fails the run is an `error`. The commands in its steps and reason run as printed, so are never cut."""
 
     status: Status
     level: Level
@@ -54,7 +55,7 @@ class ReportItem:
     def gist(self) -> str:
         """The reason, for where the details are not shown."""
         evidence = self.action.evidence[:1] if self.action and self.status == "failed" else ()
-        return ". ".join(filter(None, [self.reason, *evidence]))
+        return ". ".join(filter(None, [self.reason, *(shorten(line, 200) for line in evidence)]))
 
     @property
     def needs_look(self) -> bool:
@@ -90,7 +91,7 @@ def _of_action(action: Action, commands: Commands) -> ReportItem:
         action.status,
         _ACTION_LEVELS.get(action.kind, "notice"),
         action.title,
-        commands.complete(action.reason) if action.kind == "untestable" else action.reason,
+        commands.complete(action.reason) if action.kind == "untestable" else shorten(action.reason, 600),
         () if action.kind == "outdated" else action.details,
         commands.fill(action.steps),
         action.file,

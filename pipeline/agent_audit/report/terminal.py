@@ -107,10 +107,10 @@ def _show_item(item: ReportItem, *, whole: bool) -> list[str]:
     )
     steps = [f"→ {say(one)}" for one in item.steps]
     if not whole:
-        reason = _plain([f"  ({shorten(item.gist.rstrip('.'), 240)})"])[0] if item.gist else ""
+        reason = _plain([f"  ({item.gist.rstrip('.')})"])[0] if item.gist else ""
         return [head + reason, *_plain(f"  {line}" for line in steps[:1])]
     details = [line[:2] * line.startswith("  ") + _fit(line) for line in item.details]
-    lines = [*filter(None, [shorten(item.reason, 600)]), *_keep_first(details, _MOST_DETAILS, "line"), *steps]
+    lines = [*filter(None, [item.reason]), *_keep_first(details, _MOST_DETAILS, "line"), *steps]
     return [head, *_plain(f"  {line}" for line in lines), ""]
 
 

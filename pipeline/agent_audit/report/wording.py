@@ -67,7 +67,8 @@ def describe_measures(summary: Summary) -> Iterator[str]:
 def describe_lift(lift: Lift) -> str | None:
     if not lift.wins + lift.losses + lift.ties:
         return None
-    text = f"{LIFTS[lift.verdict]}. Against no skill it won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
+    score = f"won {count_of(lift.wins, 'case')}, lost {lift.losses} and tied {lift.ties}"
+    text = f"{LIFTS[lift.verdict]}. Against no skill it {score}"
     if lift.interval:
         text += f" (it wins {lift.interval[0]:.0%} to {lift.interval[1]:.0%} of untied cases)"
     if lift.extra_tokens is not None and lift.extra_ms is not None:
