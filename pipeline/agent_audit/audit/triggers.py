@@ -21,7 +21,7 @@ from agent_audit.records.suite import Case
 from agent_audit.records.summary import TriggerQuery, Triggers
 from agent_audit.records.trial import Answer
 from agent_audit.skill.conduct import read_conduct
-from agent_audit.skill.plugin import UNDECLARED, read_plugin
+from agent_audit.skill.plugin import UNDECLARED
 from agent_audit.skill.read import read_skill
 from agent_audit.text.phrases import has_phrase
 
@@ -71,7 +71,7 @@ async def measure_triggers(
         raise AuditError(NEEDS_AGENT)
     if reason := why_never_loaded(skill, target.profile.runner):
         raise CallError("setup", reason)
-    plugin = read_plugin(skill)
+    plugin = loaded.read_plugin()
     siblings = _list_siblings(skill, installed, plugin)
     queries = queries or await _write_and_store(services, loaded, siblings, meter)
     leaders = {one.name for one in siblings if has_phrase(one.body, skill.name)}

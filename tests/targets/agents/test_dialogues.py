@@ -108,7 +108,7 @@ def test_a_user_who_stops_too_early_is_an_error(tmp_path, asking):
 async def test_a_fixed_message_answers_the_question_tool_and_with_none_it_must_ask_in_prose():
     answer, _ = await run_trial(play(ASK, ASK, text("Which?")), make_job(turns=("Keep it.",)))
     first, second = answer.tool_calls
-    assert "Keep it." in first.result and second.failed and "Ask in your reply" in second.result
+    assert "Keep it." in first.result and not second.failed and "Ask in your reply" in second.result
     assert (len(answer.turns), answer.output, answer.fault) == (2, "Which?", None)
 
 

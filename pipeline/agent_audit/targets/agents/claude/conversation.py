@@ -181,7 +181,8 @@ class Conversation:
             text = "\n".join(part.get("text", f"[{part.get('type')}]") for part in text)
         # Claude Code takes exit code 1 from grep, diff or test for no error. The other programs do not.
         excused = isinstance(details, dict) and bool(details.get("returnCodeInterpretation"))
-        self._transcript.add_result(block.tool_use_id, text, bool(block.is_error) or excused)
+        is_error = bool(block.is_error) and block.tool_use_id not in self._questions.unanswered
+        self._transcript.add_result(block.tool_use_id, text, is_error or excused)
         call = self._transcript.calls.get(block.tool_use_id)
         failed = call and call.name == "Bash" and call.failed
         if failed and self._settings.own_sandbox and _OWN_SANDBOX_FAILED in text:

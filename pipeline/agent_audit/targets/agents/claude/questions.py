@@ -23,6 +23,8 @@ class Questions:
         self._stirred = anyio.Event()
         self._message_id: str | None = None
         self._unseen: list[str] = []
+        # The calls that had nobody to answer them. That is the trial's doing, so they have not failed.
+        self.unanswered: set[str | None] = set()
 
     def observe(self, message_id: str | None) -> None:
         """Call before each part of the model's messages is recorded."""
@@ -48,6 +50,7 @@ class Questions:
             if not (answers := await self._task.answer(len(asked))):
                 if not self._task.is_done():
                     self._transcript.steps.remove(form)
+                self.unanswered.add(call_id)
                 raise DeniedError(_NOBODY)
         by_question = {one["question"]: answer for one, answer in zip(asked, answers, strict=True)}
         is_one = len(set(answers)) == 1 and not self._unseen
