@@ -76,7 +76,7 @@ def _show_end_state(answer: Answer) -> list[str]:
     if answer.repository:
         parts.append(f"[The repository afterwards]\n{answer.repository}")
     if parts and answer.in_order and len(answer.turns) > 1:
-        parts.insert(0, "[The folder at the end. Only the tool calls above show when it changed]")
+        parts.insert(0, "[After the last turn]")
     return parts
 
 

@@ -61,7 +61,7 @@ async def test_a_reply_a_command_a_file_and_a_follow_up(program):
         text("Saved."),
     )
     job = make_job(
-        make_skill(files={"refs/tone.md": "Be breezy."}),
+        make_skill(body=f"{RULE} See refs/tone.md.", files={"refs/tone.md": "Be breezy."}),
         timeout_s=TIMEOUT_S,
         prompt='-x "Write" a note for $5.',
         given={"in.txt": b"for Ann\n"},

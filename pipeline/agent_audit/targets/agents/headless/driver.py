@@ -53,7 +53,17 @@ class HeadlessDriver:
         profile = describe_agent(route, kind.name, program)
         # Their events leave out what a subagent does, so subagents are switched off.
         self.profile = profile.model_copy(
-            update={"absent_tools": ("Agent", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate")}
+            update={
+                "absent_tools": (
+                    "Agent",
+                    "Task",
+                    "TaskCreate",
+                    "TaskGet",
+                    "TaskList",
+                    "TaskUpdate",
+                    "AskUserQuestion",
+                )
+            }
         )
 
     async def start(self) -> None:
