@@ -36,7 +36,8 @@ async def test_schemas_order_errors_and_a_call_that_nothing_answers(program):
     job = make_job(
         timeout_s=240,
         mcp={"wiki": {"add": ADD | {"replies": [busy, *ADD["replies"]]}, "read": read}},
-        commands={"gh": [{"match": "pr create", "stdout": "made\n"}]},
+        commands={"gh": [{"match": "pr create", "stdout": "made\n"}], "git": []},
+        repository={"committed": {"a": "1"}},
     )
     respond = in_turn(
         program.call_mcp("wiki", "add", heading="Tea"),
@@ -45,15 +46,25 @@ async def test_schemas_order_errors_and_a_call_that_nothing_answers(program):
         program.shell("gh pr create; gh pr merge 'a b' 2> /dev/null; getent hosts localhost > /dev/null"),
         program.call_mcp("wiki", "read", id="page-1"),
         program.call_mcp("wiki", "read", id="page-2"),
+        program.shell("git push"),
     )
     with ModelServer(respond) as server:
         answer = await (await program.start(server)).run(job)
-    assert [call.failed for call in answer.tool_calls] == [True, True, False, False, False, True]
-    results = ("title", "Too many requests", "Added Tea", "made", "It says Tea", "no canned answer")
+    assert [call.failed for call in answer.tool_calls] == [True, True, False, False, False, True, True]
+    results = (
+        "title",
+        "Too many requests",
+        "Added Tea",
+        "made",
+        "It says Tea",
+        "no canned answer",
+        "git: no",
+    )
     assert all(words in call.result for words, call in zip(results, answer.tool_calls, strict=True))
     assert [one.split("`")[1] for one in answer.withheld] == [
         "gh pr merge 'a b'",
         'mcp__wiki__read {"id": "page-2"}',
+        "git push",
     ]
     # Codex shows the model an MCP tool only once it has searched for one.
     assert "Adds a wiki page." in json.dumps(server.bodies[0]) or program.runner == "codex"

@@ -11,6 +11,9 @@ import sys
 
 
 def _run(socket_name: str, *call: str) -> int:
+    # Every agent program asks git about its folder by itself, which is no call of the agent's.
+    if call[0] == "git" and os.environ.get("_") == "agent-program":
+        return 1
     # A socket's path may have only 107 bytes, so it is reached from its own folder.
     os.chdir(__file__.rpartition("/")[0])
     connection = _socket.socket(_socket.AF_UNIX)

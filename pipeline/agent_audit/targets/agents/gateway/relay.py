@@ -43,6 +43,8 @@ def _run(port: str, path: str, *command: str) -> None:
     # Python ignores these, and a program that inherited that would behave as it never does in use.
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(number, _signal.SIG_DFL)
+    # Any bash replaces this value, so a stand-in can tell the program's own calls from the agent's.
+    os.environ["_"] = "agent-program"
     os.execv(command[0], command)
 
 
