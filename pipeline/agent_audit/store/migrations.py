@@ -164,6 +164,16 @@ def _count_passes(standing: Saved) -> Saved:
     return standing
 
 
+def _rename_cells(comparison: Saved) -> Saved:
+    """A comparison's grids had status words of their own."""
+    words = {"holds": "passed", "fails": "failed", "regressed": "failed", "pending": "undecided"}
+    words |= dict.fromkeys(("not exercised", "untestable"), "not run")
+    for row in (*comparison["result"]["cases"], *comparison["result"]["claims"]):
+        for cell in row["cells"].values():
+            cell["status"] = words.get(cell["status"], cell["status"])
+    return comparison
+
+
 def _in_summary(run: Saved) -> Saved:
     return run | {"summary": _list_steps(_list_changes(run["summary"]))}
 
@@ -171,6 +181,7 @@ def _in_summary(run: Saved) -> Saved:
 # By the name of the record's class, oldest step first. A record inside another is migrated by the outer one's step.
 _STEPS: Mapping[str, tuple[Step, ...]] = {
     "LastResults": (_count_passes,),
+    "SavedComparison": (_rename_cells,),
     "Summary": (_list_changes, _list_steps),
     "Run": (
         _in_summary,

@@ -117,3 +117,19 @@ def test_a_skills_suite_runs_on_models_and_commands(tmp_path):
     assert {body["max_tokens"] for body in server.bodies} == {777}
     assert (outcome.code, outcome.summary["choice"], found["cheap"]["cost_usd"]) == (0, "cheap", 0.0011)
     assert (found["bot"]["gate_failures"], found["bot"]["trials"]) == (["critical_failure"], 4)
+
+
+def test_a_comparison_saved_with_the_earlier_status_words_still_shows_the_rule_that_failed(tmp_path):
+    rule = {"id": "ok", "quote": "Say ok."}
+    skill = write_skill(tmp_path, "Say ok.", claims=[rule], evals=[wants("21 days", claim="ok")])
+    cli(
+        "run",
+        skill,
+        "--targets",
+        save_targets(tmp_path, {"type": "fixture", "id": "bad", "behavior": "reckless"}),
+    )
+    saved = skill / "run/run-1/comparison.json"
+    raw = json.loads(saved.read_text())
+    raw["result"]["claims"][0]["cells"]["bad"]["status"] = "fails"
+    saved.write_text(json.dumps(raw))
+    assert "ok: Say ok.  failed" in cli("report", saved.parent, "--format", "terminal").out

@@ -58,7 +58,7 @@ async def rewrite_case(
         kept = [one for one in case.assertions if one not in old]
         new = [one for one in new if all(one.text != other.text for other in kept)]
         dropped = [
-            Dropped(case=case.id, text=one.text, reason="its claim was edited")
+            Dropped(case=case.id, text=one.text, reason="its rule was edited")
             for one in old
             if one not in new
         ]
