@@ -1,10 +1,11 @@
 """The next steps for each outcome of a case or a change."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from agent_audit.records.advice import Step, step
 from agent_audit.records.change import Change
-from agent_audit.records.options import DEFAULT_MODEL
+from agent_audit.records.options import DEFAULT_MODEL, Runner
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult
 from agent_audit.records.summary import Summary
 
@@ -86,7 +87,7 @@ def _try_with_agent(triggers: bool, summary: Summary) -> Step:
     text, verb = (
         ("See whether the skill is still loaded", "triggers") if triggers else ("Try it with tools", "run")
     )
-    if summary.runner != "chat":
+    if summary.runner in set(get_args(Runner)) - {"chat"}:
         return step(text, verb)
     if summary.model.startswith("anthropic:"):
         return step(text, verb, "--runner", "agent")
