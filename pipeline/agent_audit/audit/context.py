@@ -147,7 +147,7 @@ def make_context(services: Services, loaded: LoadedSkill, folder: RunFolder, cac
         judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),
         skill=skill,
         target=target.profile,
-        history=read_history(loaded.paths, loaded.accepted, target.profile, skill, folder.path),
+        history=read_history(loaded.paths, loaded.accepted, target.profile, folder.path),
         stale={one.claim.id for one in located if one.stale},
         unseen={
             one.claim.id: one.places[0].file

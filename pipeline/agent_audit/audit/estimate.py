@@ -40,6 +40,8 @@ _TRIALS_PER_MUTATED_CLAIM = {"none": 0, "delete": 3, "all": 4}
 _TRIALS_PER_CHANGE = 6
 # The first calls of a run start together, before anything is cached, and writing to the cache costs extra.
 _CACHED_SHARE = 0.75
+# An agent opens only the files that its case calls for.
+_SHARE_OPENED = 1 / 3
 _HEADROOM = 2
 
 
@@ -79,7 +81,7 @@ class Estimate:
     ) -> "Estimate":
         """Without `writes`, the writer's calls are someone else's."""
         target, writer, judge = backends.target.profile, backends.writer.profile, backends.judge.profile
-        size = _measure(skill, target)
+        size, in_trial = _measure(skill, writer), _measure_trial(skill, target)
         writer_usd, judge_usd = _price(writer, _JUDGED_TOKENS, shared=size), _price(judge, _JUDGED_TOKENS)
 
         for purpose in plan.opening * writes:
@@ -90,11 +92,11 @@ class Estimate:
             # The trial that chooses a case's assertions does not count, and is made up for.
             trials = one.repeats + (one.lacks_assertions and one.repeats > 1)
             for arm in one.arms:
-                count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, size)
+                count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, in_trial)
                 self.add_trials(one.case, count, sent, backends)
             if one.watch and one.watch.close:
                 more = max(one.watch.first_trials - trials, 0)
-                self.add_trials(one.case, more + 1, size, backends)
+                self.add_trials(one.case, more + 1, in_trial, backends)
                 trials += more
             self.add("assertions", one.lacks_assertions and writes, writer_usd)
             judged = one.lacks_assertions or any(assertion.judged for assertion in one.case.real_assertions)
@@ -109,14 +111,14 @@ class Estimate:
             if plan.graded and one.rubric is not None:
                 self.add("scores", trials * one.rubric.judge_runs, _price(judge, size + _JUDGED_TOKENS))
         mutated = len(plan.claims) * _TRIALS_PER_MUTATED_CLAIM[plan.mutants]
-        self.add_trials(Case(id=0), mutated, size, backends)
+        self.add_trials(Case(id=0), mutated, in_trial, backends)
         # Code decides about half of the claims of a case that has some assertion for the judge.
         self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
         return self
 
     def add_review(self, plan: ReviewPlan, services: Services) -> None:
         backends, skill = services.backends, plan.difference.new
-        writer, size = backends.writer.profile, _measure(skill, backends.target.profile)
+        writer, size = backends.writer.profile, _measure(skill, backends.writer.profile)
         for part in plan.parts:
             listed = sum(item.size for item in part) // 4
             self.add("changes", 1, _price(writer, size + listed + _JUDGED_TOKENS, _CLAIMS_TOKENS))
@@ -126,7 +128,9 @@ class Estimate:
         tests = int(min(plan.likely_changes, left // (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)))
         for purpose in ("situation", "case"):
             self.add(purpose, tests, _price(writer, _JUDGED_TOKENS, shared=size))
-        self.add_trials(Case(id=0), tests * _TRIALS_PER_CHANGE, size, backends)
+        self.add_trials(
+            Case(id=0), tests * _TRIALS_PER_CHANGE, _measure_trial(skill, backends.target.profile), backends
+        )
         self.add("judge", tests * _TRIALS_PER_CHANGE, _price(backends.judge.profile, _JUDGED_TOKENS))
         left -= tests * (WRITER_CALLS + 2 * _TRIALS_PER_CHANGE)
         if plan.changes_loading and can_test_triggers(services, skill) and left >= TRIGGER_CALLS:
@@ -136,10 +140,14 @@ class Estimate:
             )
 
 
-def _measure(skill: Skill, target: Profile) -> int:
-    """The tokens of the skill that a call is sent."""
-    texts = [skill.body, *(skill.texts[path] for path in choose_excerpt(skill, target).references)]
-    return sum(map(estimate_tokens, texts))
+def _measure(skill: Skill, profile: Profile, *, opened: float = 1) -> int:
+    """The tokens of the skill that a call is sent, if it takes in the share `opened` of its other files."""
+    others = (skill.texts[path] for path in choose_excerpt(skill, profile).references)
+    return estimate_tokens(skill.body) + round(opened * sum(map(estimate_tokens, others)))
+
+
+def _measure_trial(skill: Skill, target: Profile) -> int:
+    return _measure(skill, target, opened=1 if target.skill_in_prompt else _SHARE_OPENED)
 
 
 def plan_review(plan: AuditPlan, loaded: LoadedSkill, services: Services) -> ReviewPlan | None:

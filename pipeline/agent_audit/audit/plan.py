@@ -118,10 +118,14 @@ def _add_watches(
     watches, watched = {close: Watch(earlier, policy, close) for close in (True, False)}, []
     for plan in plans:
         if plan.case.rules.compared:
-            calls = count_trial_calls(plan.case, target).total()
-            is_judged = plan.lacks_assertions or any(one.judged for one in plan.case.real_assertions)
+            calls, is_judged = (
+                count_trial_calls(plan.case, target).total(),
+                any(one.judged for one in plan.case.real_assertions),
+            )
             more = calls + max(watches[True].first_trials - plan.repeats, 0) * (calls + is_judged)
-            plan, left = replace(plan, watch=watches[more <= left]), left - more * (more <= left)
+            # Assertions that are still to be chosen will suit the new version, so they would show little.
+            close = more <= left and not plan.lacks_assertions
+            plan, left = replace(plan, watch=watches[close]), left - more * close
         watched.append(plan)
     return watched
 

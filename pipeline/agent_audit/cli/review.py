@@ -92,9 +92,8 @@ def _interview(doubts: Sequence["Doubt"]) -> Iterator[tuple["Doubt", bool]]:
             reply = assistant_side(doubt.trial.answer).replace("\n", "\n  | ")
             click.echo(printable(f"\ncase {case.id}: {case.prompt}\n  | {reply}"), err=True)
             shown = doubt.trial
-        question = (
-            f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {assertion_status(one)}: {one.evidence}"
-        )
+        state = "pending your verdict" if one.outcome == "pending" else assertion_status(one)
+        question = f"\n[{number}/{len(doubts)}] {one.assertion.text}\n  now {state}: {one.evidence}"
         click.echo(printable(question), err=True)
         if (answer := _ask()) in ("q", "quit"):
             return

@@ -9,7 +9,6 @@ from agent_audit.records.call import Profile
 from agent_audit.records.last_results import Decided, LastResults, State
 from agent_audit.records.record import digest
 from agent_audit.records.result import SKILL, AssertionResult, CaseResult
-from agent_audit.records.skill import Skill
 from agent_audit.store.paths import LAST_RESULTS_FILE, SkillPaths
 from agent_audit.store.runs import list_runs, parse_record, peek_record
 from agent_audit.text.data import load_json
@@ -45,9 +44,7 @@ def read_accepted(paths: SkillPaths) -> LastResults | None:
     return parse_record(load_json(path), LastResults, path, remedy) if path.exists() else None
 
 
-def read_history(
-    paths: SkillPaths, accepted: LastResults | None, target: Profile, skill: Skill, current: Path
-) -> History:
+def read_history(paths: SkillPaths, accepted: LastResults | None, target: Profile, current: Path) -> History:
     """`current` is this run's folder, which holds results of its own when it is resumed."""
     last = LastResults(model=target.model, runner=target.runner)
     other = None

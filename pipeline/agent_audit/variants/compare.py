@@ -40,7 +40,7 @@ UNLIKELY_LOSS = Policy(((0, 2), (3, 3), (5, 5), (8, 8)), 0.01)
 def for_side_effects(assertions: int) -> Policy:
     """For a whole suite. Each assertion is a chance of a false alarm, so more of them need a clearer drop."""
     looks = ((0, 3), (6, 6), (10, 10), (15, 15), (20, 20))
-    return Policy(looks, min(0.02, 0.06 / max(assertions, 1)), every=True)
+    return Policy(looks, min(0.02, 0.04 / max(assertions, 1)), every=True)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from agent_audit.errors import AuditError, Waiting, WaitingError
 from agent_audit.files import lock_for, write_atomically
 from agent_audit.models.host.exchange import Entry, Exchange, Places
 from agent_audit.prompts.render import render
-from agent_audit.records.call import Reply, Request
+from agent_audit.records.call import Job, Reply, Request
 from agent_audit.records.progress import Progress
 from agent_audit.replay import Replay, replaying
 
@@ -156,7 +156,7 @@ class Rounds:
 def _identify(model: str, request: Request) -> Sequence[object]:
     """Two cases, or two versions of a skill, may send the same words. Each trial still has an answer of its own."""
     job = request.facts.get("job")
-    trial = job and (job.case.id, job.skill and job.skill.digest, job.repeat)
+    trial = (job.case.id, job.skill and job.skill.digest, job.repeat) if isinstance(job, Job) else None
     said = [(one.role, one.text, [image.data for image in one.images]) for one in request.messages]
     return model, request.purpose, request.system, said, request.schema, trial
 
