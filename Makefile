@@ -26,6 +26,7 @@ lint: .venv/.dev
 
 schemas: .venv/.dev
 	$(BIN)/python -m agent_audit.store.json_schemas schemas
+	$(BIN)/python tests/help_page.py
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'

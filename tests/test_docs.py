@@ -6,18 +6,24 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
 
 from agent_audit import Options
-from agent_audit.cli.main import COMMANDS, main
+from agent_audit.cli.main import main
+from agent_audit.records.status import MEANINGS
+from agent_audit.records.suite import Check
 from agent_audit.store.suite import parse_suite, read_suite
 from harness import ROOT, cli
+from help_page import HEADING, PAGE, render_help
 
 PAGES = [ROOT / "README.md", ROOT / "skills/examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MOST_WORDS = 21_500
 # These name a key, a server or a download, so only their arguments are checked.
 NEEDS_A_MODEL = re.compile(r"anthropic:|openai:|\blocal\b|--batch")
 
@@ -56,7 +62,7 @@ def build_project():
         Path(f"agents/{name}.md").write_text(
             f"---\nname: {name}\ndescription: Helps.\n---\nAlways say `hello`.\n"
         )
-    Path("agent-audit.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
+    Path("agent-audit.toml").write_text(blocks(PAGE, "toml")[0])
     Path("labelled.jsonl").write_text('{"output": "red", "assertion": "Says red", "passed": true}\n')
     assert [cli(command, "my-skill").code for command in ("run", "run", "accept")] == [0, 0, 0]
     assert [cli("run", name).code for name in ("my-skills", "skills")] == [0, 1]
@@ -84,13 +90,36 @@ def test_commands(page, project):
 
 
 def test_the_python_example(project, capsys):
-    exec(blocks(ROOT / "docs/python.md", "python")[0])
+    exec(blocks(PAGE, "python")[0])
     assert capsys.readouterr().out.startswith("passed 5 ()")
 
 
-def test_every_option_is_named():
-    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    assert [field.name for field in fields(Options) if f"`{field.name}`" not in text] == []
+def prose(page):
+    """All of a page but the generated help."""
+    return page.read_text(encoding="utf-8").partition(HEADING)[0]
+
+
+def test_every_option_is_a_flag_or_is_named():
+    flags = {flag for param in main.get_command(click.Context(main), "run").params for flag in param.opts}
+    others = [field.name for field in fields(Options) if "--" + field.name.replace("_", "-") not in flags]
+    assert (
+        others and [name for name in others if f"`{name}`" not in prose(PAGE).partition("## Python")[2]] == []
+    )
+
+
+def test_every_check_is_described():
+    text = prose(ROOT / "docs/suite.md")
+    assert [kind for kind in get_args(Check.model_fields["kind"].annotation) if f"`{kind}`" not in text] == []
+
+
+def test_the_key_lists_every_status():
+    key = prose(ROOT / "docs/reports.md").split("\n## ")[1]
+    assert sorted(re.findall(r"(?m)^\| ([a-z ]+) \|", key)) == sorted(MEANINGS)
+
+
+def test_the_manual_stays_short():
+    words = {page.name: len(prose(page).split()) for page in [PAGES[0], *PAGES[2:]]}
+    assert sum(words.values()) < MOST_WORDS, words
 
 
 def test_the_suite_example():
@@ -98,14 +127,8 @@ def test_the_suite_example():
     assert len(parse_suite(raw, "suite.md").suite.evals[0].assertions) == 3
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_the_documented_help_is_the_real_one(name):
-    command = main.get_command(click.Context(main), name)
-    settings = {"terminal_width": 100, "help_option_names": ["-h", "--help"]}
-    # Click keeps the help option that it first built, which may be another context's.
-    command._help_option = None
-    text = command.get_help(click.Context(command, info_name=f"agent-audit {name}", **settings))
-    assert text in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+def test_the_documented_help_is_the_real_one():
+    assert PAGE.read_text(encoding="utf-8").partition(HEADING)[2] == render_help(), "Run `make schemas`."
 
 
 def anchors(page):
@@ -131,6 +154,13 @@ def test_the_design_page_names_real_modules():
         named
         and [path for path in named if not (package / path).exists() and not (ROOT / path).exists()] == []
     )
+
+
+def test_the_design_page_lists_the_packages_in_the_order_of_the_import_rules():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    packages = [name for name in layers if (ROOT / "pipeline/agent_audit" / name).is_dir()]
+    assert re.findall(r"(?m)^\| `(\w+)/` \|", prose(ROOT / "docs/design.md")) == packages
 
 
 def test_the_readme_lists_every_page():

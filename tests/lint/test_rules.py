@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import pytest
@@ -165,9 +164,3 @@ def test_a_comment_covers_its_own_file_and_from_the_main_file_the_whole_skill(tm
 def test_an_unknown_rule_to_ignore_is_refused_with_the_nearest(tmp_path):
     with pytest.raises(AuditError, match="Did you mean `hooks`"):
         lint(tmp_path, MAIN, ["hook"])
-
-
-def test_the_documented_rules_are_the_real_ones():
-    page = (Path(__file__).parents[2] / "docs" / "lint.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning|advice) \| (.*) \|$", page)
-    assert rows == [(name, rule.severity, rule.summary) for name, rule in RULES.items()]

@@ -7,7 +7,7 @@ import click
 # A flag that is not named here is listed under the last heading.
 RUN_GROUPS: Mapping[str, Sequence[str]] = {
     "Start here": ("--model", "--mock", "--mode", "--dry-run", "--budget", "--json", "--help"),
-    "After an edit": ("--since", "--edits"),
+    "After an edit": ("--since", "--intent", "--edits"),
     "Which tests are written and run": (
         "--cover",
         "--extend",
@@ -20,7 +20,7 @@ RUN_GROUPS: Mapping[str, Sequence[str]] = {
     "How much evidence is gathered": ("--repeat", "--mutants", "--no-baseline"),
     "Models and runners": (
         *("--runner", "--writer", "--judge", "--base-url", "--price"),
-        *("--max-tokens", "--context", "--install"),
+        *("--max-tokens", "--context", "--trial-budget", "--max-turns", "--install"),
     ),
     "Many skills, or many models": ("--rubric", "--judge-runs", "--changed-since", "--shard", "--targets"),
     "Speed and saved results": (),
