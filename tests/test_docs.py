@@ -195,7 +195,7 @@ def test_the_sample_run_still_opens(tmp_path, monkeypatch):
     sample = shutil.copytree(ROOT / "runs/sample", "runs/sample") + "/library-desk"
     shown = cli("report", sample, "--format", "terminal").out
     assert "PASSED library-desk: 4 of 5 cases passed, 1 pending" in shown
-    assert "TO REVIEW never-recommend-bookshop  SKILL.md:12" in shown
+    assert "UNDECIDED never-recommend-bookshop  SKILL.md:12" in shown
     assert "Coverage: 5 of 6 rules tested." in shown
     assert cli("show", sample, "--json").summary["assertions"] == 18
     assert all(

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from agent_audit.cli.lint import command
 from agent_audit.errors import AuditError
+from agent_audit.lint.catalogue import RULES
 from skill_folders import HEADER, MAIN, write_skill, write_tree
 
 
@@ -46,3 +47,8 @@ def test_bad_usage(tmp_path):
     assert lint().exit_code == 2
     with pytest.raises(AuditError, match=r"no SKILL\.md"):
         lint(tmp_path)
+
+
+def test_the_list_gives_every_rule_with_its_severity_and_meaning():
+    rows = [line.split(maxsplit=2) for line in lint("--list").stdout.splitlines()]
+    assert rows == [[name, rule.severity, rule.summary] for name, rule in RULES.items()]
