@@ -84,9 +84,7 @@ class Options:
             raise AuditError("--cover is empty. Give all, a FILE of the skill, or FILE:LINE.")
         for flag, given in (("--frozen", self.frozen), ("--case", self.cases), ("--rubric", self.rubric)):
             if self.cover and given:
-                raise AuditError(
-                    f"--cover writes and runs cases for rules, which {flag} prevents. Drop one."
-                )
+                raise AuditError(f"--cover writes and runs cases for rules, which {flag} prevents. Drop one.")
         if self.batch and (self.runner not in (None, "chat") or self.targets):
             raise AuditError("--batch sends one model's chat trials. Drop it, or --runner and --targets.")
         if self.reuse and not self.cache:
