@@ -248,6 +248,8 @@ class Probe:
         read, kept = self.subject.read, f"kept in {contrast.after} trials"
         if contrast.outcome != "no-worse":
             return self._end("undecided", f"The old rule was {kept}, and in {contrast.before} before.")
+        if not contrast.after.passes:
+            return self.subject.end("not-tried", "Neither version did it, on the message that was tried.")
         if read.kind == "moved" and self.lab.target.skill_in_prompt:
             reason = (
                 f"It now stands only at {read.still_stated}, which an agent may not open in time. "

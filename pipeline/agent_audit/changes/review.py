@@ -120,7 +120,7 @@ def _conclude(
             "tried": shown.contrast,
         }
         return subject.end("works", reason, **facts)
-    if worst.finding == "not-tried" and worst.try_with == "all" and subject.same_meaning:
+    if worst.finding == "not-tried" and subject.same_meaning:
         return _excuse_untried(subject, worst)
     return worst
 
@@ -131,8 +131,8 @@ def _excuse_untried(subject: Subject, untried: Change) -> Change:
     if read.kind == "moved":
         reason = f"It now stands only at {read.still_stated}, which an agent may not open in time. {untried.reason}"
         return untried.model_copy(update={"finding": "undecided", "reason": reason})
-    if read.still_stated:
-        return subject.end(
-            "still-stated", f"It is still stated at {read.still_stated}. It was not tried.", try_with="all"
-        )
-    return subject.end("wording", "It was read as a rewording, and not tried.", try_with="all")
+    said = (
+        f"It is still stated at {read.still_stated}." if read.still_stated else "It was read as a rewording."
+    )
+    finding = "still-stated" if read.still_stated else "wording"
+    return untried.model_copy(update={"finding": finding, "reason": f"{said} {untried.reason}"})
