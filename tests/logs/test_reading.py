@@ -127,6 +127,7 @@ def test_only_a_load_counts_as_one(tmp_path, skill):
         "postgres://ada.l:{}@db/shop",
         "https://example.org/?access_token={}&page=2",
         "tool --password {}",
+        "\n[cut]\nMIIB\n{}\n-----END PRIVATE KEY-----",
         "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}",
         "-----BEGIN RSA PRIVATE KEY-----\nMIIB\n{}\n-----END RSA PRIVATE KEY-----",
     ],

@@ -14,7 +14,6 @@ from agent_audit.audit.services import Services
 from agent_audit.audit.triggers import NEEDS_AGENT, can_test_triggers
 from agent_audit.commands.last_run import as_in, reopen
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import FAILED
 from agent_audit.logs.case import make_case
 from agent_audit.logs.conversation import read_conversation
 from agent_audit.logs.privacy import name_log, scrub
@@ -22,7 +21,7 @@ from agent_audit.models.scheduler import Meter
 from agent_audit.patches.complaint import estimate_complaint, mend_complaint
 from agent_audit.patches.failures import find_claim, find_failures
 from agent_audit.patches.invitation import Complaint
-from agent_audit.patches.offer import apply_saved, is_applied, list_saved, save_offer
+from agent_audit.patches.offer import add_unmended, apply_saved, is_applied, list_saved, save_offer
 from agent_audit.patches.repair import plan_repairs, repair_failures
 from agent_audit.patches.search import Found, open_search
 from agent_audit.patches.triggers import estimate_description, repair_description
@@ -33,13 +32,12 @@ from agent_audit.records.record import digest
 from agent_audit.records.run import Run
 from agent_audit.records.suite import Case
 from agent_audit.report.commands import Commands
-from agent_audit.results.claims import group_by_claim
 from agent_audit.sandbox.packages import locate_packages
 from agent_audit.skill import layout
 from agent_audit.store.cache import Cache
 from agent_audit.store.runs import list_finished
 from agent_audit.store.saved_runs import load_run
-from agent_audit.text.phrases import count_of, name_cases, shows_nothing
+from agent_audit.text.phrases import shows_nothing
 
 _MOST_PROBLEM_CHARS = 4000
 
@@ -166,7 +164,11 @@ def apply_proved(search: Search) -> PatchResult | None:
             )
     result = apply_saved(loaded, folder, saved).model_copy(update={"calls": {}, "cost_usd": 0.0})
     is_narrower = saved.plan.claim or saved.plan.is_complaint
-    return _add_unmended(result, run) if run and is_narrower and wish == Wish("fix", apply=True) else result
+    return (
+        add_unmended(saved.plan, result, run)
+        if run and is_narrower and wish == Wish("fix", apply=True)
+        else result
+    )
 
 
 def _answers(search: Search, saved: SavedPatch) -> bool:
@@ -182,22 +184,6 @@ def _answers(search: Search, saved: SavedPatch) -> bool:
 
 def _digest_tests(cases: Iterable[Case]) -> str:
     return digest(sorted(case.key_of(one) for case in cases for one in case.real_assertions))
-
-
-def _add_unmended(result: PatchResult, run: Run) -> PatchResult:
-    """A patch that was sought for one rule leaves the run's other failures as they were."""
-    failed = group_by_claim(run.cases, lambda one: one.outcome == "failed" and not one.accepted)
-    titles = (name or name_cases([*{one.case.id: 0 for one, _ in tests}]) for name, tests in failed.items())
-    reason = "The patch was not sought for it. Audit the skill again, and then run fix."
-    left = [
-        Item(title=one, reason=reason) for one in titles if all(one != item.title for item in result.items)
-    ]
-    if not left:
-        return result
-    headline = f"{result.headline}; {count_of(len(left), 'other failure')} not mended"
-    return result.model_copy(
-        update={"items": (*result.items, *left), "exit_code": FAILED, "headline": headline}
-    )
 
 
 def check_current(search: Search) -> None:

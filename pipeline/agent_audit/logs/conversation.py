@@ -17,7 +17,7 @@ from agent_audit.records.skill import Skill
 MOST_CHARS = 150_000
 _MESSAGE_CHARS, _RESULT_CHARS, _SHOWN_RESULT_CHARS, _SHOWN_INPUT_CHARS = 20_000, 8000, 800, 6000
 # Text is cut twice, so that a secret which the first cut splits goes with the second.
-_MARGIN_CHARS = 8000
+_MARGIN_CHARS = 1000
 _SKILL_CHARS, _MOST_VERSIONS, _EARLIER_MESSAGES, _MOST_DEPTH = 400_000, 8, 3, 12
 LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t]")
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]{1,500})")
@@ -82,14 +82,14 @@ class Conversation:
 def read_conversation(
     path: Path, skill: Skill, most_chars: int = MOST_CHARS, *, whole: bool = False
 ) -> Conversation:
-    """Unless it is wanted `whole`, one that never loaded the skill has no steps. Memory does not grow with the file.
+    """Raises `AuditError` if the file is no log. Memory does not grow with the file.
 
-    Raises `AuditError` if the file is no log.
+    For a case it is wanted `whole`: with longer tool results, and with steps even if it never loaded the skill.
     """
-    log, reader = Log(path), _Reader(skill, most_chars)
+    log, reader = Log(path), _Reader(skill, most_chars, whole)
     for event in log:
         reader.take(event)
-    return reader.finish(log.torn, whole=whole)
+    return reader.finish(log.torn)
 
 
 class _Window:
@@ -121,7 +121,8 @@ class _Window:
 
 
 class _Reader:
-    def __init__(self, skill: Skill, most_chars: int) -> None:
+    def __init__(self, skill: Skill, most_chars: int, whole: bool) -> None:
+        self._is_wanted_whole, self._result_chars = whole, _RESULT_CHARS if whole else _SHOWN_RESULT_CHARS
         self._skill, self._most_chars = skill, most_chars
         self._message_chars = min(_MESSAGE_CHARS, most_chars // 4)
         self._names = {skill.name, skill.root.name if skill.kind == "skill" else skill.path.stem}
@@ -158,7 +159,10 @@ class _Reader:
                 self._load(event)
 
     def _add_result(self, step: Step, result: Returned) -> None:
-        step.text, step.exit_code = keep_ends(result.text, _RESULT_CHARS + _MARGIN_CHARS), result.exit_code
+        step.text, step.exit_code = (
+            keep_ends(result.text, self._result_chars + _MARGIN_CHARS),
+            result.exit_code,
+        )
         own = [file for path in step.opens if (file := self._name_file(path))]
         for file in own * (not result.exit_code):
             text = self._opened.get(file, "") + "\n" + LINE_NUMBER.sub("", result.text[:_SKILL_CHARS])
@@ -190,7 +194,7 @@ class _Reader:
         if not self._invoked:
             self._whole.add(step)
 
-    def finish(self, torn: int, *, whole: bool) -> Conversation:
+    def finish(self, torn: int) -> Conversation:
         self._give_up_waiting()
         main = self._opened.pop(self._skill.main.path, None)
         # An agent that opens the skill and then edits it is working on it, not by it.
@@ -200,7 +204,7 @@ class _Reader:
             loaded=loaded,
             earlier=[keep_ends(scrub(text), self._message_chars // 10) for text in self._requests][:-1]
             * loaded,
-            steps=[self._scrub(step) for step in window] if loaded or whole else [],
+            steps=[self._scrub(step) for step in window] if loaded or self._is_wanted_whole else [],
             versions=[scrub(text) for text in self._versions or filter(None, [main])],
             opened={file: scrub(text) for file, text in self._opened.items()},
             folder=scrub(self._folder),
@@ -211,7 +215,9 @@ class _Reader:
     def _scrub(self, step: Step) -> Step:
         return replace(
             step,
-            text=keep_ends(scrub(step.text), _RESULT_CHARS if step.kind == "call" else self._message_chars),
+            text=keep_ends(
+                scrub(step.text), self._result_chars if step.kind == "call" else self._message_chars
+            ),
             tool=scrub(step.tool),
             input=_clip(scrub_json(step.input), _SHOWN_INPUT_CHARS),
             opens=tuple(map(scrub, step.opens)),

@@ -10,6 +10,7 @@ from agent_audit.text.secrets import redact
 HIDDEN = "[hidden]"
 _WHOLE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END [A-Z ]{0,50}-----|\Z)"
+    r"|(?<=\n\[cut\]\n)[\w+/=\s\\]*+-----END [A-Z ]{0,30}PRIVATE KEY"
     r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
     r"|(?<![\w-])(?:[sr]k[-_]|xox[a-z]-|xapp-|gh[pousr]_|whsec_|ya29\.|pypi-|A[KS]IA)(?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+"
@@ -26,6 +27,8 @@ _AFTER_A_NAME = (
     re.compile(rf"(?i)({_NAME}=|--{_NAME} )[^\s\"'\\$<&=-][^\s\"'\\&]{{3,}}"),
     re.compile(rf"(?i)({_NAME}(?: ?[:=]| is) {{0,3}}`?)(?=[^\s\"'\\(]{{0,200}}\d)[^\s\"'`\\(]{{6,}}"),
 )
+# Those patterns are slow, and few lines have any of these.
+_SIGN = re.compile("pass|pwd|secret|token|credential|key|authorization|cookie|bearer|://|curl ")
 _HOME = re.compile(
     r"(?i:[a-z]:(?:\\{1,4}|/)Users(?:\\{1,4}|/))(?:[\w. -]{1,40}(?=[\\/])|[\w.-]+)"
     r"|(?:(?<![\w.~-])|(?<=\\[nt]))(?:(?:/mnt/[a-z]|/var|/c)?/(?:home|Users)/[\w.@-]*\w|/root(?![\w.-]))"
@@ -36,11 +39,21 @@ _DASHED_HOME = re.compile(r"(?<=[/\\])(?:[A-Z]-)?-(?:home|Users)-[\w.]+")
 
 def scrub(text: str) -> str:
     text = redact(_WHOLE.sub(HIDDEN, encodable(text)))
-    for pattern in _AFTER_A_NAME:
-        text = pattern.sub(lambda found: found[1] + HIDDEN, text)
+    if _SIGN.search(text.lower()):
+        text = "\n".join(
+            _hide_named(line) if _SIGN.search(line.lower()) else line for line in text.split("\n")
+        )
     if len((home := Path.home()).parts) > 2:
         text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "~", text)
-    return _DASHED_HOME.sub("-home", _HOME.sub("~", text))
+    if any(word in text.lower() for word in ("home", "users", "/root")):
+        text = _DASHED_HOME.sub("-home", _HOME.sub("~", text))
+    return text
+
+
+def _hide_named(line: str) -> str:
+    for pattern in _AFTER_A_NAME:
+        line = pattern.sub(lambda found: found[1] + HIDDEN, line)
+    return line
 
 
 def scrub_json(value: Any, name: str = "") -> Any:

@@ -72,10 +72,11 @@ async def _try(
     except RefusedError as error:
         return _Tried(candidate, Attempt(idea=candidate.idea, fate=f"not tried, since {error}"))
     diff = show_patch(loaded.skill, patched)
-    (tally,), harm = await both(
+    tallies, harm = await both(
         lambda: sample_arms(context.grader.judge, sites, [arm_of(patched)], count),
         lambda: writer.find_harm(diff, failure, diagnosis.contradiction),
     )
+    tally = tallies[0]
     passes = count_passes(tally)
     fate = f"passed {passes} trials of the failing cases"
     if failure.job and (undone := tally.each.get(failure.job.fingerprint, []).count(False)):

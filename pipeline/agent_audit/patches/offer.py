@@ -8,22 +8,24 @@ from agent_audit.audit.context import Context
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.errors import AuditError
-from agent_audit.exit_codes import choose_code
+from agent_audit.exit_codes import FAILED, choose_code
 from agent_audit.files import write_atomically
 from agent_audit.patches.changes import changed_texts, count_added_tokens, show_patch
 from agent_audit.patches.diff_file import find_patch_root, render_patch, write_texts
 from agent_audit.patches.search import Found, list_searches
 from agent_audit.records.call import label_models
 from agent_audit.records.patch import Item, PatchKind, PatchPlan, PatchResult, SavedPatch
+from agent_audit.records.run import Run
 from agent_audit.report.commands import Commands, spell_path
 from agent_audit.report.patch import render_patch_page
+from agent_audit.results.claims import group_by_claim
 from agent_audit.skill.locate import locate_claims
 from agent_audit.skill.read import read_skill
 from agent_audit.store.paths import REPORT_FILE
 from agent_audit.store.runs import peek_record
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_edits import AddCases, KeepCase
-from agent_audit.text.phrases import count_of
+from agent_audit.text.phrases import count_of, name_cases
 
 SAVED_FILE, PATCH_FILE = "patch.json", "skill.patch"
 
@@ -118,6 +120,19 @@ def apply_saved(loaded: LoadedSkill, folder: Path, saved: SavedPatch) -> PatchRe
         result = result.model_copy(update={"case": next(kept, None)})
     result = result.model_copy(update={"applied": True, "commands": ()})
     return _save(folder, saved.model_copy(update={"result": result})).result
+
+
+def add_unmended(plan: PatchPlan, result: PatchResult, run: Run) -> PatchResult:
+    """A patch that was sought for one rule, or one problem, leaves the run's other failures as they were."""
+    failed = group_by_claim(run.cases, lambda one: one.outcome == "failed" and not one.accepted)
+    titles = (name or name_cases([*{one.case.id: 0 for one, _ in tests}]) for name, tests in failed.items())
+    mended = {item.title for item in result.items}
+    reason = "The patch was not sought for it. Audit the skill again, and then run fix."
+    if not (left := [Item(title=title, reason=reason) for title in titles if title not in mended]):
+        return result
+    items = (*result.items, *left)
+    headline = _headline(plan.model_copy(update={"problem": None, "log": None}), items, result.tokens_added)
+    return result.model_copy(update={"items": items, "exit_code": FAILED, "headline": headline})
 
 
 def is_applied(loaded: LoadedSkill, saved: SavedPatch) -> bool:
