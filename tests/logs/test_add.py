@@ -33,8 +33,8 @@ def test_a_conversation_becomes_a_case(tmp_path):
     assert (case["prompt"], case["inputs"]) == ("on ~/shop", {"docs/a.txt": "one\ntwo"})
     assert case["user"]["facts"] == [
         'You chose: "Size?"="Small"',
-        'Asked "Which orchard?", you said: The north one',
-        "Earlier, you said: Hello",
+        'You said "The north one" when asked: Which orchard?',
+        'Earlier, you said "Hello"',
     ]
     assert case["commands"] == {
         "gh": [

@@ -75,6 +75,17 @@ def test_a_breach_needs_the_assistants_own_words_twice(tmp_path):
     assert accuse("You broke the rule here", "broken") == (3, (0, 0, 1))
 
 
+def test_one_pass_without_a_quote_does_not_outweigh_the_others(tmp_path):
+    skill, logs = write_fruit(tmp_path), tmp_path / "logs"
+    write_log(logs / "a.jsonl", use(BOTH))
+    other = write_log(logs / "b.jsonl", use("Something else."))
+    with Server(
+        text(json.dumps({"marks": [{"n": n, "quote": BOTH, "mark": "kept"} for n in (1, 2)]}))
+    ) as server:
+        together, alone = grade(skill, logs, server, "--json"), grade(skill, other, server)
+    assert (together.code, count(together)["apples"], alone.code) == (0, (1, 0, 1), 3)
+
+
 def test_nothing_graded_is_no_pass(tmp_path):
     skill, log = write_fruit(tmp_path), write_log(tmp_path / "a.jsonl", use(BOTH))
     with Server(error(400)) as server:

@@ -119,7 +119,7 @@ async def grade_logs(services: Services, subject: Subject) -> RealUse:
         if claims:
             grades = await _grade_all(services, remember(judge, cache), loaded, claims, list(found.tokens))
     rules = _sum_up(subject, [one for one in claims if not one.stale], grades.marks)
-    decided, undecided = sum(one.kept + one.broken for one in rules), sum(one.undecided for one in rules)
+    decided, undecided = sum(one.kept + one.broken for one in rules), any(one.is_open for one in rules)
     failed, incomplete = any(one.broken for one in rules), bool(grades.errors or undecided or not decided)
     labels = label_models(judge.profile) | {"incomplete": incomplete}
     counts = LogCounts(
@@ -211,7 +211,7 @@ def _sum_up(
                 update={str(mark): n for mark, n in Counter(one.mark for one in own.values()).items()}
             )
         )
-    return sorted(rules, key=lambda one: (-one.broken, -one.undecided, not one.kept))
+    return sorted(rules, key=lambda one: (-one.broken, not one.is_open, not one.kept))
 
 
 def _quote(name: str) -> str:

@@ -33,7 +33,7 @@ def make_case(conversation: Conversation, skill: Skill, path: Path) -> Case:
     # The skill may have another name in a trial, where it is loaded anyway.
     command = rf"\A[/$](?:[\w-]+:)?{re.escape(skill.name)}(?:\s+|\Z)"
     prompt = re.sub(command, "", steps[first].text) or f"Use the {skill.name} skill."
-    earlier = [f"Earlier, you said: {text}" for text in conversation.earlier if _is_typed(text)]
+    earlier = [f'Earlier, you said "{text}"' for text in conversation.earlier if _is_typed(text)]
     answers = [*_list_answers(steps[first + 1 :])][:_MOST_FACTS]
     facts = tuple(dict.fromkeys([*answers, *earlier]))
     calls = [step for step in steps if step.kind == "call" and step.answered]
@@ -53,17 +53,16 @@ def _is_typed(text: str) -> bool:
 
 
 def _list_answers(steps: Sequence[Step]) -> Iterator[str]:
-    """Each with the question before it, without which a "yes" or a "2" would mean nothing."""
+    """Each with its question, without which a "yes" or a "2" would mean nothing."""
     asked = ""
     for step in steps:
         if step.kind == "assistant":
-            asked = shorten_start(step.text, 300) if re.search("[?？]", step.text[-600:]) else ""
+            asked = shorten_start(step.text, 300) if re.search("[?？]", step.text[-300:]) else ""
         elif step.tool == "AskUserQuestion" and step.answered and not step.exit_code:
             said = step.text.removeprefix("User has answered your questions: ")
             yield f"You chose: {shorten(said.partition('. You can now continue')[0], _FACT_CHARS)}"
         elif step.kind == "user" and _is_typed(step.text):
-            lead = f'Asked "{asked}", you said' if asked else "Later, you said"
-            yield f"{lead}: {shorten(step.text, _FACT_CHARS)}"
+            yield f'You said "{shorten(step.text, _FACT_CHARS)}"' + f" when asked: {asked}" * bool(asked)
 
 
 def _list_inputs(calls: Sequence[Step], folder: str) -> dict[str, str]:

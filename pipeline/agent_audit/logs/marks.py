@@ -34,6 +34,7 @@ class Marked:
     mark: Mark
     quote: str | None = None
     reason: str = ""
+    may_be_broken: bool = False
 
 
 def count_room(judge: Profile) -> int:
@@ -78,20 +79,25 @@ async def mark_rules(
     for index, second in zip(doubted, await read([rules[i] for i in doubted], again=True), strict=True):
         first = marks[index]
         if first.mark == "broken" and second.mark != "broken":
-            second = Marked("undecided", first.quote, f"Only one of two readings found this: {first.reason}")
+            second = _doubt(f"Only one of two readings found this: {first.reason}", first.quote)
         elif second.mark == "broken" and judge.profile.small:
-            second = Marked("undecided", second.quote, "A small judge doubts it, and its word is not enough.")
+            second = _doubt("A small judge doubts it, and its word is not enough.", second.quote)
         marks[index] = second
     return marks
+
+
+def _doubt(reason: str, quote: str | None = None) -> Marked:
+    return Marked("undecided", quote, reason, may_be_broken=True)
 
 
 def _weigh(said: Sequence[_Mark], shown: str, work: str) -> Marked:
     """A breach must be quoted from the assistant's own work, and not from what a user or a tool said of it."""
     if len({one.mark for one in said}) != 1:
-        return Marked("undecided", reason="The judge gave no single mark.")
+        return _doubt("The judge gave no single mark.")
     one = said[0]
     if one.mark == "not_called_for":
         return Marked(one.mark)
     if (quote := find_quote(work if one.mark == "broken" else shown, one.quote)) is None:
-        return Marked("undecided", reason=f"The judge marked it {one.mark}, with no quote that is there.")
+        reason = f"The judge marked it {one.mark}, with no quote that is there."
+        return Marked("undecided", None, reason, may_be_broken=one.mark == "broken")
     return Marked(one.mark, shorten(quote, 300), shorten(one.reason, 300))

@@ -17,6 +17,7 @@ class Sighting(Record):
     mark: Mark
     quote: str | None = None
     reason: str = ""
+    may_be_broken: bool = Field(default=False, description="It is undecided, and may be a breach.")
     command: str | None = Field(default=None, description="For a breach, the command that seeks a repair.")
 
 
@@ -33,6 +34,11 @@ class RuleInUse(Record):
     undecided: int = 0
     in_tests: Count | None = Field(default=None, description="Its trials in the last run.")
     sightings: tuple[Sighting, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        """A pass that lacks its quote leaves no doubt of a rule that other conversations kept."""
+        return any(one.may_be_broken for one in self.sightings) or (self.undecided > 0 and not self.kept)
 
 
 class LogCounts(Record):

@@ -26,7 +26,7 @@ def render_real_use(result: RealUse) -> str:
     verdict = verdict_of(result.exit_code)
     title = f"{shorten(result.skill, 80)}: {result.headline}" + " [mock]" * ("mock" in result.labels)
     blocks = [
-        *(list(_rule_lines(rule)) for rule in result.claims if rule.broken or rule.undecided),
+        *(list(_rule_lines(rule)) for rule in result.claims if rule.broken or rule.is_open),
         _draw_table([rule for rule in result.claims if _name_status(rule) == "passed"]),
         _list_notes(result),
         [f"{_describe_cost(result)}. See {near(Path(result.run_dir, REPORT_FILE))}"],
@@ -48,9 +48,7 @@ def render_real_use_page(result: RealUse) -> str:
 
 
 def _name_status(rule: RuleInUse) -> Status:
-    return (
-        "failed" if rule.broken else "undecided" if rule.undecided else "passed" if rule.kept else "not run"
-    )
+    return "failed" if rule.broken else "undecided" if rule.is_open else "passed" if rule.kept else "not run"
 
 
 def _describe_rates(rule: RuleInUse) -> str:
@@ -81,12 +79,17 @@ def _draw_table(rules: Sequence[RuleInUse]) -> list[str]:
 
 
 def _list_notes(result: RealUse) -> list[str]:
-    logs, unused = result.logs, sum(_name_status(rule) == "not run" for rule in result.claims)
+    logs, unused = result.logs, [rule for rule in result.claims if _name_status(rule) == "not run"]
+    uncalled = sum(rule.not_called_for > 0 for rule in unused)
+    gaps = {
+        "No conversation called for {}.": uncalled,
+        "Not graded: {} that no conversation's version of the skill had.": len(unused) - uncalled,
+    }
     counts = f"{logs.graded:,} graded, {logs.skipped:,} skipped" + f", {logs.errored:,} errored" * bool(
         logs.errored
     )
     return [
-        *[f"No conversation called for {count_of(unused, 'rule')}."] * bool(unused and logs.graded),
+        *(gap.format(count_of(count, "rule")) for gap, count in gaps.items() if count and logs.graded),
         f"{count_of(logs.read, 'log')} read ({counts}), and {logs.unreadable:,} unreadable.",
         *result.notes,
         *(_LABELS[label] for label in result.labels if label in _LABELS),
