@@ -90,9 +90,11 @@ async def _reproduce(context: Context, complaint: Complaint, item: Item) -> Fail
     complaint = replace(complaint, words=complaint.words or said.fault.strip())
     fault, job = Assertion(text=said.assertion.strip()), Assertion(text=said.job.strip())
     own = [complaint.case] if complaint.case and not why_not_testable(context, complaint.case) else []
-    tried = await _try_cases(context, [*own, *cases][:CASES], fault, 0)
+    cases = [*own, *(case.with_stand_ins_of(own) for case in cases)]
+    tried = await _try_cases(context, cases[:CASES], fault, 0)
     if _count_seen(tried).passes < _ENOUGH_SEEN:
         _, cases = await invite(writer, complaint, said, [one.sample for one in tried])
+        cases = [case.with_stand_ins_of(own) for case in cases]
         tried += await _try_cases(context, cases[:CASES], fault, CASES) if cases else []
     seen, located = _count_seen(tried), complaint.located or _find_rule(context.loaded, said)
     place = located.places[0] if located else None
