@@ -189,6 +189,12 @@ def test_renumbering_after_a_new_step_is_trivial(form):
     ]
 
 
+def test_spaces_that_an_editor_trims_from_the_header_are_trivial():
+    text = "---\nname: db\n---\nBe brief.\n"
+    old, new = (build({"SKILL.md": (one, False)}) for one in (text.replace("\n", " \n"), text))
+    assert [edit.trivial for edit in edits_of(old, new)] == [True] * 3
+
+
 def test_table_rules_and_bullets_are_trivial():
     old, new = (
         "| a | b |\n|---|---|\n| 1 | 2 |\n\n- Be brief.",

@@ -66,6 +66,8 @@ def test_every_status(skill):
     assert [(m["passes"], m["trials"]) for m in claims["pear"]["mutants"]] == [(14, 14), (0, 5)]
     assert "openai:fake" in claims["pear"]["advice"] and "Keep it" in claims["pear"]["advice"]
     assert "-- Say plum." in claims["plum"]["mutants"][0]["diff"]
+    (shown,) = (action["details"] for action in result.summary["actions"] if action["claim"] == "plum")
+    assert (shown[0], [line[0] for line in shown]) == ("-- Say plum.", ["-", "+"])
     without_apple = [
         body
         for body in calls(server, "trial")

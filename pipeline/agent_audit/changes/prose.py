@@ -188,7 +188,8 @@ class _Namer:
             for hunk in hunks:
                 self.add("changed", was, now, hunk=hunk)
         else:
-            self.add("changed", was, now, trivial=self._has_same_value(was))
+            is_same_delimiter = was.part == "header" and old.strip() == new.strip() == "---"
+            self.add("changed", was, now, trivial=is_same_delimiter or self._has_same_value(was))
 
     def add_move(self, was: Piece, now: Piece) -> None:
         if was.key != now.key or _is_respaced(was, now):

@@ -157,7 +157,9 @@ def _weak_claim(claim: ClaimResult) -> Action | None:
     reason = (
         "Its words have changed since its tests were written" if claim.stale else MEANINGS[status].rstrip(".")
     )
-    missed = [line for mutant in claim.mutants if not mutant.noticed for line in mutant.diff.splitlines()[3:]]
+    # The lines around an edit are left out: a bullet among them would read as a deletion.
+    lines = (line for mutant in claim.mutants if not mutant.noticed for line in mutant.diff.splitlines()[3:])
+    missed = list(dict.fromkeys(line for line in lines if line.startswith(("-", "+"))))
     return Action(
         kind="claim",
         title=claim.id,
