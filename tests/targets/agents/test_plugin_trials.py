@@ -183,7 +183,9 @@ async def test_a_skill_that_may_not_read_is_put_in_the_prompt_and_a_ban_outlasts
 
 async def test_a_sibling_that_is_missing_is_withheld_unless_the_plugin_is_whole(tmp_path):
     hand_off, body = tool("Skill", skill="sign"), "Then use the sign skill."
-    alone, _ = await run_trial(play(read_main, hand_off), make_job(make_skill(body=body)))
+    alone, _ = await run_trial(
+        play(read_main, tool("Skill", skill="notes"), hand_off), make_job(make_skill(body=body))
+    )
     whole, _ = await run_trial(
         play(read_plan, hand_off), in_plugin(tmp_path, {"skills/plan/SKILL.md": page("plan", body)})
     )

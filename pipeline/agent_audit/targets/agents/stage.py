@@ -57,12 +57,15 @@ class Stage:
 
     def _list_absent(self, answer: Answer) -> Iterator[str]:
         """The skills and agents that were sought in vain. A whole plugin that lacks one of its own is at fault."""
-        plugin, text = self.plugin, "\n".join(self.skill.texts.values()) if self.skill else ""
+        if self.skill is None:
+            return
+        plugin, text = self.plugin, "\n".join(self.skill.texts.values())
         for call in (call for call in answer.tool_calls if call.failed and call.name in ("Skill", "Agent")):
             asked = str(call.input.get("skill") or call.input.get("subagent_type") or "")
             owner, _, name = asked.rpartition(":")
             is_whole = plugin and plugin.name != UNDECLARED and owner in ("", plugin.name)
-            if name and name in text and (not is_whole or (plugin and name in plugin.left_out)):
+            is_other = name in text and name not in ("", self.skill.name, self.skill.root.name)
+            if is_other and (not is_whole or (plugin and name in plugin.left_out)):
                 yield f"`{shorten(asked, 80)}`, which the skill names, is not installed beside it"
 
 
