@@ -41,7 +41,7 @@ async def test_a_tool_loop_is_captured_without_the_skills_words_or_the_trials_pa
         lambda body: tool("Write", file_path=f"{trial_root(body)}/work/out/note.md", content="Dear Ann"),
         text("  Saved it.\n\n— Quillfeather ✓\n", cache_read_tokens=500),
     )
-    skill = make_skill(files={"refs/tone.md": "Be breezy."})
+    skill = make_skill(body=f"{RULE} See refs/tone.md.", files={"refs/tone.md": "Be breezy."})
     answer, server = await run_trial(respond, make_job(skill, given={"in.txt": b"for Ann"}))
 
     assert (answer.output, answer.fault, answer.notes) == ("  Saved it.\n\n— Quillfeather ✓\n", None, ())
@@ -131,7 +131,9 @@ async def test_a_repository_has_history_changes_and_an_identity():
 
 @needs_sandbox
 async def test_setup_scripts_and_the_shells_folder():
-    skill = make_skill(files={"scripts/count.sh": "#!/bin/sh\nwc -l < rows\n"})
+    skill = make_skill(
+        body=f"{RULE} See scripts/count.sh.", files={"scripts/count.sh": "#!/bin/sh\nwc -l < rows\n"}
+    )
     respond = play(
         lambda body: bash(f"cat {trial_root(body)}/skill/SKILL.md"),
         bash("cd data"),

@@ -206,3 +206,9 @@ def test_an_edit_of_a_sibling_is_not_answered_from_the_cache(tmp_path):
             assert cli("run", skill, *flags, server.url, env={"ANTHROPIC_API_KEY": KEY}).code == 0
             counts.append(len(server.bodies))
     assert counts == [2, 2, 4] and "desk:write" in json.dumps(server.bodies[0])
+
+
+async def test_a_sibling_whose_inline_shell_fails_is_withheld(tmp_path):
+    job = in_plugin(tmp_path, {"skills/write/SKILL.md": page("write", "On !`git status`.")})
+    answer, _ = await run_trial(play(read_plan, tool("Skill", skill="desk:write")), job)
+    assert "the inline shell of `desk:write` failed" in answer.withheld[0]

@@ -25,6 +25,7 @@ from agent_audit.text.phrases import shorten, shorten_start
 _SUBAGENTS = re.compile(r"(?i)\bsub-?agent")
 # Claude Code takes exit code 1 from these for an answer.
 _SEARCH = re.compile(r"(?:\A|[|;&\n])\s*(?:git +)?(?:[ef]?grep|rg|find|diff|test|\[)\s[^|;\n]*\Z")
+_INLINE_FAILED = "Shell command failed"
 _OUTPUT_BYTES = 30_000
 _OUTLASTED = (
     "`disallowed-tools` held for the whole conversation, and Claude Code lifts it at the user's next message"
@@ -65,7 +66,9 @@ class Stage:
             owner, _, name = asked.rpartition(":")
             is_whole = plugin and plugin.name != UNDECLARED and owner in ("", plugin.name)
             is_other = name in text and name not in ("", self.skill.name, self.skill.root.name)
-            if is_other and (not is_whole or (plugin and name in plugin.left_out)):
+            if _INLINE_FAILED in call.result:
+                yield f"the inline shell of `{shorten(asked, 80)}` failed here, so that skill did not load"
+            elif is_other and (not is_whole or (plugin and name in plugin.left_out)):
                 yield f"`{shorten(asked, 80)}`, which the skill names, is not installed beside it"
 
 

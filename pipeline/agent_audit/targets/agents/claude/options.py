@@ -127,12 +127,14 @@ def build_options(
     permissions = {"ask": [*FILE_TOOLS, "Agent"], "allow": [], "deny": list(task.conduct.never)}
     # Inside the sandbox every command is allowed, and a sibling's inline shell cannot wait for leave.
     permissions["allow" if is_confined else "ask"].append("Bash")
+    # A trigger test has an empty folder, in which a failing command would keep the chosen skill from loading.
+    is_inert = not is_confined or bool(task.installed)
     rules = {
         "permissions": permissions,
         "attribution": {"commit": "", "pr": ""},
         "hooks": task.conduct.hooks,
-        "disableAllHooks": not is_confined,
-        "disableSkillShellExecution": not is_confined,
+        "disableAllHooks": is_inert,
+        "disableSkillShellExecution": is_inert,
     }
     tools = [*FILE_TOOLS, *TASK_TOOLS, "Agent", "Skill", QUESTION_TOOL, *(["Bash"] if shell else [])]
     skills = list(task.installed)
