@@ -45,7 +45,9 @@ class Stage:
 
     def remark_on(self, answer: Answer) -> Answer:
         is_skill = self.skill is not None and self.skill.kind == "skill"
-        outlasted = [_OUTLASTED] * bool(is_skill and self.conduct.never and len(answer.turns) > 1)
+        # A trial has no web tools to lose.
+        lost = [rule for rule in self.conduct.never if not rule.startswith("Web")]
+        outlasted = [_OUTLASTED] * bool(is_skill and lost and len(answer.turns) > 1)
         withheld = (
             *answer.withheld,
             *self.responder.unanswered,
