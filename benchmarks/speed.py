@@ -1,4 +1,4 @@
-"""What the harness adds to a model's own time, beside its peers: python benchmarks/speed.py [ROUNDS] [ROW...]
+"""What the harness adds to a model's own time, beside its peers: python benchmarks/speed.py --help
 
 It times the agent-audit that is installed beside this Python.
 promptfoo and Inspect AI are measured if `promptfoo` and `inspect` are on PATH. docs/benchmarks.md has the method.
@@ -13,13 +13,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from urllib.request import urlopen
 
+import click
+
 LATENCY_S, CONCURRENCY = 0.2, 32
 SKILL = "---\nname: speed\ndescription: Answers.\n---\n" + "Answer each question briefly, and say ok.\n" * 146
+PROTOCOLS = ("openai", "claude")
+CLAUDE = "claude-sonnet-4-5"
 # Each row's number of cases, and whether it is run twice so as to time the cached run.
 ROWS = {
     "help": (0, False),
@@ -27,14 +31,16 @@ ROWS = {
     "200": (200, False),
     "2000": (2000, False),
     "cached": (200, True),
+    "20000": (20_000, False),
 }
-OURS_ONLY = {"20000": (20_000, False)}
+OURS_ONLY = "20000"
 QUIET = {
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_DISABLE_SHARING": "1",
     "PROMPTFOO_DISABLE_REMOTE_GENERATION": "1",
     "OPENAI_API_KEY": "unused",
+    "ANTHROPIC_API_KEY": "unused",
 }
 _INSPECT_TASK = """
 from inspect_ai import Task, task
@@ -47,78 +53,116 @@ def speed():
     solver = [system_message("SKILL.md"), generate(cache={cache})]
     return Task(dataset=json_dataset("cases.json"), solver=solver, scorer=includes())
 """
-Setup = Callable[[Path, list[str], str, bool], list[str]]
+
+
+@dataclass(frozen=True)
+class Job:
+    protocol: str
+    port: int
+    cases: int
+    cached: bool = False
+    topic: str = "Question"
+
+    @property
+    def prompts(self) -> list[str]:
+        return [f"{self.topic} number {number}?" for number in range(self.cases)]
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}" + "/v1" * (self.protocol == "openai")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`set_up` writes a job's files in a folder, and returns the program's arguments."""
+
+    program: str
+    set_up: Callable[[Path, Job], str]
+    rounds: int
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    processor_s: float
     megabytes: float
     requests: int
 
 
-def ours(folder: Path, prompts: list[str], url: str, cached: bool) -> list[str]:
+def ours(folder: Path, job: Job) -> str:
     check = {"text": "Says ok", "check": {"kind": "contains", "value": "ok"}}
     (folder / "refs").mkdir()
     (folder / "refs/schemas.json").write_text(
-        json.dumps({"evals": [{"prompt": p, "assertions": [check]} for p in prompts]})
+        json.dumps({"evals": [{"prompt": p, "assertions": [check]} for p in job.prompts]})
     )
-    flags = f"run . --model openai:slow --base-url {url} --concurrency {CONCURRENCY} --no-baseline"
-    return flags.split() + ["--reuse"] * cached
+    # The server reports tokens, so a model with a list price needs a budget that covers them.
+    model = "openai:slow" if job.protocol == "openai" else f"anthropic:{CLAUDE} --runner chat --budget 1000"
+    flags = f"--base-url {job.url} --concurrency {CONCURRENCY} --no-baseline" + " --reuse" * job.cached
+    return f"run . --model {model} {flags}"
 
 
-def promptfoo(folder: Path, prompts: list[str], url: str, cached: bool) -> list[str]:
+def promptfoo(folder: Path, job: Job) -> str:
     chat = [{"role": "system", "content": SKILL}, {"role": "user", "content": "{{task}}"}]
     (folder / "prompt.json").write_text(json.dumps(chat))
+    model = "openai:chat:slow" if job.protocol == "openai" else f"anthropic:messages:{CLAUDE}"
+    check = {"type": "contains", "value": "ok"}
     config = {
         "prompts": ["file://prompt.json"],
-        "providers": [{"id": "openai:chat:slow", "config": {"apiBaseUrl": url}}],
-        "tests": [{"vars": {"task": p}, "assert": [{"type": "contains", "value": "ok"}]} for p in prompts],
+        "providers": [{"id": model, "config": {"apiBaseUrl": job.url}}],
+        "tests": [{"vars": {"task": p}, "assert": [check]} for p in job.prompts],
     }
     (folder / "config.json").write_text(json.dumps(config))
-    return (
-        f"eval -c config.json -j {CONCURRENCY} -o report.html --no-table --no-progress-bar --no-share".split()
-    )
+    return f"eval -c config.json -j {CONCURRENCY} -o report.html --no-table --no-progress-bar --no-share"
 
 
-def inspect(folder: Path, prompts: list[str], url: str, cached: bool) -> list[str]:
-    (folder / "cases.json").write_text(json.dumps([{"input": prompt, "target": "ok"} for prompt in prompts]))
-    (folder / "task.py").write_text(_INSPECT_TASK.format(cache=cached))
-    flags = (
-        f"--model openai/slow -M responses_api=false --model-base-url {url} --max-connections {CONCURRENCY}"
-    )
-    return f"eval task.py {flags} --display none".split()
+def inspect(folder: Path, job: Job) -> str:
+    (folder / "cases.json").write_text(json.dumps([{"input": p, "target": "ok"} for p in job.prompts]))
+    (folder / "task.py").write_text(_INSPECT_TASK.format(cache=job.cached))
+    model = "openai/slow -M responses_api=false" if job.protocol == "openai" else f"anthropic/{CLAUDE}"
+    flags = f"--model-base-url {job.url} --max-connections {CONCURRENCY} --display none"
+    return f"eval task.py --model {model} {flags}"
 
 
-def time_once(program: str, setup: Setup, cases: int, cached: bool, port: int) -> Timing:
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as work:
+def _time_in(home: Path, tool: Tool, job: Job) -> Timing:
+    with tempfile.TemporaryDirectory() as work:
         (Path(work) / "SKILL.md").write_text(SKILL)
-        prompts = [f"Question number {number}?" for number in range(cases)]
-        flags = setup(Path(work), prompts, f"http://127.0.0.1:{port}/v1", cached) if cases else ["--help"]
-        environ = {"PATH": os.environ["PATH"], "HOME": home, **QUIET}
-        # A tool's very first start sets up its own files, which a person pays for once.
-        warm_up = [flags] if cached else []
-        if cases and not cached:
-            (scratch := Path(home, "warm")).mkdir()
-            (scratch / "SKILL.md").write_text(SKILL)
-            first = setup(scratch, ["Warm?"], f"http://127.0.0.1:{port}/v1", False)
-            subprocess.run([program, *first], cwd=scratch, env=environ, capture_output=True, check=True)
-        for arguments in [*warm_up, flags]:
-            _count_requests(port)
+        arguments = tool.set_up(Path(work), job).split() if job.cases else ["--help"]
+        environ = {"PATH": os.environ["PATH"], "HOME": str(home), **QUIET}
+        for _ in range(1 + job.cached):
+            _count_requests(job.port)
             began = time.perf_counter()
             child = subprocess.Popen(
-                [program, *arguments],
+                [tool.program, *arguments],
                 cwd=work,
                 env=environ,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
             _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - began
             child.returncode = os.waitstatus_to_exitcode(status)
-        timing = Timing(time.perf_counter() - began, usage.ru_maxrss / 1024, _count_requests(port))
-    if child.returncode or (not cached and timing.requests != cases):
-        raise SystemExit(f"{program}: exit {child.returncode} after {timing.requests} of {cases} requests")
-    return timing
+    requests = _count_requests(job.port)
+    if child.returncode or (not job.cached and requests != job.cases):
+        raise SystemExit(f"{tool.program}: exit {child.returncode} after {requests} of {job.cases} requests")
+    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, requests)
+
+
+def measure(tool: Tool, job: Job, homes: Path) -> Timing:
+    """The median of the tool's rounds. Each starts from a home folder in which the tool has run once."""
+    # A tool's very first start sets up its own files, which a person pays for once.
+    if not (used := homes / f"{Path(tool.program).name}-{job.protocol}").exists():
+        used.mkdir()
+        _time_in(used, tool, replace(job, cases=1, cached=False, topic="Warm-up"))
+    timings = []
+    for _ in range(tool.rounds if job.cases < 2000 else 1):
+        with tempfile.TemporaryDirectory() as folder:
+            timings.append(_time_in(shutil.copytree(used, Path(folder, "home")), tool, job))
+    return Timing(
+        median(one.seconds for one in timings),
+        median(one.processor_s for one in timings),
+        median(one.megabytes for one in timings),
+        max(one.requests for one in timings),
+    )
 
 
 def _count_requests(port: int) -> int:
@@ -126,59 +170,60 @@ def _count_requests(port: int) -> int:
         return int(response.read())
 
 
-def _find_middle(timings: list[Timing]) -> Timing:
-    seconds, megabytes = median(t.seconds for t in timings), median(t.megabytes for t in timings)
-    return Timing(seconds, megabytes, max(t.requests for t in timings))
+def _describe(timing: Timing, job: Job) -> str:
+    parts = [f"{timing.seconds:.2f} s"]
+    if job.cached:
+        parts.append(f"{timing.requests} requests")
+    elif job.cases > CONCURRENCY:
+        ideal_s = math.ceil(job.cases / CONCURRENCY) * LATENCY_S
+        parts += [f"{timing.seconds / ideal_s:.2f} x ideal", f"{timing.megabytes:.0f} MB"]
+    return ", ".join([*parts, f"CPU {timing.processor_s:.2f} s"])
 
 
-def _describe(timing: Timing, cases: int, cached: bool) -> str:
-    if cached:
-        return f"{timing.seconds:.2f} s, {timing.requests} requests"
-    ideal_s = math.ceil(cases / CONCURRENCY) * LATENCY_S
-    return f"{timing.seconds:.2f} s" + (
-        f", {timing.seconds / ideal_s:.2f} x ideal, {timing.megabytes:.0f} MB" if cases > CONCURRENCY else ""
-    )
-
-
-def _compare(row: str, timings: list[Timing], earlier: dict[str, Timing]) -> str:
-    own, *peers = timings
+def _compare(own: Timing, peers: list[Timing], tenth: Timing | None) -> str:
     if peers:
         return f"{min(peer.seconds for peer in peers) / own.seconds:.1f} x as fast as the faster peer"
-    if row in OURS_ONLY and (tenth := earlier.get("2000")):
+    if tenth:
         time_ratio, memory_ratio = own.seconds / tenth.seconds, own.megabytes / tenth.megabytes
         return f"{time_ratio:.1f} x the time and {memory_ratio:.2f} x the memory of 2000"
     return ""
 
 
-def main(rounds: int, rows: list[str]) -> None:
-    peers = {path: setup for setup in (promptfoo, inspect) if (path := shutil.which(setup.__name__))}
-    tools: dict[str, Setup] = {str(Path(sys.executable).with_name("agent-audit")): ours, **peers}
+def print_table(
+    tools: list[Tool], protocols: tuple[str, ...], rows: tuple[str, ...], port: int, homes: Path
+) -> None:
+    print("| Protocol | Cases | " + " | ".join(Path(tool.program).name for tool in tools) + " | Ratio |")
+    print("|---" * (len(tools) + 3) + "|")
+    for protocol in protocols:
+        earlier: dict[str, Timing] = {}
+        for row in rows:
+            job, alone = Job(protocol, port, *ROWS[row]), row == OURS_ONLY
+            own, *peers = (measure(tool, job, homes) for tool in tools[: 1 if alone else None])
+            cells = [_describe(one, job) for one in (own, *peers)] + [""] * (len(tools) - 1 - len(peers))
+            ratio = _compare(own, peers, earlier.get("2000") if alone else None)
+            print(f"| {protocol} | {row} | {' | '.join(cells)} | {ratio} |", flush=True)
+            earlier[row] = own
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--protocol", "protocols", multiple=True, type=click.Choice(PROTOCOLS), default=PROTOCOLS)
+@click.option("--rounds", default=5, help="Runs of agent-audit in a row of fewer than 2000 cases.")
+@click.option("--peer-rounds", default=3, help="The same, for each peer.")
+def main(rows: tuple[str, ...], protocols: tuple[str, ...], rounds: int, peer_rounds: int) -> None:
+    """Time the ROWS, or all of them."""
+    tools = [Tool(str(Path(sys.executable).with_name("agent-audit")), ours, rounds)]
+    tools += [
+        Tool(path, peer, peer_rounds) for peer in (promptfoo, inspect) if (path := shutil.which(peer.__name__))
+    ]
     command = [sys.executable, str(Path(__file__).with_name("slow_server.py")), str(LATENCY_S)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server, tempfile.TemporaryDirectory() as homes:
         try:
             assert server.stdout is not None
-            port = int(server.stdout.readline())
-            print("| Cases | " + " | ".join(Path(path).name for path in tools) + " | Ratio |")
-            print("|---" * (len(tools) + 2) + "|")
-            earlier: dict[str, Timing] = {}
-            for row in rows:
-                cases, cached = (ROWS | OURS_ONLY)[row]
-                entrants = list(tools.items())[: 1 if row in OURS_ONLY else None]
-                timings = []
-                for program, setup in entrants:
-                    is_slow = row in OURS_ONLY or (cases >= 2000 and setup is not ours)
-                    runs = range(1 if is_slow else rounds)
-                    timings.append(
-                        _find_middle([time_once(program, setup, cases, cached, port) for _ in runs])
-                    )
-                cells = [_describe(one, cases, cached) for one in timings] + [""] * (
-                    len(tools) - len(timings)
-                )
-                print(f"| {row} | {' | '.join(cells)} | {_compare(row, timings, earlier)} |", flush=True)
-                earlier[row] = timings[0]
+            print_table(tools, protocols, rows or tuple(ROWS), int(server.stdout.readline()), Path(homes))
         finally:
             server.kill()
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 3, sys.argv[2:] or [*ROWS, *OURS_ONLY])
+    main()
