@@ -48,7 +48,9 @@ def _respond(body: str, kind: str = "application/json") -> bytes:
 
 _COMPLETED, _WHOLE = _respond(json.dumps(_COMPLETION)), _respond(json.dumps(_MESSAGE))
 _STREAMED = _respond(
-    "".join(f"event: {name}\ndata: {json.dumps({'type': name} | rest)}\n\n" for name, rest in _EVENTS.items()),
+    "".join(
+        f"event: {name}\ndata: {json.dumps({'type': name} | rest)}\n\n" for name, rest in _EVENTS.items()
+    ),
     "text/event-stream",
 )
 

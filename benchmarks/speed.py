@@ -214,7 +214,9 @@ def main(rows: tuple[str, ...], protocols: tuple[str, ...], rounds: int, peer_ro
     """Time the ROWS, or all of them."""
     tools = [Tool(str(Path(sys.executable).with_name("agent-audit")), ours, rounds)]
     tools += [
-        Tool(path, peer, peer_rounds) for peer in (promptfoo, inspect) if (path := shutil.which(peer.__name__))
+        Tool(path, peer, peer_rounds)
+        for peer in (promptfoo, inspect)
+        if (path := shutil.which(peer.__name__))
     ]
     command = [sys.executable, str(Path(__file__).with_name("slow_server.py")), str(LATENCY_S)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server, tempfile.TemporaryDirectory() as homes:

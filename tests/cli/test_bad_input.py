@@ -178,4 +178,4 @@ def test_a_claim_is_found_whatever_form_its_accents_have_and_a_wrong_id_is_named
     claims = [{"id": "a", "quote": "Say cafe\u0301."}]
     skill = write_skill(tmp_path, "Say caf\u00e9.", claims=claims, evals=[wants("mock", claim="b")])
     summary = cli("run", skill, "--mock", "--json").summary
-    assert not summary["claims"][0]["stale"] and "no claim has the id 'b'" in summary["notes"][0]
+    assert not summary["claims"][0]["stale"] and "no rule has the id 'b'" in summary["notes"][0]

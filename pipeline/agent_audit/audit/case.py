@@ -9,8 +9,6 @@ from agent_audit.audit.plan import CasePlan
 from agent_audit.changes.stored import apply_contrasts, compare_case
 from agent_audit.concurrency import both, map_ordered
 from agent_audit.errors import AuditError
-from agent_audit.generate.assertions import write_assertions
-from agent_audit.generate.brittle import find_brittle
 from agent_audit.grading.obstacles import find_obstacle
 from agent_audit.grading.outcomes import decide_case
 from agent_audit.grading.reviewed import apply_reviews
@@ -38,6 +36,8 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
         context.progress.say(f"⚠ eval-{case.id} returned no output — continuing. ({reason})")
         return CaseResult(case=case, verdict="errored", reason=reason, trials=trials.all)
     if plan.lacks_assertions:
+        from agent_audit.generate.assertions import write_assertions
+
         claims = [claim for claim in context.loaded.suite.claims if claim.id not in context.grader.stale]
         write = partial(write_assertions, context.writer, context.grader.judge, trials, claims)
         try:
@@ -93,6 +93,8 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
         contrasts = await compare_case(grader.judge, plan.watch, case, trials, grader.list_decidable(case))
     results = await grader.grade(case, trials, plan.arms, plan.repeats)
     if any(one.outcome != "passed" for one in results):
+        from agent_audit.generate.brittle import find_brittle
+
         claims, thorough = context.loaded.suite.claims, context.options.mode == "comprehensive"
         results, edits = await find_brittle(
             context.writer, grader, case, trials, results, claims, thorough=thorough

@@ -1,4 +1,7 @@
-"""One skill's audit, from its suite to its saved run. A step that few runs take is imported when it is taken."""
+"""One skill's audit, from its suite to its saved run.
+
+A step that few runs take, or that follows the trials, is imported when it is taken.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,12 +13,10 @@ from agent_audit.audit.load import LoadedSkill, edits_to_test
 from agent_audit.audit.main_job import doubt_older_cases
 from agent_audit.audit.new_cases import extend_suite, supply_stand_ins
 from agent_audit.audit.plan import AuditPlan, plan_audit
-from agent_audit.audit.record import Findings, record_run
 from agent_audit.audit.services import Services
 from agent_audit.audit.triggers import NEEDS_AGENT, can_test_triggers, measure_triggers, read_queries
 from agent_audit.changes.earlier import save_version
 from agent_audit.concurrency import both
-from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import CallError
 from agent_audit.records.remarks import Remarks, note, stop
 from agent_audit.records.result import CaseResult
@@ -31,7 +32,6 @@ _NO_EARLIER_VERSION = (
 
 
 async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
-    lint = lint_skill(loaded.skill) if loaded.linted else ()
     watched = services.options.mode == "comprehensive" and can_test_triggers(services, loaded.skill)
     queries = read_queries(loaded) if watched else ()
     with open_context(services, loaded) as context:
@@ -42,8 +42,11 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
             ran, read = await both(partial(_run_suite, context), partial(read_commit, context))
         else:
             ran = await _run_suite(context)
+        from agent_audit.audit.record import Findings, record_run
+        from agent_audit.lint.rules import lint_skill
+
         plan, results, remarks = ran
-        findings = Findings(results, remarks, lint)
+        findings = Findings(results, remarks, lint_skill(loaded.skill) if loaded.linted else ())
         _remember_version(loaded, context.loaded, frozen=services.options.frozen)
         if read and results:
             findings = await review_commit(context, findings, read)

@@ -16,8 +16,6 @@ from agent_audit.errors import AuditError
 from agent_audit.models.default import THREE_WAYS, NoModelError, has_any_key
 from agent_audit.records.options import Options
 from agent_audit.records.run import Run
-from agent_audit.report.published import publish
-from agent_audit.report.terminal import render_run
 
 Result = TypeVar("Result")
 
@@ -45,6 +43,9 @@ def launch(
 
 
 def print_run(run: Run, *, as_json: bool) -> None:
+    from agent_audit.report.published import publish
+    from agent_audit.report.terminal import render_run
+
     click.echo(publish(run).model_dump_json(ensure_ascii=True) if as_json else "\n" + render_run(run))
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_audit.audit.estimate import estimate_audits, hold_to_budget
+from agent_audit.audit.head_start import prepare_to_finish
 from agent_audit.audit.load import LoadedSkill, prepare
 from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services
-from agent_audit.concurrency import map_ordered
+from agent_audit.concurrency import map_ordered, with_spare_time
 from agent_audit.errors import AuditError
 from agent_audit.formats.source import Source
 from agent_audit.records.options import Options
@@ -81,7 +82,9 @@ async def audit_all(services: Services, skills: Sequence[LoadedSkill]) -> list[R
 
     hold_to_budget(services, lambda: estimate_audits(services, skills))
     at_once = 1 if services.backends.target.profile.serial else services.scheduler.concurrency
-    return await map_ordered(audit_one, skills, min(at_once, _MOST_SKILLS_AT_ONCE))
+    return await with_spare_time(
+        lambda: map_ordered(audit_one, skills, min(at_once, _MOST_SKILLS_AT_ONCE)), prepare_to_finish()
+    )
 
 
 def _find_all(paths: Sequence[Path]) -> dict[Path, tuple[Path, Source | None]]:

@@ -1,6 +1,7 @@
 """Token counts as a server reports them. What is missing or absurd is unknown, never zero."""
 
 import re
+from functools import lru_cache
 
 from agent_audit.models.prices import cost_usd
 from agent_audit.records.call import CallError, Price, Request
@@ -10,7 +11,7 @@ _MOST_TOKENS = 100_000_000
 # No server's context is smaller, so a lower count is not that of a prompt cut to fit.
 _SMALLEST_CONTEXT = 1024
 # No tokenizer makes fewer tokens than these: one for each word, or each three characters of a script without spaces.
-_AT_LEAST_A_TOKEN = re.compile(r"[\u2e80-\ud7ff]{1,3}|[^\s\u2e80-\ud7ff]+")
+_AT_LEAST_A_TOKEN = r"[\u2e80-\ud7ff]{1,3}|[^\s\u2e80-\ud7ff]+"
 _SHARE_READ = 0.8
 
 
@@ -60,13 +61,19 @@ def _count_whole(whole: object, part: object) -> int | None:
     return count + inside if count is not None and inside > count else count
 
 
+@lru_cache(maxsize=16)
+def _count_least_tokens(text: str) -> int:
+    """Most calls of an audit share their system prompt."""
+    return len(re.findall(_AT_LEAST_A_TOKEN, text))
+
+
 def require_whole_prompt(request: Request, usage: Usage) -> None:
     """Some servers silently drop what does not fit their context. A reply to that says nothing of the skill."""
     read = usage.input_tokens + usage.cached_tokens
     texts = (request.system, *(message.text for message in request.messages))
     if read < _SMALLEST_CONTEXT or sum(map(len, texts)) < 2 * read:
         return
-    least = sum(len(_AT_LEAST_A_TOKEN.findall(text)) for text in texts)
+    least = sum(map(_count_least_tokens, texts))
     if read < least * _SHARE_READ:
         raise CallError(
             "limit",

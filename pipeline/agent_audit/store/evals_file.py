@@ -6,10 +6,9 @@ from typing import Literal
 
 from agent_audit.records.record import Record
 from agent_audit.records.result import AssertionResult, CaseResult, Outcome, Verdict
-from agent_audit.records.suite import NO_OUTPUT_EVIDENCE, NO_OUTPUT_TEXT, Assertion, CaseId, Check, Timing
+from agent_audit.records.suite import NO_OUTPUT_EVIDENCE, NO_OUTPUT_TEXT, CaseId, Check, Timing
 from agent_audit.records.trial import Said, ToolCall
 
-NO_OUTPUT = Assertion(text=NO_OUTPUT_TEXT, passed=False, evidence=NO_OUTPUT_EVIDENCE)
 _VERDICTS: dict[Verdict, Literal["pass", "fail", "pending"]] = {
     "passed": "pass",
     "failed": "fail",

@@ -24,8 +24,10 @@ _A_PERSONS_FIELDS = (
 
 def has_mock_message(case: Case) -> bool:
     """False once a person has rewritten the message, whatever else they changed."""
+    if not case.prompt.startswith(_MARK):
+        return False
     as_written = case.model_copy(update={"expected_output": _EXPECTED})
-    return case.prompt.startswith(_MARK) and (case.untouched or as_written.untouched or not case.generated)
+    return case.untouched or as_written.untouched or not case.generated
 
 
 def is_all_mock(case: Case) -> bool:

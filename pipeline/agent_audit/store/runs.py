@@ -20,7 +20,6 @@ from agent_audit.records.summary import Summary
 from agent_audit.records.trial import Trial
 from agent_audit.replay import CURRENT
 from agent_audit.skill import layout
-from agent_audit.store.evals_file import dump_array, dump_evals
 from agent_audit.store.migrations import migrate
 from agent_audit.store.paths import (
     JOURNAL_FILE,
@@ -105,6 +104,8 @@ def peek_record(path: Path, kind: type[Saved]) -> Saved | None:
 
 def write_run(run: Run, folder: Path, last_results: LastResults | None, page: str, summary: Summary) -> None:
     """`summary` is the run's own, as other programs get it."""
+    from agent_audit.store.evals_file import dump_array
+
     head = run.model_dump_json(exclude={"cases"})[:-1] + ',"cases":['
     write_atomically(folder / RUN_FILE, chain([head], dump_array(run.cases), ["]}\n"]))
     if last_results is not None and last_results.results:
@@ -115,6 +116,8 @@ def write_run(run: Run, folder: Path, last_results: LastResults | None, page: st
 
 def finish_run(folder: Path, results: Sequence[CaseResult], summary: Summary) -> None:
     """The summary goes last: a folder that has one is a finished run."""
+    from agent_audit.store.evals_file import dump_evals
+
     write_atomically(folder / f"evals-{run_number(folder)}.json", dump_evals(results))
     write_atomically(folder / SUMMARY_FILE, summary.model_dump_json(indent=2) + "\n")
 

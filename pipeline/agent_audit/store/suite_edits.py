@@ -8,8 +8,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from agent_audit.records.services import McpTool
-from agent_audit.records.suite import PLANNED_PROMPT, Assertion, Case, Claim, Dropped, Picture
-from agent_audit.store.evals_file import NO_OUTPUT
+from agent_audit.records.suite import (
+    NO_OUTPUT_EVIDENCE,
+    NO_OUTPUT_TEXT,
+    PLANNED_PROMPT,
+    Assertion,
+    Case,
+    Claim,
+    Dropped,
+    Picture,
+)
 from agent_audit.store.suite import is_real
 from agent_audit.store.suite_draft import Draft, to_json
 
@@ -125,7 +133,8 @@ class MarkSilent:
 
     def apply(self, draft: Draft) -> None:
         if (stored := draft.case(self.case)) and not stored.real_assertions:
-            draft.set_assertions(stored, [NO_OUTPUT])
+            no_output = Assertion(text=NO_OUTPUT_TEXT, passed=False, evidence=NO_OUTPUT_EVIDENCE)
+            draft.set_assertions(stored, [no_output])
 
 
 @dataclass(frozen=True)

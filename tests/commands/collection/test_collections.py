@@ -71,7 +71,7 @@ def test_results_are_set_against_the_last_ones_or_a_baseline(shelf, server):
     assert "their last results: 1 failed that passed before, 0 fixed" in run(server).out
     write(shelf / ".agent-audit/baseline.json", json.dumps(saved(1)))
     third = run(server).out
-    assert "-3.00 newly failing" in third and "with the baseline" in third and "4.00, 3.00, 3.00" in third
+    assert "-3.00 passed before" in third and "with the baseline" in third and "4.00, 3.00, 3.00" in third
     other = run(server, model="other").out
     assert "The baseline is not comparable: it had another model and judge." in other
     assert saved(4)["trend"] == [] and [one["earlier"] for one in saved(4)["members"]] == [None] * 3

@@ -29,9 +29,13 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 
 def render_page(template: str, /, **values: object) -> str:
-    page = _environment().get_template(template).render(values, folder=Path.cwd()).replace("\r\n", "\n")
+    page = load_template(template).render(values, folder=Path.cwd()).replace("\r\n", "\n")
     # Control codes and direction overrides are spelt out. Plain ASCII is shown exactly as it was written.
     return re.sub(r"[^\t\n -~]+", lambda match: printable(match[0]), page)
+
+
+def load_template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
 
 
 @cache
