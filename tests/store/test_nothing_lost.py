@@ -62,7 +62,9 @@ RESULTS = (
 
 
 def results(summary):
-    return {key: summary[key] for key in RESULTS}
+    """Advice names the skill's folder, which differs between copies."""
+    folder = summary["run_dir"].rpartition("/run/")[0]
+    return json.loads(json.dumps({key: summary[key] for key in RESULTS}).replace(folder, "SKILL"))
 
 
 def start(skill, server, *flags):

@@ -21,6 +21,7 @@ GROUPS = {
     "Specialist commands": ("trim", "triggers", "grade", "calibrate", "compile", "merge"),
 }
 COMMANDS = tuple(name for names in GROUPS.values() for name in names)
+_MANY_MODULES = 50
 
 
 class _Commands(click.Group):
@@ -89,11 +90,24 @@ def main() -> None:
     """
 
 
+def _spare_the_collector() -> None:
+    """Imports and results live until exit, so searching them for cycles is wasted, and most of all at exit."""
+    modules = len(sys.modules)
+
+    def skip_imports(phase: str, _: object) -> None:
+        nonlocal modules
+        if phase == "start" and len(sys.modules) - modules > _MANY_MODULES:
+            gc.freeze()
+        modules = len(sys.modules)
+
+    gc.set_threshold(100_000, 50, 100)
+    gc.callbacks.append(skip_imports)
+    atexit.register(gc.freeze)
+
+
 def start() -> None:
     """The process's entry point."""
-    # Imports and results live until exit, so searching them for cycles is wasted, and most of all at exit.
-    gc.set_threshold(100_000, 50, 100)
-    atexit.register(gc.freeze)
+    _spare_the_collector()
     # Pydantic would search every installed package for plugins, and show them our records.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     main(prog_name="agent-audit")
