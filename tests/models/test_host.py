@@ -133,12 +133,13 @@ def test_nothing_is_saved_while_it_waits_and_nothing_is_left_behind(tmp_path):
     skill, host = copy_ticket(tmp_path), Host()
     while (result := step(skill)).code == WAITING:
         assert not (skill / "refs").exists() and not list(skill.glob("run/run-*"))
+        assert [path.name for path in skill.glob("run/*") if not path.name.startswith(".host-")] == []
         host.answer(result)
         assert len(list(tmp_path.glob(".agent-audit-host-*/*.request.txt"))) == len(host.rounds[-1])
         assert step(skill, "--dry-run").code == 0
     assert [one[0]["role"] for one in host.rounds][:4] == ["writer", "writer", "trial", "writer"]
     assert host.rounds[-1][0]["role"] == "judge" and "Generated 5 test cases" in result.err
-    assert not list(tmp_path.rglob("*host-*"))
+    assert not list(tmp_path.rglob("*host-*")) and (skill / "run/.cache.sqlite").exists()
 
 
 def test_the_hand_off_of_agent_audit_test_takes_three_steps_and_prints_their_counts(tmp_path, monkeypatch):

@@ -78,7 +78,12 @@ def advise_change(change: Change, summary: Summary) -> tuple[Step, ...]:
         steps.append(step(_CHOICES.get(change.finding, _CHOICES["lost"]), "accept", "--claim", change.id))
     elif change.needs_look and not steps:
         doubt = "Other models may need these words" if change.finding == "kept-anyway" else "Read the replies"
-        steps.append(step(f"{doubt}. If this was not meant, undo it and run again", "run"))
+        remedy = (
+            "If they are wrong, reword the change and run again"
+            if change.meant
+            else "If this was not meant, undo it and run again"
+        )
+        steps.append(step(f"{doubt}. {remedy}", "run"))
     return tuple(steps)
 
 

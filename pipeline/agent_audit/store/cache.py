@@ -25,7 +25,7 @@ class Cache:
             self._held = {}
             replay.when_kept.append(self._save_held)
         self._database: sqlite3.Connection | None = None
-        if path is not None:
+        if path is not None and (self._held is None or path.exists()):
             with suppress(sqlite3.Error):
                 self._database = sqlite3.connect(path, isolation_level=None, timeout=2)
                 self._database.execute("PRAGMA journal_mode=WAL")
