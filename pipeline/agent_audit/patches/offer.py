@@ -62,7 +62,8 @@ def save_offer(
                 f"Once it is applied, tell the suite that it was meant: `{commands.spell('accept')}`."
             )
         if found.case and not context.loaded.cases:
-            notes.append(f"The skill has no other tests. `{commands.spell('run', '--extend')}` writes some.")
+            extend = commands.spell("run", "--extend")
+            notes.append(f"The skill has no other tests. Once the patch is applied, `{extend}` writes some.")
     tokens = count_added_tokens(skill, patched)
     result = PatchResult(
         patch=str(patch) if texts else None,

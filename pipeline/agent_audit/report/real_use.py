@@ -18,6 +18,7 @@ _SHOWN_SIGHTINGS, _SHOWN_RULES = 3, 20
 _COLOURS = {"passed": "green", "failed": "red", "incomplete": "yellow"}
 _LABELS = {
     "mock": "Mock: the marks were scripted, and say nothing about these conversations.",
+    "host": "Host: your agent's subagents were the judge. The model and the cost are unknown.",
     "small-model": "Small model: its word alone is not enough to fail a rule. Name a capable --judge.",
 }
 
