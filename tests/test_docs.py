@@ -18,14 +18,16 @@ from agent_audit import Options
 from agent_audit.cli.main import main
 from agent_audit.records.status import MEANINGS
 from agent_audit.records.suite import Check
+from agent_audit.skill.read import read_skill
 from agent_audit.store.suite import parse_suite, read_suite
+from agent_logs import load, row, write_log
 from harness import ROOT, cli
 from help_page import HEADING, PAGE, render_help
 
 PAGES = [ROOT / "README.md", ROOT / "skills/examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MOST_WORDS = 21_500
 # These name a key, a server or a download, so only their arguments are checked.
-NEEDS_A_MODEL = re.compile(r"anthropic:|openai:|\blocal\b|--batch")
+NEEDS_A_MODEL = re.compile(r"anthropic:|openai:|\blocal\b|--batch|--logs ~")
 
 
 def blocks(page, language):
@@ -63,6 +65,9 @@ def build_project():
             f"---\nname: {name}\ndescription: Helps.\n---\nAlways say `hello`.\n"
         )
     Path("agent-audit.toml").write_text(blocks(PAGE, "toml")[0])
+    skill = read_skill(Path("my-skill"))
+    reply = row("assistant", f"A reply that repeats the skill:\n{skill.body}".replace("\n", " "))
+    write_log(Path("conversation.jsonl"), [row("user", "Hello"), *load(skill.body, skill.name), reply])
     Path("labelled.jsonl").write_text('{"output": "red", "assertion": "Says red", "passed": true}\n')
     assert [cli(command, "my-skill").code for command in ("run", "run", "accept")] == [0, 0, 0]
     assert [cli("run", name).code for name in ("my-skills", "skills")] == [0, 1]

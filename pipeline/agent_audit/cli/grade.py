@@ -63,7 +63,7 @@ def _grade_logs(path: Path, logs: Path, flags: dict[str, Any], *, as_json: bool,
     from agent_audit.commands.grade_logs import estimate_grading, grade_logs, prepare_grading, survey
     from agent_audit.report.real_use import render_real_use
 
-    options, subject = prepare_grading(path, logs, read_options(flags, [path]))
+    options, subject = prepare_grading(path, logs.expanduser(), read_options(flags, [path]))
     if dry_run:
 
         async def foresee(services: Services) -> None:

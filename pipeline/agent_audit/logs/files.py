@@ -41,7 +41,8 @@ class Log:
     def __iter__(self) -> Iterator[Event]:
         reader: ClaudeCode | Codex | None = None
         if not self.path.is_file():
-            raise AuditError(f"{self.path} is not a file. Name one log. {_WHERE}")
+            state = "is not a file" if self.path.exists() else "does not exist"
+            raise AuditError(f"{self.path} {state}. Name one log. {_WHERE}")
         try:
             for row in self._read_rows():
                 reader = reader or next((one() for one in (ClaudeCode, Codex) if one.recognises(row)), None)
