@@ -46,6 +46,11 @@ _CRASHED_CHECK = re.compile(
     rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}\w*Error: ",
     re.MULTILINE,
 )
+# To find nothing in a file that is not there shows nothing, unless another file is searched in its place.
+_UNREAD_FILE = re.compile(
+    r"^(?:e?grep|rg|cat|head|tail|sed|[gm]?awk|jq|check): .*(?:No such file|Is a directory).*", re.MULTILINE
+)
+_OTHER_SEARCH = re.compile(r"\A[^!]*\|\|\s*(?:e?grep|rg)\b[^!]*\Z")
 
 
 class _CannotRunError(Exception):
@@ -99,6 +104,13 @@ async def _run(script: str, folder: TrialFolder, sandbox: Sandbox, scripts: Path
     for said in (_read_note(folder, "errors"), output) if any(codes) else ():
         if _BROKEN_CHECK.search(said) or (code == 0 and _CRASHED_CHECK.search(said)):
             raise _CannotRunError(_last_lines(_show(said, folder)))
+    if code == 0 and any(codes) and not _OTHER_SEARCH.search(script):
+        of_the_shell = [line for line in output.splitlines() if line.startswith("check: ")]
+        if unread := _UNREAD_FILE.search("\n".join([_read_note(folder, "errors"), *of_the_shell])):
+            raise _CannotRunError(
+                f"it would pass without reading its file ({_last_lines(_show(unread[0], folder))}). "
+                "Begin with `test -f FILE &&` to require the file, or `test ! -e FILE ||` to allow its absence"
+            )
     fatal = codes.intersection([*_CANNOT_START, *_CRASHES]) or {code}.intersection(range(129, 160))
     if fatal or (folder.shared / "malformed").exists():
         raise _CannotRunError(_last_lines(_show(output, folder)) or f"it exited with {max(fatal or codes)}")

@@ -9,11 +9,13 @@ case $0 in check | /opt/evals/*) ;; *) return ;; esac
 _keep_errors() {
     local errors=/dev/shm/errors-$BASHPID-$RANDOM code=0
     command "$@" 2> "$errors" || code=$?
-    cat "$errors" >&2
-    [ "$code" = 0 ] || cat "$errors" >> /dev/shm/errors
+    command cat "$errors" >&2
+    [ "$code" = 0 ] || command cat "$errors" >> /dev/shm/errors
+    # With -s, only the exit code shows it.
+    case $1$code in *grep2) [ -s "$errors" ] || echo "grep: a file: No such file" >> /dev/shm/errors ;; esac
     return "$code"
 }
-for _program in python python3 node ruby perl bash sh grep egrep rg jq sed awk timeout xargs $OWN_SCRIPTS; do
+for _program in python python3 node ruby perl bash sh grep egrep rg jq sed awk cat head tail timeout xargs $OWN_SCRIPTS; do
     type -P "$_program" > /dev/null && eval "$_program() { _keep_errors $_program \"\$@\"; }"
 done
 
