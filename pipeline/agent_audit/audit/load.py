@@ -12,6 +12,7 @@ from agent_audit.changes.plan import list_open_edits
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import Source, read_existing_tests, read_tests_file
 from agent_audit.formats.rubric import read_rubric
+from agent_audit.formats.shared_tests import SharedReads
 from agent_audit.formats.task_yaml import find_category_tasks, is_task_yaml, read_task_yaml
 from agent_audit.generate.scope import read_scope
 from agent_audit.records.last_results import LastResults
@@ -102,7 +103,11 @@ class LoadedSkill:
 
 
 def load_skill(
-    path: Path, options: Options, tests: Source | None = None, default_model: str = "mock"
+    path: Path,
+    options: Options,
+    tests: Source | None = None,
+    default_model: str = "mock",
+    reads: SharedReads | None = None,
 ) -> LoadedSkill:
     """Given `tests`, those are the only cases. `default_model` is what runs them if `options` names none."""
     skill = read_skill(path)
@@ -119,7 +124,7 @@ def load_skill(
         flag = "--cover" if options.cover else "--extend"
         raise AuditError(f"{tests.label} is another tool's file and is never rewritten. Drop {flag}.")
     read = ReadSuite(Suite()) if tests is not None else read_suite(paths.readable_suite)
-    imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options)
+    imported = [tests] if tests is not None else [] if options.suite else _find_tests(skill, options, reads)
     notes = (*read.notes, *(note for source in imported for note in source.notes))
     loaded = LoadedSkill(
         skill, paths, read.suite, tuple(imported), read_accepted(paths), notes, tests is not None
@@ -153,9 +158,9 @@ def _read_plugin(skill: Skill) -> Plugin | None:
     return read_plugin(skill)
 
 
-def _find_tests(skill: Skill, options: Options) -> list[Source]:
+def _find_tests(skill: Skill, options: Options, reads: SharedReads | None) -> list[Source]:
     tasks = find_category_tasks(skill) if options.rubric else None
-    return [*read_existing_tests(skill), *([tasks] if tasks else [])]
+    return [*read_existing_tests(skill, reads), *([tasks] if tasks else [])]
 
 
 def _choose_rubric(options: Options) -> Rubric:
@@ -203,11 +208,13 @@ def _is_foreign(path: Path) -> bool:
     return theirs or isinstance(raw, list) or (isinstance(raw, dict) and "query" in raw)
 
 
-def prepare(path: Path, options: Options, *, apart: bool = False, tests: Source | None = None) -> LoadedSkill:
-    """Check all that is free to check. With `apart`, the skill gets its own folder inside --run-dir."""
-    if apart and options.run_dir is not None:
+def prepare(
+    path: Path, options: Options, *, collection: SharedReads | None = None, tests: Source | None = None
+) -> LoadedSkill:
+    """Check all that is free to check. A skill of a `collection` gets its own folder inside --run-dir."""
+    if collection and options.run_dir is not None:
         options = replace(options, run_dir=Path(options.run_dir) / name_folder(path.absolute(), Path.cwd()))
-    loaded = load_skill(path, options, tests, DEFAULT_MODEL)
+    loaded = load_skill(path, options, tests, DEFAULT_MODEL, collection)
     cases = select_cases(loaded.cases, options.cases)
     read_scope(options.cover, loaded.skill)
     if options.frozen:

@@ -22,6 +22,7 @@ def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], lis
     PATH is a skill's folder, any file in it, an agent file, or a folder of them.
     Exits 1 if a finding is an error.
     """
+    from agent_audit.formats.shared_tests import SharedReads
     from agent_audit.lint.rules import RULES, lint_path
     from agent_audit.skill.discovery import find_skills_around
 
@@ -34,8 +35,9 @@ def command(paths: tuple[Path, ...], as_json: bool, ignore: tuple[str, ...], lis
     ignored = [rule for given in ignore for rule in given.replace(",", " ").split()]
     mains = dict.fromkeys(main for path in paths for main in find_skills_around(path))
     counts: Counter[str] = Counter()
+    reads = SharedReads() if len(mains) > 1 else None
     for main in mains:
-        findings = lint_path(main, ignored)
+        findings = lint_path(main, ignored, reads)
         counts.update(finding.severity for finding in findings)
         if as_json:
             click.echo(json.dumps({"path": str(main), "findings": [each.model_dump() for each in findings]}))

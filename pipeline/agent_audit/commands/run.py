@@ -12,6 +12,7 @@ from agent_audit.audit.run import audit_skill
 from agent_audit.audit.services import Services
 from agent_audit.concurrency import map_ordered, with_spare_time
 from agent_audit.errors import AuditError
+from agent_audit.formats.shared_tests import SharedReads
 from agent_audit.formats.source import Source
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Named
@@ -60,10 +61,11 @@ def load_skills(selection: Selection, options: Options) -> Found:
     found = Found([], [], len(mains) > 1)
     if found.several and options.suite is not None and Path(options.suite).suffix == ".json":
         raise AuditError(f"--suite holds one skill's tests, but {len(mains)} skills were found. Name one.")
+    collection = SharedReads() if found.several else None
     for main in _pick(list(mains), selection, options):
         try:
             given, tests = mains[main]
-            loaded = prepare(main, options, apart=found.several, tests=tests)
+            loaded = prepare(main, options, collection=collection, tests=tests)
             found.skills.append(loaded if tests is None else replace(loaded, config=str(given.absolute())))
         except AuditError as error:
             found.errors.append(error)

@@ -2,14 +2,27 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.other_files import NOT_TESTS, load_any, read_stray_file
 from agent_audit.formats.plugin_eval.cases import find_case_folders, is_case_folder, read_case_folders
+from agent_audit.formats.shared_tests import (
+    DATA_SUFFIXES,
+    DEEPEST,
+    EVALS_FOLDERS,
+    SharedReads,
+    fold_name,
+    index_cases,
+    index_folder,
+    list_evals_files,
+    may_name_a_skill,
+)
 from agent_audit.formats.skill_creator.evals import names_skill, read_evals, skill_names
 from agent_audit.formats.source import Source, describe_error, label_of, name_unread
 from agent_audit.formats.stray_keys import PROMPT_KEYS, holds_checks
@@ -18,14 +31,9 @@ from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
 from agent_audit.text.read import read_text
 
-EVALS_FOLDERS = ("evals", "evaluations", "eval")
 _TEST_FOLDERS = (*EVALS_FOLDERS, "tests", "test")
 _HOLDERS = ("skills", "agents", "plugins")
-_DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml")
-# As in tests/skills/PLUGIN/NAME/eval.yaml.
-_DEEPEST = 3
 _DEEPEST_IN_HOLDER = 4
-_AFFIX = re.compile(r"^(?:tests?|evals?)-|[.-](?:tests?|evals?|evaluations?|cases|scenarios)$")
 _MESSAGE_KEY = re.compile(rf"""\b(?:{"|".join(PROMPT_KEYS)})["']?\s*[:=]""")
 _PROMPT_KEY = re.compile(r"""\bprompt["']?\s*[:=]""")
 
@@ -43,25 +51,28 @@ def list_owners(skill: Skill) -> list[Path]:
     return folders[: max(held, default=0) + 1]
 
 
-def read_elsewhere(skill: Skill, done: Collection[Path]) -> list[Source]:
-    """`done` are the files and folders that have been read as the skill's own."""
+def read_elsewhere(skill: Skill, done: Collection[Path], shared: SharedReads | None = None) -> list[Source]:
+    """`done` are the files and folders that have been read as the skill's own.
+
+    With `shared`, the result is the same, but the folders are searched once for all the skills of a collection.
+    """
     sources: list[Source] = []
     for owner in list_owners(skill):
         for name in _TEST_FOLDERS:
             if (folder := owner / name) in done or not layout.is_folder(folder) or folder.is_symlink():
                 continue
-            sources += _Search(skill, folder, done).read(folder, is_own=folder.parent == _own_folder(skill))
-            if name in EVALS_FOLDERS and (cases := find_case_folders(folder)):
-                named = read_case_folders(cases, folder, skill, only_named=True)
-                sources += [named] if named.cases or named.unread else []
+            is_own = folder.parent == _own_folder(skill)
+            search = _FolderSearch(skill, folder, done, None if is_own else shared)
+            sources += search.read(folder, is_own=is_own)
+            sources += search.read_cases() if name in EVALS_FOLDERS else []
     return [_name_if_none_runs(source) for source in sources]
 
 
-def list_files_elsewhere(skill: Skill) -> list[Path]:
+def list_files_elsewhere(skill: Skill, shared: SharedReads) -> list[Path]:
     """The files and folders that those tests are read from."""
     labels = (
         source.label.partition("*")[0]
-        for source in read_elsewhere(skill, ())
+        for source in read_elsewhere(skill, (), shared)
         if source.cases or source.unread
     )
     return [Path(os.path.normpath(skill.root / label)) for label in labels]
@@ -80,11 +91,11 @@ def _own_folder(skill: Skill) -> Path | None:
     return skill.root if skill.kind == "skill" else None
 
 
-class _Search:
-    def __init__(self, skill: Skill, top: Path, done: Collection[Path]) -> None:
-        self._skill, self._top, self._done = skill, top, done
-        self._names = {_fold(name) for name in skill_names(skill)}
-        # A folder called tests mostly holds a program's tests and their data.
+class _FolderSearch:
+    def __init__(self, skill: Skill, top: Path, done: Collection[Path], shared: SharedReads | None) -> None:
+        self._skill, self._top, self._done, self._shared = skill, top, done, shared
+        self._names = {fold_name(name) for name in skill_names(skill)}
+        self._once = (shared or SharedReads()).once
         self._among_evals = top.name in EVALS_FOLDERS
         self._places = [
             (str(place.parent), place.name, skill.path.relative_to(place).as_posix())
@@ -92,13 +103,38 @@ class _Search:
             if top.parent in place.parents
         ]
 
+    @cached_property
+    def _leads(self) -> dict[Path, set[Path]]:
+        """By folder, the entries that lead to something that may be the skill's."""
+        assert self._shared is not None
+        found = self._shared.once(index_folder, self._top).find({*self._names, *skill_names(self._skill)})
+        holder = own.parent if (own := _own_folder(self._skill)) and self._places else None
+        found.update(self._shared.once(list_evals_files, self._top, holder))
+        leads: dict[Path, set[Path]] = defaultdict(set)
+        for step in (step for path in found for step in (path, *path.parents)):
+            leads[step.parent].add(step)
+        return leads
+
+    def read_cases(self) -> list[Source]:
+        top, shared = self._top, self._shared
+        every = shared.once(find_case_folders, top) if shared else find_case_folders(top)
+        cases = sorted(shared.once(index_cases, top).find([self._skill.name])) if shared else every
+        if not cases:
+            return []
+        named = read_case_folders(
+            cases, top, self._skill, only_named=True, has_others=len(cases) < len(every)
+        )
+        return [named] if named.cases or named.unread else []
+
     def read(self, folder: Path, depth: int = 0, *, is_own: bool) -> Iterator[Source]:
         """With `is_own`, the path so far has named the skill."""
-        if depth > _DEEPEST or (self._among_evals and is_case_folder(folder, depth)):
+        if depth > DEEPEST or (self._among_evals and self._once(is_case_folder, folder, depth)):
             return
-        for entry in layout.list_folder(folder):
+        for entry in (
+            sorted(self._leads[folder]) if self._shared and not is_own else layout.list_folder(folder)
+        ):
             is_folder = layout.is_folder(entry)
-            named = is_own or _fold(entry.name if is_folder else entry.stem) in self._names
+            named = is_own or fold_name(entry.name if is_folder else entry.stem) in self._names
             if entry in self._done or entry.name.startswith(".") or entry.is_symlink():
                 continue
             if not is_folder:
@@ -107,7 +143,7 @@ class _Search:
                 yield from self.read(entry, depth + 1, is_own=named)
 
     def _is_set_apart(self, folder: Path) -> bool:
-        is_data = NOT_TESTS.fullmatch(folder.name) and _fold(folder.name) not in self._names
+        is_data = NOT_TESTS.fullmatch(folder.name) and fold_name(folder.name) not in self._names
         return bool(is_data) or layout.is_litter(folder)
 
     def _is_anothers(self, name: str) -> bool:
@@ -117,12 +153,12 @@ class _Search:
         )
 
     def _read_file(self, path: Path, *, is_own: bool) -> Iterator[Source]:
-        skill, is_data = self._skill, path.suffix.lower() in _DATA
+        skill, is_data = self._skill, path.suffix.lower() in DATA_SUFFIXES
         if is_own and self._among_evals and not is_data:
             if path.suffix.lower() in (".md", ".csv", ".tsv") and not layout.is_document(path):
                 yield read_stray_file(path, skill)
             return
-        may_name_it = self._among_evals or "eval" in path.stem.lower()
+        may_name_it = may_name_a_skill(path, self._top)
         if not is_data or not (is_own or may_name_it) or (not is_own and self._is_anothers(path.stem)):
             return
         text = ""
@@ -134,7 +170,7 @@ class _Search:
         if not (is_own or is_mentioned or path.name == "evals.json"):
             return
         try:
-            document = load_any(path)
+            document = self._once(load_any, path)
             if not (may_name_it or holds_checks(document)):
                 return
             if is_own and names_skill(document, skill) is not False:
@@ -153,7 +189,3 @@ def _declares(text: str, skill: Skill) -> bool:
     """For a file that cannot be read as tests: whether it has a key such as `skill_name` with this skill's name."""
     names = "|".join(map(re.escape, skill_names(skill)))
     return re.search(rf"""skill\w*["']?\s*[:=][\s\["']*(?:[\w-]+:)?(?:{names})(?![\w-])""", text) is not None
-
-
-def _fold(name: str) -> str:
-    return _AFFIX.sub("", name.lower().replace("_", "-"))

@@ -7,6 +7,7 @@ from agent_audit.formats.elsewhere import list_owners, read_elsewhere
 from agent_audit.formats.maiden import read_maiden
 from agent_audit.formats.other_files import read_other_files, read_stray_file
 from agent_audit.formats.plugin_eval.cases import CASE_FILES, find_case_folders, read_case_folders
+from agent_audit.formats.shared_tests import SharedReads
 from agent_audit.formats.skill_creator.evals import names_skill, read_evals_file, read_evaluations
 from agent_audit.formats.skill_creator.trigger_set import read_any_triggers, read_trigger_set
 from agent_audit.formats.source import Source, as_list, build_source, label_of, list_files, require_inside
@@ -23,15 +24,18 @@ _DEEPEST_IN_PLUGIN = 4
 _TOOL_SETTINGS = ("pyproject.toml", "cargo.toml", "ruff.toml", "uv.toml", "mise.toml")
 
 
-def read_existing_tests(skill: Skill) -> list[Source]:
-    """Every source of cases, in a fixed order. One with no cases is listed only to carry its notes."""
+def read_existing_tests(skill: Skill, reads: SharedReads | None = None) -> list[Source]:
+    """Every source of cases, in a fixed order. One with no cases is listed only to carry its notes.
+
+    The skills of a collection are given the same `reads`.
+    """
     folders = _list_test_folders(skill.root) if _owns_folder(skill) else []
     files = _list_stray_files(skill.root) if _owns_folder(skill) else []
     sources = [one for folder in folders for one in _read_folder(folder, skill)]
     sources += [read_stray_file(file, skill) for file in files]
     for owner in list_owners(skill)[1:]:
         has_tests = any(layout.is_folder(owner / name) for name in ("evals", "evaluations"))
-        shared = _list_test_folders(owner) if has_tests and _is_alone(skill, owner) else []
+        shared = _list_test_folders(owner) if has_tests and _is_alone(skill, owner, reads) else []
         if layout.is_file(owner / _MANIFEST):
             folders += shared
             sources += [one for folder in shared for one in _read_folder(folder, skill)]
@@ -41,7 +45,7 @@ def read_existing_tests(skill: Skill) -> list[Source]:
             if names_skill(load_json_or_yaml(file), skill) is not False:
                 files.append(file)
                 sources.append(read_stray_file(file, skill))
-    sources += read_elsewhere(skill, {*folders, *files})
+    sources += read_elsewhere(skill, {*folders, *files}, reads)
     return [source for source in sources if source.cases or source.notes or source.unread]
 
 
@@ -128,9 +132,9 @@ def _find_plugin(skill: Skill) -> Path | None:
     return None
 
 
-def _is_alone(skill: Skill, plugin: Path) -> bool:
+def _is_alone(skill: Skill, plugin: Path, reads: SharedReads | None = None) -> bool:
     """True when the plugin has no other skill, agent or command that its tests could be about."""
-    return _list_parts(plugin) in ({skill.root}, {skill.path})
+    return (reads or SharedReads()).once(_list_parts, plugin) in ({skill.root}, {skill.path})
 
 
 def _list_parts(plugin: Path) -> set[Path]:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.existing import read_existing_tests
+from agent_audit.formats.shared_tests import SharedReads
 from agent_audit.lint.body import check_body
 from agent_audit.lint.catalogue import RULES, Hit
 from agent_audit.lint.header import check_header
@@ -30,7 +32,9 @@ def lint_skill(skill: Skill, ignore: Collection[str] = ()) -> tuple[Finding, ...
     return _lint(skill, ignore)
 
 
-def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
+def lint_path(
+    main: Path, ignore: Collection[str] = (), reads: SharedReads | None = None
+) -> tuple[Finding, ...]:
     """As `lint_skill`, but a skill or a file of tests that cannot be read is a finding too."""
     try:
         skill = read_skill(main)
@@ -39,7 +43,7 @@ def lint_path(main: Path, ignore: Collection[str] = ()) -> tuple[Finding, ...]:
         hit = _describe_refusal("unreadable", error, main.parent)
         return () if hit.rule in ignore else (_build_finding(hit, main.name),)
     refusals = []
-    for read_tests in (read_existing_tests, _read_stored_suite):
+    for read_tests in (partial(read_existing_tests, reads=reads), _read_stored_suite):
         try:
             read_tests(skill)
         except AuditError as error:

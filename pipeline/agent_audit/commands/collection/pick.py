@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_audit.errors import AuditError
 from agent_audit.formats.elsewhere import list_files_elsewhere
+from agent_audit.formats.shared_tests import SharedReads
 from agent_audit.formats.task_yaml import list_category_files
 from agent_audit.records.collection import Shards
 from agent_audit.skill import layout
@@ -17,7 +18,7 @@ def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -
     """The skills whose content or tests differ from where this branch left `ref`. `shared` files test them all."""
     changed: dict[Path, set[Path]] = {}
     touched: dict[Path, set[Path]] = {}
-    picked = []
+    picked, reads = [], SharedReads()
     for main in mains:
         real = main.resolve()
         root = layout.find_repository(real)
@@ -27,7 +28,7 @@ def pick_changed(mains: Sequence[Path], ref: str, shared: Sequence[Path] = ()) -
             changed[root] = list_changes(root, ref)
             touched[root] = {place for path in changed[root] for place in (path, *path.parents)}
         own = [*_list_sources(real, root), *map(Path.resolve, shared)]
-        if not touched[root].isdisjoint(own) or _shares_a_change(real, changed[root], touched[root]):
+        if not touched[root].isdisjoint(own) or _shares_a_change(real, changed[root], touched[root], reads):
             picked.append(main)
     return picked
 
@@ -38,10 +39,12 @@ def pick_shard(mains: Sequence[Path], shard: str) -> list[Path]:
     return sorted(mains, key=lambda main: main.absolute().parts)[shards.held[0] - 1 :: shards.count]
 
 
-def _shares_a_change(main: Path, changed: set[Path], touched: set[Path]) -> bool:
+def _shares_a_change(main: Path, changed: set[Path], touched: set[Path], reads: SharedReads) -> bool:
     """True if the skill or its tests reach a changed file, or one inside a changed link or submodule."""
     try:
-        sources = [*(skill := read_skill(main)).sources, *list_files_elsewhere(skill)] if changed else []
+        sources = (
+            [*(skill := read_skill(main)).sources, *list_files_elsewhere(skill, reads)] if changed else []
+        )
     except AuditError:
         return False
     return any(source in touched or not changed.isdisjoint(source.parents) for source in sources)

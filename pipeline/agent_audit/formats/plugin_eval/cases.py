@@ -30,6 +30,7 @@ _CHANGES_THE_TRIAL = ("history_file", "append_system_prompt", "env")
 _SET_BY_OUR_FLAGS = ("runs", "model", "max_turns", "timeout_seconds", "allowed_tools", "disallowed_tools")
 _READ_KEYS = ("graders", "expected_outcome", "execution", "context")
 _READS_BESIDE_ITSELF = re.compile(r"BASH_SOURCE|dirname\s+(?:--\s+)?\"?\$\{?0|\$\{0%")
+_LEFT_OUT = "cases of the plugin that do not name this skill are left out."
 
 
 def find_case_folders(folder: Path, depth: int = 0) -> list[Path]:
@@ -54,18 +55,21 @@ def is_case_folder(folder: Path, depth: int) -> bool:
 
 
 def read_case_folders(
-    folders: Sequence[Path], root: Path, skill: Skill, *, only_named: bool = False
+    folders: Sequence[Path], root: Path, skill: Skill, *, only_named: bool = False, has_others: bool = False
 ) -> Source:
-    """The cases under `root`. With `only_named`, just those whose prompt, tags or graders name the skill."""
+    """The cases under `root`. With `only_named`, just those whose prompt, tags or graders name the skill.
+
+    With `has_others`, cases that do not name it have been left out of `folders` already.
+    """
     source.check_case_count(len(folders), root)
-    notes: list[str] = []
+    notes = [_LEFT_OUT] * has_others
     plugin = read_manifest(root.parent, skill.root)
 
     def read(folder: Path) -> list[Case]:
         settings, graders = _read_settings(folder)
-        mentions = repr([settings.get("prompt"), settings.get("tags"), folder.relative_to(root), graders])
-        if only_named and not re.search(rf"(?<![\w-]){re.escape(skill.name)}(?![\w-])", mentions):
-            notes.append("cases of the plugin that do not name this skill are left out.")
+        name = rf"(?<![\w-]){re.escape(skill.name)}(?![\w-])"
+        if only_named and not re.search(name, describe_mentions(folder, root)):
+            notes.append(_LEFT_OUT)
             return []
         unused = [key for key in _SET_BY_OUR_FLAGS if key in settings]
         notes.extend(f"`{key}` is not used; the command line and the skill decide it." for key in unused)
@@ -76,6 +80,12 @@ def read_case_folders(
     found = source.read_each(folders, read, skill)
     shown = root if list(folders) == [root] else root / "*"
     return source.gather(source.label_of(shown, skill) + "/", found, notes)
+
+
+def describe_mentions(folder: Path, root: Path) -> str:
+    """All the places in which a case can name its skill, as one text."""
+    settings, graders = _read_settings(folder)
+    return repr([settings.get("prompt"), settings.get("tags"), folder.relative_to(root), graders])
 
 
 def _read_settings(folder: Path) -> tuple[dict[str, Any], list[tuple[str, Any]]]:
