@@ -13,7 +13,8 @@ def test_a_dry_run_predicts_the_calls_and_makes_none(tmp_path):
     with Server(scripted()) as server:
         planned = audit(skill, server, "--dry-run", "--price", 2, 10).summary
         assert (server.requests, [path.name for path in skill.iterdir()]) == ([], ["SKILL.md"])
-        assert "cost unknown" in cli("run", skill, *via(server), "--dry-run").out
+        printed = cli("run", skill, *via(server), "--dry-run").out
+        assert "cost unknown" in printed and "(11 for the writer, 10 for trials, 10 for the judge)" in printed
         made = audit(skill, server).summary["calls"]
     assert made | {"judge": 10} == planned["calls"] and made["judge"] <= 10
     assert 0 < planned["cost_usd"] < planned["budget_usd"]

@@ -4,11 +4,16 @@ from collections import Counter
 
 from agent_audit.audit.services import Services
 
-_JUDGING = {"judge", "scores"}
+_JUDGING = {"judge", "scores", "marks"}
 _OF_THE_SUITE = {"claims", "case", "tasks", "assertions", "trial", "user", "user_review", *_JUDGING}
 # About how many more times trials are asked for, to test a change or prove a patch, and to try mutants.
 _FURTHER_LOOKS, _MUTANT_LOOKS = 3, 5
 _USUAL_TURNS = 3
+
+
+def name_role(purpose: str) -> str:
+    """The field of `Backends` whose model takes a call of this purpose."""
+    return "target" if purpose in ("trial", "trigger") else "judge" if purpose in _JUDGING else "writer"
 
 
 def foresee_rounds(calls: Counter[str], services: Services) -> dict[str, int]:
@@ -16,8 +21,8 @@ def foresee_rounds(calls: Counter[str], services: Services) -> dict[str, int]:
     backends, options = services.backends, services.options
 
     def is_hosted(purpose: str) -> bool:
-        model = backends.judge if purpose in _JUDGING else backends.writer
-        return (backends.target if purpose == "trial" else model).profile.in_rounds
+        models = {"target": backends.target, "judge": backends.judge, "writer": backends.writer}
+        return models[name_role(purpose)].profile.in_rounds
 
     hosted = Counter({purpose: count for purpose, count in calls.items() if count and is_hosted(purpose)})
     if not hosted:

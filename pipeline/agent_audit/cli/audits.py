@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from agent_audit.audit.call_cap import choose_call_cap, describe_call_cap
 from agent_audit.audit.estimate import Estimate, estimate_audits
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.needs import WHO_GIVES, weigh_needs
-from agent_audit.audit.rounds import foresee_rounds
+from agent_audit.audit.rounds import foresee_rounds, name_role
 from agent_audit.audit.services import Services
 from agent_audit.cli.launch import launch, print_run
 from agent_audit.cli.main import complain
@@ -32,6 +33,7 @@ from agent_audit.store.paths import COMPARISON_FILE
 from agent_audit.store.runs import load_record
 
 _MOST_RUNS_IN_FULL = 5
+_WORK = {"writer": "for the writer", "target": "for trials", "judge": "for the judge"}
 
 
 def carry_out(selection: Selection, options: Options, *, as_json: bool, dry_run: bool) -> int:
@@ -134,7 +136,8 @@ def print_estimate(
         *lacking,
     ]:
         click.echo(printable(sentence))
-    calls = ", ".join(f"{number:,} {purpose}" for purpose, number in estimate.calls.items())
+    roles = Counter(map(name_role, estimate.calls.elements()))
+    calls = ", ".join(f"{roles[role]:,} {work}" for role, work in _WORK.items() if roles[role])
     ceiling = "the task's own" if ceiling_usd is None else describe_dollars(ceiling_usd)
     click.echo(f"About {estimate.calls.total():,} calls ({calls}), not counting retries or the cache.")
     if rounds:

@@ -48,7 +48,7 @@ from agent_audit.cli.grouped import RunCommand
     type=click.Choice(["none", "delete", "all"]),
     help="Also try each rule deleted, or reversed too. [default: all in comprehensive]",
 )
-@click.option("--repeat", type=int, metavar="N", help="Trials per arm. [default: 1; 3 in comprehensive]")
+@click.option("--repeat", type=int, metavar="N", help="Trials of each case. [default: 1; 3 in comprehensive]")
 @click.option("--reuse", is_flag=True, help="Take the skill's trials from the cache too.")
 @no_cache_flag
 @click.option("--resume", is_flag=True, help="Finish the last run, without repeating its saved trials.")

@@ -102,7 +102,7 @@ async def _repair(context: Context, writer: PatchWriter, failure: Failure) -> _R
         item, chosen = await choose_edit(context, writer, replace(failure, item=item), diagnosis)
         if chosen is None:
             return _Repair(failure, item)
-        context.progress.say(f'{item.title}: chose "{shorten(chosen.idea, 160)}" Proving it on new cases.')
+        context.progress.say(f'{item.title}: proving "{shorten(chosen.idea, 160)}" on new cases.')
         patched = apply_changes(context.loaded.skill, chosen.changes)
         item = await prove_edit(context, replace(failure, item=item), patched, unseen)
         return _Repair(failure, item, chosen.changes)
