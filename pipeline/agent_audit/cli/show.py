@@ -84,6 +84,6 @@ def _tabulate(facts: dict[str, Any]) -> str:
     lines = []
     for key, value in facts.items():
         rows = value if key in _ONE_A_LINE else [", ".join(value) if isinstance(value, list) else str(value)]
-        label = key.replace("not_run", "not run")
+        label = {"not_run": "not run", "claims": "rules"}.get(key, key)
         lines += [f"{label:<14}{' '.join(row.split())}\n" for row in rows if row]
     return printable("".join(lines))
