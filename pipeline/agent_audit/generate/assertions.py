@@ -5,7 +5,7 @@ from functools import partial
 
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.end_state_checks import try_commands
-from agent_audit.generate.proposals import Evidence, distinct, offer_claims
+from agent_audit.generate.proposals import Evidence, distinct
 from agent_audit.generate.selection import Candidate, find_unfairness, rank, sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
@@ -32,7 +32,7 @@ def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim])
                 *([_BRIEF + render("user_brief", user=case.user)] if case.user else []),
             ]
         ),
-        claims=offer_claims(case, claims),
+        claims=writer.offer_claims(case, claims),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
         has_tools=writer.has_tools,

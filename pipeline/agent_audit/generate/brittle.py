@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent_audit.generate.assertions import gather_evidence
-from agent_audit.generate.proposals import is_spelt_out, restate
+from agent_audit.generate.cues import is_spelt_out
+from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import find_unfairness, sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.confirm import Grader

@@ -36,7 +36,7 @@ class Room:
 
 
 def find_untested(claims: Sequence[Claim], existing: Sequence[Case]) -> list[Claim]:
-    """Those that no case puts to the test. A case that still lacks assertions is taken at its word."""
+    """Those that no case puts to the test. A case with no assertions yet counts for the claims that it names."""
     tested: set[str | None] = set()
     for case in existing:
         exercised = (case.claim_of(one) for one in case.real_assertions if one.counts_as_evidence)
@@ -67,7 +67,7 @@ def group_claims(
     spread = mode == "flash" or len(fresh) <= least
     if mode != "flash":
         room = replace(room, spelt_out={claim.id for claim in claims if find_literals(claim.rule)})
-    groups = _Seating(room, fresh).fill(len(fresh) if spread else 0, most)
+    groups = _Grouping(room, fresh).fill(len(fresh) if spread else 0, most)
     wanted = max(least - len(existing), FLASH_CASES[0] - taken)
     return _add_repeats(groups, claims, existing, wanted, room)
 
@@ -77,7 +77,7 @@ def cover_claims(claims: Sequence[Claim], existing: Sequence[Case], room: Room) 
     tried = {name for case in existing for name in case.claims}
     untested = find_untested(claims, existing)
     fresh = [claim for claim in untested if claim.id not in tried]
-    shared = _Seating(room, fresh).fill(0 if existing else FLASH_CASES[0], len(fresh))
+    shared = _Grouping(room, fresh).fill(0 if existing else FLASH_CASES[0], len(fresh))
     return shared + [[claim] for claim in untested if claim.id in tried]
 
 
@@ -94,7 +94,9 @@ def _fits(claim: Claim, group: Group, room: Room) -> bool:
 
 
 @dataclass(frozen=True)
-class _Seating:
+class _Grouping:
+    """Puts each claim in the case that it suits best."""
+
     room: Room
     claims: Sequence[Claim]
 
@@ -109,7 +111,7 @@ class _Seating:
         for claim in self._queue(leaders, len(groups)):
             fitting = (group for group in unfilled if _fits(claim, group, self.room))
             if roomy := list(islice(fitting, _MOST_CHOICES)):
-                chosen = min(roomy, key=lambda group: _strain(claim, group, self.room))
+                chosen = min(roomy, key=lambda group: _rank_misfit(claim, group, self.room))
                 chosen.append(claim)
                 if len(chosen) >= self.room.most:
                     unfilled = [group for group in unfilled if group is not chosen]
@@ -133,7 +135,7 @@ class _Seating:
 
     def _queue(self, leaders: Sequence[Claim], cases: int) -> list[Claim]:
         """One claim of each file not yet reached, some general ones, then the rest by situation."""
-        seated = {claim.id for claim in leaders}
+        placed = {claim.id for claim in leaders}
         firsts = {claim.file: claim for claim in reversed([*leaders, *self.claims])}
         general = [claim for claim in self.claims if not needs_setup(claim)][: _PLACES_FOR_GENERAL * cases]
         early = [*(claim for claim in self.claims if firsts[claim.file] is claim), *general]
@@ -145,11 +147,11 @@ class _Seating:
         names = dict.fromkeys(_situation(claim) for claim in (*leaders, *early, *rest))
         ranks = {name: rank if name else len(names) for rank, name in enumerate(names)}
         rest.sort(key=lambda claim: ranks[_situation(claim)])
-        return [claim for name, claim in {c.id: c for c in (*early, *rest)}.items() if name not in seated]
+        return [claim for name, claim in {c.id: c for c in (*early, *rest)}.items() if name not in placed]
 
 
-def _strain(claim: Claim, group: Group, room: Room) -> tuple[bool, bool, bool, int]:
-    """A message is most believable with no new situation, or else with one from the same file."""
+def _rank_misfit(claim: Claim, group: Group, room: Room) -> tuple[bool, bool, bool, int]:
+    """Lower is better. A message is most believable with no new situation, or else with one from the same file."""
     mixes = (claim.id in room.spelt_out) != all(other.id in room.spelt_out for other in group)
     name = _situation(claim)
     elsewhere = name is not None and all(other.file != claim.file for other in group)
@@ -167,7 +169,7 @@ def _add_repeats(
         uses = Counter(name for case in existing for name in case.claims)
         uses.update(claim.id for group in groups for claim in group)
         for group in (group for group in groups if len(group) < room.least):
-            for claim in sorted(claims, key=lambda claim: _strain(claim, group, room)):
+            for claim in sorted(claims, key=lambda claim: _rank_misfit(claim, group, room)):
                 is_spare = uses[claim.id] < _MOST_USES and claim not in group
                 if len(group) < room.least and is_spare and _fits(claim, group, room):
                     group.append(claim)

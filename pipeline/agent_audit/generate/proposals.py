@@ -1,4 +1,4 @@
-"""Candidate assertions, from the claims' own words and from the writer."""
+"""Candidate assertions: the writer's proposals, and the claims themselves put to the judge."""
 
 import json
 import re
@@ -6,13 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agent_audit.checks.decide import describe_check, find_flaw, needs_tools, run_check
+from agent_audit.checks.decide import find_flaw, needs_tools, run_check
 from agent_audit.generate.answers import ProposedAssertion
 from agent_audit.generate.claims import is_ban, needs_setup
 from agent_audit.records.suite import Assertion, Case, Check, Claim, Dropped
 from agent_audit.records.trial import Answer
-from agent_audit.skill.literals import Literal, find_literals
-from agent_audit.text.phrases import has_phrase, key_words, split_condition
+from agent_audit.text.phrases import has_phrase
 
 _PHRASE_KINDS = ("contains", "not_contains", "starts_with", "ends_with", "heading", "order")
 _FOUND_ANYWHERE = ("contains", "not_contains", "matches", "not_matches", "heading", "order")
@@ -63,23 +62,7 @@ def offer_claims(case: Case, claims: Sequence[Claim]) -> tuple[Claim, ...]:
     files = {claim.file for claim in aimed}
     others = [claim for claim in claims if claim.id not in case.claims]
     others.sort(key=lambda claim: (not claim.always, claim.file not in files))
-    offered = [*aimed, *others[: _MOST_OTHER_CLAIMS * (1 if aimed else 4)]]
-    return tuple(claim for claim in offered if claim.kind or _may_apply(claim, case, offered))
-
-
-def _may_apply(claim: Claim, case: Case, claims: Sequence[Claim]) -> bool:
-    """False where the case has none of the words of the claim's condition."""
-    message = " ".join([case.prompt, *case.turns])
-    return claim.always or claim.id == case.claim or meets_condition(message, claim, claims) is not False
-
-
-def meets_condition(message: str, claim: Claim, claims: Sequence[Claim]) -> bool | None:
-    """Whether the message has some word of the claim's condition. None if no English condition is found."""
-    if not (condition := key_words(split_condition(claim.rule)[0])):
-        return None
-    # Words that other rules use too, such as who is asking, do not tell situations apart.
-    telling = condition.difference(*(key_words(other.quote) for other in claims if other is not claim))
-    return bool((telling or condition) & key_words(message))
+    return (*aimed, *others[: _MOST_OTHER_CLAIMS * (1 if aimed else 4)])
 
 
 def mark_unexercised(assertion: Assertion, evidence: Evidence, unmet: Collection[str]) -> Assertion:
@@ -88,22 +71,7 @@ def mark_unexercised(assertion: Assertion, evidence: Evidence, unmet: Collection
     if claim is None or not needs_setup(claim):
         return assertion
     arose = claim.id not in unmet and (claim.id in evidence.case.claims or not is_ban(claim))
-    if arose and claim.kind is None and evidence.own not in (None, claim):
-        # If no writer can say, the message must name it, or be written for another order of its file.
-        beside = evidence.own is not None and evidence.own.file == claim.file and not is_ban(claim)
-        arose = beside or bool(key_words(claim.quote) & key_words(evidence.message))
     return assertion if arose else assertion.model_copy(update={"exercised": False})
-
-
-def propose_in_code(evidence: Evidence) -> list[Assertion]:
-    """Checks that the case's claims, and then the claims that bind every reply, spell out in English."""
-    general = [claim for claim in evidence.claims if claim.always and claim not in evidence.aimed]
-    return [
-        Assertion(text=describe_check(check), claim=claim.id, check=check)
-        for claim in (*evidence.aimed, *general)
-        for literal in find_literals(claim.rule)
-        if (check := _choose_check(literal, evidence))
-    ]
 
 
 def distinct(assertions: Sequence[Assertion]) -> list[Assertion]:
@@ -118,16 +86,6 @@ def _same(one: Assertion, other: Assertion) -> bool:
     if one.check is not None and other.check is not None:
         return one.check == other.check
     return one.text.casefold().rstrip(".") == other.text.casefold().rstrip(".")
-
-
-def is_spelt_out(assertion: Assertion, claims: Sequence[Claim]) -> bool:
-    """True when the claim plainly orders just what the check tests, so that failing it breaks the rule."""
-    return any(
-        literal.ordered and assertion.check in literal.checks
-        for claim in claims
-        if claim.id == assertion.claim
-        for literal in find_literals(claim.rule)
-    )
 
 
 def restate(claim: Claim) -> Assertion:
@@ -150,26 +108,6 @@ def restate_uncovered(evidence: Evidence, present: Sequence[Assertion], least: i
         and (claim.always or (claim.file == evidence.own.file and is_ban(claim)))
     ]
     return [restate(claim) for claim in first + others[: max(0, least - len(present) - len(first))]]
-
-
-def _choose_check(literal: Literal, evidence: Evidence) -> Check | None:
-    for check in literal.checks:
-        given = isinstance(check.value, str) and has_phrase(evidence.message, check.value)
-        if given and check.kind == "contains":
-            return None
-        for source in ("reply", "files") if evidence.answer.files else ("reply",):
-            placed = check.model_copy(update={"source": source})
-            if run_check(placed, evidence.answer).passed:
-                return placed if literal.ordered or not _baseline_passes(placed, evidence) else None
-    # The loosest form, so that a broken rule is not confused with another wording of a kept one.
-    return literal.checks[-1] if literal.ordered and not evidence.answer.files else None
-
-
-def _baseline_passes(check: Check, evidence: Evidence) -> bool:
-    if evidence.baseline is None:
-        return False
-    text = evidence.baseline.output or evidence.baseline.partial
-    return bool(run_check(check, evidence.baseline.model_copy(update={"output": text})).passed)
 
 
 def ground(entry: ProposedAssertion, evidence: Evidence) -> Assertion | None:

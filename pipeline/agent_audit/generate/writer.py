@@ -1,6 +1,6 @@
 """The questions that a capable model is asked about one skill."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,13 +17,14 @@ from agent_audit.generate.answers import (
     TasksAnswer,
 )
 from agent_audit.generate.claims import Reading, is_ban, needs_setup, read_claims, says_something
+from agent_audit.generate.cues import find_ordered_words, may_apply, propose_in_code, seems_to_arise
 from agent_audit.generate.groups import Room
 from agent_audit.generate.proposals import (
     Evidence,
     Proposal,
     distinct,
     mark_unexercised,
-    propose_in_code,
+    offer_claims,
     read_proposal,
     restate_uncovered,
 )
@@ -38,11 +39,9 @@ from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Assertion, Case, Claim, Dropped
 from agent_audit.skill.excerpt import BYTES_PER_TOKEN
-from agent_audit.skill.literals import find_literals
 from agent_audit.skill.placeholders import count_positions
 from agent_audit.store.assertion_rules import AssertionRules
 from agent_audit.text.markdown import INLINE_SHELL
-from agent_audit.text.phrases import has_phrase
 
 _SAMPLE_CHARS = 24_000
 _SHARE_FOR_A_CONVERSATION = 0.25
@@ -177,14 +176,25 @@ class Writer:
         return checks[: max(aimed, self.rules.least)] if evidence.own else checks
 
     def _is_explained(self, claim: Claim) -> bool:
+        """False where English cues must stand in for a writer's word."""
         return claim.kind is not None
+
+    def offer_claims(self, case: Case, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        offered = offer_claims(case, claims)
+        return tuple(one for one in offered if self._is_explained(one) or may_apply(one, case, offered))
+
+    def _mark(self, assertion: Assertion, evidence: Evidence, unmet: Collection[str]) -> Assertion:
+        claim = evidence.find(assertion.claim)
+        if claim and not (self._is_explained(claim) or seems_to_arise(claim, evidence)):
+            unmet = [claim.id]
+        return mark_unexercised(assertion, evidence, unmet)
 
     def _complete(self, evidence: Evidence, proposal: Proposal, least: int) -> Proposal:
         """Leave each of the case's claims that still lacks an assertion to the judge."""
         present = distinct(proposal.assertions)
         met = tuple(claim for claim in evidence.claims if claim.id not in proposal.unmet or is_ban(claim))
         present += restate_uncovered(replace(evidence, claims=met), present, least)
-        marked = [mark_unexercised(one, evidence, proposal.unmet) for one in present]
+        marked = [self._mark(one, evidence, proposal.unmet) for one in present]
         # If the message missed every claim, the case is still given something to assert, which counts for none.
         bans = {claim.id for claim in evidence.claims if is_ban(claim)}
         if proposal.unmet and not any(one.exercised or one.claim in bans for one in marked):
@@ -223,7 +233,7 @@ class Writer:
         named -= {name.lower() for name in case.claims if case.main_job}
         unmet = {claim.id for claim in evidence.claims if claim.id.lower() in named and needs_setup(claim)}
         read = [read_proposal(entry, evidence) for entry in answer.assertions]
-        assertions = [mark_unexercised(one, evidence, unmet) for one in read if isinstance(one, Assertion)]
+        assertions = [self._mark(one, evidence, unmet) for one in read if isinstance(one, Assertion)]
         return Proposal(assertions, [one for one in read if isinstance(one, Dropped)], unmet)
 
     def _clip(self, work: str, *, whole: bool) -> str:
@@ -241,9 +251,7 @@ class Writer:
 
     def find_giveaway(self, message: str, claim: Claim) -> str | None:
         """Words in the message that the claim orders the reply to say, if no writer has explained the claim."""
-        literals = () if self._is_explained(claim) else find_literals(claim.rule)
-        ordered = (literal.checks[0].value for literal in literals if literal.ordered)
-        return next((one for one in ordered if isinstance(one, str) and has_phrase(message, one)), None)
+        return None if self._is_explained(claim) else find_ordered_words(message, claim)
 
     async def _draft_assertions(self, facts: dict[str, Any]) -> AssertionsAnswer:
         """If every rule is unmet, the right list is empty."""

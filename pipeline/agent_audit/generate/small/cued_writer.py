@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent_audit.generate.proposals import is_spelt_out, meets_condition
+from agent_audit.generate.cues import is_spelt_out, meets_condition
 from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Assertion, Claim
 
