@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_audit.concurrency import map_ordered
+from agent_audit.models.absent import AbsentModel
 from agent_audit.models.budget import Budget
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
-from agent_audit.models.unused import Unused
 from agent_audit.records.call import CallError, Profile, Reply
 from agent_audit.records.trial import Usage
 
@@ -26,7 +26,7 @@ CALLS = st.tuples(
 
 @given(st.lists(CALLS, min_size=30, max_size=90), st.floats(0, 20))
 def test_spend_never_passes_the_ceiling(calls, ceiling_usd):
-    backend, scheduler, billed = Unused(REMOTE), Scheduler(32, Budget(ceiling_usd), first_wait_s=0), []
+    backend, scheduler, billed = AbsentModel(REMOTE), Scheduler(32, Budget(ceiling_usd), first_wait_s=0), []
 
     async def make(call):
         bound_usd, share, failure, ticks = call
@@ -55,7 +55,11 @@ def test_spend_never_passes_the_ceiling(calls, ceiling_usd):
 
 @pytest.mark.anyio
 async def test_a_local_model_takes_one_call_at_a_time_by_prefix_and_waiting_is_not_timed(monkeypatch):
-    backend, scheduler, events = Unused(Profile(model="local", serial=True)), Scheduler(8, Budget(None)), []
+    backend, scheduler, events = (
+        AbsentModel(Profile(model="local", serial=True)),
+        Scheduler(8, Budget(None)),
+        [],
+    )
     fail_after = anyio.fail_after
     monkeypatch.setattr(anyio, "fail_after", lambda seconds: (events.append("clock"), fail_after(seconds))[1])
 
@@ -73,7 +77,7 @@ async def test_a_local_model_takes_one_call_at_a_time_by_prefix_and_waiting_is_n
 
 @pytest.mark.anyio
 async def test_a_rate_limit_is_waited_out_and_narrows_the_lane(monkeypatch):
-    backend, scheduler = Unused(REMOTE), Scheduler(8, Budget(None), first_wait_s=0, patience_s=0)
+    backend, scheduler = AbsentModel(REMOTE), Scheduler(8, Budget(None), first_wait_s=0, patience_s=0)
     waits, open_now, peaks = [], [], []
     sleep = anyio.sleep
     monkeypatch.setattr(anyio, "sleep", lambda seconds: (waits.append(seconds), sleep(seconds))[1])

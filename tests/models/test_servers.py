@@ -7,11 +7,11 @@ import anyio
 import pytest
 
 from agent_audit.errors import AuditError
+from agent_audit.models.absent import AbsentModel
 from agent_audit.models.budget import Budget
 from agent_audit.models.endpoint import Access, check_endpoint, read_wait_s
 from agent_audit.models.openai import measure_usage
 from agent_audit.models.scheduler import CallSpec, Meter, Scheduler
-from agent_audit.models.unused import Unused
 from agent_audit.records.call import CallError, Price, Profile
 from agent_audit.records.trial import Usage
 from harness import audit, calls, cli, prompt_of, scripted, verdicts, wants, write_skill
@@ -227,7 +227,7 @@ async def test_only_overload_is_waited_out_for_a_minute(monkeypatch, status, pat
     monkeypatch.setattr(anyio, "sleep", sleep)
     spec = CallSpec("trial", "", 0, 1, Meter())
     with pytest.raises(CallError, match="busy"):
-        await Scheduler(8, Budget(None)).call(Unused(Profile(model="busy")), spec, fail)
+        await Scheduler(8, Budget(None)).call(AbsentModel(Profile(model="busy")), spec, fail)
     assert 60 <= sum(waits) < 90 if patient else len(waits) == 4
 
 

@@ -117,14 +117,17 @@ def list_provisions(loaded: LoadedSkill, target: Profile, folder: Path) -> Provi
 
 
 @contextmanager
-def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
-    options, target, skill = services.options, services.backends.target, loaded.skill
+def open_context(
+    services: Services, loaded: LoadedSkill, saved_target: Profile | None = None
+) -> Iterator[Context]:
+    """With a `saved_target`, no trial can be run: the context is for grading those that it gave."""
+    options, target, skill = services.options, saved_target or services.backends.target.profile, loaded.skill
     loaded = clean_saved_copies(loaded, services.progress, frozen=options.frozen)
     loaded = replace(loaded, hides_mock=not services.backends.writer.profile.mock)
     settings = RunSettings(
         skill_digest=skill.digest,
-        model=target.profile.model,
-        runner=target.profile.runner,
+        model=target.model,
+        runner=target.runner,
         mode=options.mode,
         cases=tuple(sorted(map(str, options.cases))),
         graded=options.grade,
@@ -133,21 +136,27 @@ def open_context(services: Services, loaded: LoadedSkill) -> Iterator[Context]:
         open_run(loaded.paths, settings, resume=options.resume) as folder,
         closing(Cache(loaded.paths.cache if options.cache else None)) as cache,
     ):
-        yield make_context(services, loaded, folder, cache)
+        yield make_context(services, loaded, folder, cache, saved_target)
 
 
-def make_context(services: Services, loaded: LoadedSkill, folder: RunFolder, cache: Cache) -> Context:
-    options, target, skill = services.options, services.backends.target, loaded.skill
+def make_context(
+    services: Services,
+    loaded: LoadedSkill,
+    folder: RunFolder,
+    cache: Cache,
+    saved_target: Profile | None = None,
+) -> Context:
+    options, target, skill = services.options, saved_target or services.backends.target.profile, loaded.skill
     reviews = read_reviews(loaded.paths, loaded.cases)
     meter = open_meter(folder)
     writer = services.choose_writer(loaded, meter)
     located = follow_claims(skill, loaded.suite.claims, loaded.changes)
-    unseen = find_unseen_files(skill, target.profile) if located else frozenset()
+    unseen = find_unseen_files(skill, target) if located else frozenset()
     grader = Grader(
         judge=replace(services.choose_judge(meter, cache, writer.rules.evidence_rule), reviews=reviews),
         skill=skill,
-        target=target.profile,
-        history=read_history(loaded.paths, loaded.accepted, target.profile, folder.path),
+        target=target,
+        history=read_history(loaded.paths, loaded.accepted, target, folder.path),
         stale={one.claim.id for one in located if one.stale},
         unseen={
             one.claim.id: one.places[0].file
@@ -158,7 +167,9 @@ def make_context(services: Services, loaded: LoadedSkill, folder: RunFolder, cac
     )
     # Part of an interrupted command may have finished, and is not paid for twice.
     reuse = options.reuse or folder.follows is not None
-    runner = services.make_runner(meter, cache, folder, reuse=reuse)
+    runner = None if saved_target else services.make_runner(meter, cache, folder, reuse=reuse)
     suite = SuiteFile(loaded, frozen=options.frozen)
-    writer = replace(writer, provisions=lambda: list_provisions(suite.current, target.profile, folder.path))
+    writer = replace(
+        writer, target=target, provisions=lambda: list_provisions(suite.current, target, folder.path)
+    )
     return Context(services, suite, folder, meter, runner, writer, grader, datetime.now(UTC))

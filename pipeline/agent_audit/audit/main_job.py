@@ -15,8 +15,7 @@ async def find_hindrance(context: Context, case: Case, trials: CaseTrials) -> st
     """What kept every trial from the main job, if something did. Once the case has passed, it is known to run."""
     grader, answered = context.grader, trials.answered(SKILL)
     has_run = any(grader.history.passed_before(case.key_of(one)) for one in case.real_assertions)
-    profile = grader.judge.model.profile
-    if not case.main_job or has_run or profile.small or profile.mock:
+    if not case.main_job or has_run or grader.judge.model.profile.small:
         return None
     found = None
     for trial in answered:

@@ -15,7 +15,6 @@ from agent_audit.concurrency import map_ordered
 from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
 from agent_audit.models.scheduler import Scheduler
-from agent_audit.models.unused import Unused
 from agent_audit.records.edit import Version
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
@@ -26,7 +25,7 @@ from agent_audit.records.suite import Case, CaseId
 from agent_audit.results.claims import Tests, find_holding
 from agent_audit.results.regressions import recall_history
 from agent_audit.skill.versions import restore
-from agent_audit.targets.select import Backends
+from agent_audit.targets.select import choose_no_backends
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.variants.compare_arms import Site
 from agent_audit.variants.mutation_test import Mutation, try_at_length, try_mutant
@@ -39,17 +38,13 @@ def needs_judge(loaded: LoadedSkill, saved: Run) -> bool:
 
 async def regrade_in_code(options: Options, loaded: LoadedSkill, saved: Run) -> Run:
     """`regrade`, with no model at all: it needs no key and no server."""
-    unused = Unused(saved.target)
-    services = Services(options, Backends(unused, unused, unused), Scheduler(1, Budget(0)), Silent())
+    services = Services(options, choose_no_backends(saved.target), Scheduler(1, Budget(0)), Silent())
     return await regrade(services, loaded, saved)
 
 
 async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
     """The result is a new run. Later runs do not compare against it, since its trials are not new."""
     options = replace(services.options, frozen=True, repeat=saved.summary.repeats, mode=saved.summary.mode)
-    services = replace(
-        services, options=options, backends=replace(services.backends, target=Unused(saved.target))
-    )
     today = {case.id: case for case in loaded.cases}
     if loaded.skill.digest != saved.skill.digest:
         then, changes = (
@@ -59,9 +54,9 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
         loaded = replace(
             loaded, skill=then, changes=changes and find_changes(changes.label, changes.old, then)
         )
-    with open_context(services, loaded) as context:
+    with open_context(replace(services, options=options), loaded, saved.target) as context:
         history = recall_history(context.grader.history, saved.cases)
-        context = replace(context, runner=None, grader=replace(context.grader, history=history))
+        context = replace(context, grader=replace(context.grader, history=history))
         results = await map_ordered(lambda result: _grade_case(context, result, today), saved.cases)
         holding = find_holding(results)
         mutants = await map_ordered(

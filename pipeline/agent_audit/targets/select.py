@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_audit.errors import AuditError
+from agent_audit.models.absent import AbsentModel
 from agent_audit.models.select import Route, choose_models
-from agent_audit.records.call import Model, Target
+from agent_audit.records.call import Model, Profile, Target
 from agent_audit.records.options import Options
 from agent_audit.targets.chat import ChatRunner
 
@@ -34,6 +35,12 @@ class Backends:
     async def close(self) -> None:
         for backend in (self.target, self.writer, self.judge):
             await backend.close()
+
+
+def choose_no_backends(profile: Profile) -> Backends:
+    """For a command that calls no model, and so needs no key. Its results go under the `profile`."""
+    absent = AbsentModel(profile)
+    return Backends(ChatRunner(absent), absent, absent)
 
 
 def choose_backends(options: Options, environ: Mapping[str, str], hidden: Sequence[Path] = ()) -> Backends:

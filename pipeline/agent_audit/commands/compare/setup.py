@@ -14,7 +14,6 @@ from agent_audit.errors import AuditError
 from agent_audit.formats.afb.targets import read_targets
 from agent_audit.formats.afb.task import Task, is_task_file, read_task
 from agent_audit.formats.source import Source
-from agent_audit.models.unused import Unused
 from agent_audit.records.call import FREE, Job, Profile
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Progress
@@ -22,7 +21,7 @@ from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.records.suite import Case, Suite
 from agent_audit.store.paths import find_paths
 from agent_audit.targets.from_specs import build_target
-from agent_audit.targets.select import Backends, choose_backends
+from agent_audit.targets.select import Backends, choose_backends, choose_no_backends
 
 _ANY_JOB = Job(Case(id=0), None, 1)
 
@@ -81,5 +80,4 @@ def _choose_helpers(
         return choose_backends(options, environ, hidden)
     if judged or loaded.rubric is not None:
         return choose_backends(replace(options, model=options.judge or options.model, runner="chat"), environ)
-    nobody = Unused(Profile(model="none", price=FREE))
-    return Backends(nobody, nobody, nobody)
+    return choose_no_backends(Profile(model="none", price=FREE))
