@@ -32,7 +32,7 @@ from agent_audit.records.suite import Case
 from agent_audit.sandbox.skill_tree import write_skill
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.skill.read import read_skill
-from agent_audit.targets.agents.claude.options import Settings, build_options, find_binary
+from agent_audit.targets.agents.claude.options import ClaudeSettings, build_options, find_binary
 from agent_audit.targets.agents.driver import AgentTask
 from agent_audit.targets.agents.headless.codex import Codex
 from agent_audit.targets.agents.headless.gemini import GeminiCli
@@ -77,7 +77,7 @@ def launch_alone(program: Program, route: Route, folder: TrialFolder, prompt: st
         variables = session.configure()
         arguments, given = session.begin_turn(prompt, (), first=True)
         return [*found.command, *arguments], variables, given
-    settings = Settings(route.name, route.profile, None, route.access, {}, find_binary(), None)
+    settings = ClaudeSettings(route.name, route.profile, None, route.access, {}, find_binary(), None)
     variables = build_options(settings, task, folder, None, None).env
     tools = "Read,Write,Edit,Glob,Grep,TodoWrite,TaskCreate,TaskGet,TaskList,TaskUpdate,Agent,Skill,Bash"
     flags = f"--print --model {route.name} --tools {tools} --allowed-tools {tools} --no-session-persistence"

@@ -14,7 +14,7 @@ from agent_audit.report.wording import describe_dollars
 from agent_audit.results.claims import REDUNDANT_TRIALS, find_holding
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.case_trials import CaseTrials
-from agent_audit.variants.batches import Subject, choose_batches
+from agent_audit.variants.batches import HoldingClaim, choose_batches
 from agent_audit.variants.compare import MUTANT
 from agent_audit.variants.mutation_test import MutationTest
 
@@ -37,7 +37,7 @@ async def try_mutants(context: Context, findings: Findings, kinds: Mutants) -> F
     test = MutationTest(context.writer, context.grader.judge, kinds == "all", context.suite.writable)
     mutants: dict[str, Sequence[Mutant]] = {}
 
-    async def try_batch(batch: list[Subject]) -> Remarks:
+    async def try_batch(batch: list[HoldingClaim]) -> Remarks:
         context.progress.show("Trying mutants", len(mutants), total)
         found, edits = await test.run(batch)
         mutants.update(found)
@@ -68,7 +68,7 @@ def report_errors(mutants: Mapping[str, Sequence[Mutant]]) -> Remarks:
     return stop(f"{len(errors)} of {total} gave no result: {errors[0].rstrip('.')}.")
 
 
-def _announce(batches: Sequence[Sequence[Subject]], results: Sequence[CaseResult]) -> str:
+def _announce(batches: Sequence[Sequence[HoldingClaim]], results: Sequence[CaseResult]) -> str:
     costs = [t.answer.usage.cost_usd for r in results for t in r.trials if t.arm == SKILL and t.answer.output]
     claims = sum(map(len, batches))
     least, most = (

@@ -48,7 +48,7 @@ _BRIEF_TOKENS, _RULE_TOKENS, _MARK_TOKENS = 400, 30, 50
 
 
 @dataclass(frozen=True)
-class Subject:
+class LogsToGrade:
     """`last` is the skill's last run, if it has one."""
 
     loaded: LoadedSkill
@@ -67,7 +67,7 @@ class _Grades:
     other_version: int = 0
 
 
-def prepare_grading(path: Path, logs: Path, options: Options) -> tuple[Options, Subject]:
+def prepare_grading(path: Path, logs: Path, options: Options) -> tuple[Options, LogsToGrade]:
     """The judge is the only model. If none is named, it is the last run's."""
     loaded, found = load_skill(path, options), find_logs(logs)
     last = next(map(load_run, list_finished(loaded.paths.runs)), None)
@@ -76,10 +76,10 @@ def prepare_grading(path: Path, logs: Path, options: Options) -> tuple[Options, 
     if last is not None and not options.judge:
         options = as_in(options, last)
     options = replace(options, model=options.judge or options.model, writer=None, runner="chat")
-    return options, Subject(loaded, last, found, commands)
+    return options, LogsToGrade(loaded, last, found, commands)
 
 
-def survey(services: Services, subject: Subject) -> Survey:
+def survey(services: Services, subject: LogsToGrade) -> Survey:
     room = count_room(services.backends.judge.profile)
     return survey_logs(subject.logs, subject.loaded.skill, room, services.progress)
 
@@ -105,7 +105,7 @@ def estimate_grading(services: Services, loaded: LoadedSkill, found: Survey) -> 
     return total
 
 
-async def grade_logs(services: Services, subject: Subject) -> RealUse:
+async def grade_logs(services: Services, subject: LogsToGrade) -> RealUse:
     loaded, found, meter = subject.loaded, survey(services, subject), Meter()
     hold_to_budget(services, lambda: estimate_grading(services, loaded, found))
     folder, grades, claims = make_side_folder(loaded.paths.runs, "logs"), _Grades(), list[LocatedClaim]()
@@ -180,7 +180,7 @@ async def _grade_all(
 
 
 def _sum_up(
-    subject: Subject, claims: Sequence[LocatedClaim], marks: Mapping[str, Mapping[Path, Marked]]
+    subject: LogsToGrade, claims: Sequence[LocatedClaim], marks: Mapping[str, Mapping[Path, Marked]]
 ) -> list[RuleInUse]:
     """The rules that were most often broken come first."""
     rules, in_tests = [], _count_tests(subject.last)

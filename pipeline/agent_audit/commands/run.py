@@ -39,7 +39,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Found:
+class LoadedSkills:
     """`several` is true of a collection, even if only one of its skills was picked."""
 
     skills: list[LoadedSkill]
@@ -56,9 +56,9 @@ def is_comparison(path: Path, options: Options) -> bool:
     return is_task_file(path)
 
 
-def load_skills(selection: Selection, options: Options) -> Found:
+def load_skills(selection: Selection, options: Options) -> LoadedSkills:
     mains = _find_all(selection.paths)
-    found = Found([], [], len(mains) > 1)
+    found = LoadedSkills([], [], len(mains) > 1)
     if found.several and options.suite is not None and Path(options.suite).suffix == ".json":
         raise AuditError(f"--suite holds one skill's tests, but {len(mains)} skills were found. Name one.")
     collection = SharedReads() if found.several else None

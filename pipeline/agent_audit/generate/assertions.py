@@ -6,7 +6,7 @@ from functools import partial
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.end_state_checks import try_commands
 from agent_audit.generate.proposals import Evidence, distinct
-from agent_audit.generate.selection import Candidate, find_unfairness, rank, sign
+from agent_audit.generate.selection import GradedAssertion, find_unfairness, rank, sign
 from agent_audit.generate.writer import Writer
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
@@ -80,9 +80,9 @@ async def select_assertions(
     first = [trials.answered(SKILL)[0], *trials.answered(BASELINE)[:must_choose]]
     graded = await grade_trials(judge, trials.job, first, assertions, counted=())
     against: list[Grade | None] = graded[1] if len(graded) > 1 else [None] * len(assertions)
-    tried = [Candidate(*one) for one in zip(assertions, graded[0], against, strict=True)]
+    tried = [GradedAssertion(*one) for one in zip(assertions, graded[0], against, strict=True)]
 
-    async def find_objection(candidate: Candidate) -> str | None:
+    async def find_objection(candidate: GradedAssertion) -> str | None:
         assertion, grade = candidate.assertion, candidate.grade
         if grade is not None and grade.passed is False:
             return await find_unfairness(assertion, evidence, writer, grade.evidence)

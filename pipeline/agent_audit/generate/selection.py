@@ -17,7 +17,7 @@ _NOT_CALLED_FOR = "the message does not call for its rule"
 
 
 @dataclass(frozen=True)
-class Candidate:
+class GradedAssertion:
     """An assertion with its grades on the first reply and on the baseline's."""
 
     assertion: Assertion
@@ -62,14 +62,14 @@ def sign(assertion: Assertion) -> Assertion:
     return assertion.model_copy(update={"generated": assertion.fingerprint})
 
 
-def rank(candidates: Sequence[Candidate], evidence: Evidence, least: int, room: int) -> list[Assertion]:
+def rank(candidates: Sequence[GradedAssertion], evidence: Evidence, least: int, room: int) -> list[Assertion]:
     """Broken rules first, then one assertion for each of the case's claims, then the rest.
 
     One that shows nothing new, as of a general rule that other cases assert, only makes up the `least`.
     """
     aimed, own = evidence.case.claims, evidence.case.claim
 
-    def worth(candidate: Candidate) -> tuple[bool, ...]:
+    def worth(candidate: GradedAssertion) -> tuple[bool, ...]:
         baseline_passes = candidate.baseline is not None and candidate.baseline.passed is True
         return (
             candidate.assertion.human_review,
@@ -90,7 +90,7 @@ def rank(candidates: Sequence[Candidate], evidence: Evidence, least: int, room: 
     ordered = sorted(candidates, key=worth)
     firsts = {candidate.assertion.claim: candidate for candidate in reversed(ordered)}
 
-    def need(candidate: Candidate) -> tuple[bool, ...]:
+    def need(candidate: GradedAssertion) -> tuple[bool, ...]:
         one = candidate.assertion
         is_first = firsts[one.claim] is candidate
         leads = is_first and one.claim == own

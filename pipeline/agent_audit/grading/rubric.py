@@ -42,13 +42,13 @@ class _GivenMark(Record):
     score: Literal["5", "4", "3", "2", "1"]
 
 
-class _Mark(Record):
+class _Score(Record):
     score: int
     reason: str
 
 
-class _Verdict(Record):
-    marks: dict[str, _Mark]
+class _Scores(Record):
+    marks: dict[str, _Score]
 
 
 async def score_trial(trial: Trial, job: Job, skill: Skill, rubric: Rubric, judge: Judge) -> Scorecard:
@@ -70,7 +70,7 @@ async def score_trial(trial: Trial, job: Job, skill: Skill, rubric: Rubric, judg
     if faults := [outcome for outcome in outcomes if isinstance(outcome, Fault)]:
         share = f" in {len(faults)} of {len(outcomes)} runs" if len(outcomes) > 1 else ""
         return _fail(blank, faults[0], f"the judge failed{share}: ")
-    verdicts = [outcome for outcome in outcomes if isinstance(outcome, _Verdict)]
+    verdicts = [outcome for outcome in outcomes if isinstance(outcome, _Scores)]
     criteria = tuple(_combine(one, [v.marks[one.key] for v in verdicts]) for one in rubric.criteria)
     # One division of whole numbers, so that a mean exactly on the threshold passes.
     mean = sum(sum(one.scores) for one in criteria) / (len(criteria) * len(verdicts))
@@ -143,29 +143,29 @@ def _fit(parts: Mapping[str, str], room: int) -> dict[str, str]:
     return fitted
 
 
-async def _ask(question: Question[Record], run: int, judge: Judge) -> _Verdict | Fault:
+async def _ask(question: Question[Record], run: int, judge: Judge) -> _Scores | Fault:
     profile, prompt = judge.model.profile, render(question.prompt, **question.facts)
     images = (image.data for image in question.images)
     key = digest(profile.model, profile.endpoint, question.system, prompt, question.temperature, run, *images)
-    if (known := judge.cache.get(key, _Verdict)) is not None:
+    if (known := judge.cache.get(key, _Scores)) is not None:
         return known
     try:
         answer = (await judge.model.ask(question)).model_dump()
     except CallError as error:
         return error.fault
     marks = {
-        name: _Mark(
+        name: _Score(
             score=int(answer[name]["score"]),
             reason=shorten(answer[name]["reason"], 400),
         )
         for name in question.facts["keys"]
     }
-    verdict = _Verdict(marks=marks)
+    verdict = _Scores(marks=marks)
     judge.cache.put(key, verdict.model_dump_json())
     return verdict
 
 
-def _combine(criterion: Criterion, marks: Sequence[_Mark]) -> CriterionScore:
+def _combine(criterion: Criterion, marks: Sequence[_Score]) -> CriterionScore:
     scores = tuple(mark.score for mark in marks)
     mean = fmean(scores)
     return CriterionScore(

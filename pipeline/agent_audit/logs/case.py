@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 from pathlib import Path, PurePosixPath
 
 from agent_audit.errors import AuditError
-from agent_audit.logs.conversation import LINE_NUMBER, Conversation, Step
+from agent_audit.logs.conversation import LINE_NUMBER, Conversation, LoggedStep
 from agent_audit.records.services import Commands, McpTool, Servers, StandIn, ToolReply
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, User
@@ -52,7 +52,7 @@ def _is_typed(text: str) -> bool:
     return not re.match(r"\[Request interrupted|/[\w:-]+(?:\s|\Z)", text)
 
 
-def _list_answers(steps: Sequence[Step]) -> Iterator[str]:
+def _list_answers(steps: Sequence[LoggedStep]) -> Iterator[str]:
     """Each with its question, without which a "yes" or a "2" would mean nothing."""
     asked = ""
     for step in steps:
@@ -65,7 +65,7 @@ def _list_answers(steps: Sequence[Step]) -> Iterator[str]:
             yield f'You said "{shorten(step.text, _FACT_CHARS)}"' + f" when asked: {asked}" * bool(asked)
 
 
-def _list_inputs(calls: Sequence[Step], folder: str) -> dict[str, str]:
+def _list_inputs(calls: Sequence[LoggedStep], folder: str) -> dict[str, str]:
     """The project's files as they were first read. A hidden one, such as .env, stays out of a suite."""
     files: dict[str, str] = {}
     met: set[str] = set()
@@ -82,8 +82,8 @@ def _list_inputs(calls: Sequence[Step], folder: str) -> dict[str, str]:
     return dict([*files.items()][:_MOST_FILES])
 
 
-def _list_commands(calls: Sequence[Step]) -> Commands:
-    found: dict[tuple[str, str], list[Step]] = defaultdict(list)
+def _list_commands(calls: Sequence[LoggedStep]) -> Commands:
+    found: dict[tuple[str, str], list[LoggedStep]] = defaultdict(list)
     shell = ((_name_command(str(step.input.get("command"))), step) for step in calls if step.tool == "Bash")
     for named, step in [(named, step) for named, step in shell if named][:_MOST_REPLIES]:
         found[named].append(step)
@@ -114,8 +114,8 @@ def _name_command(script: str) -> tuple[str, str] | None:
     return program, address or " ".join(takewhile(re.compile(r"[A-Za-z][\w./:-]*").fullmatch, arguments[:3]))
 
 
-def _list_servers(calls: Sequence[Step]) -> Servers:
-    found: dict[tuple[str, str], list[Step]] = defaultdict(list)
+def _list_servers(calls: Sequence[LoggedStep]) -> Servers:
+    found: dict[tuple[str, str], list[LoggedStep]] = defaultdict(list)
     named = ((re.fullmatch(r"mcp__([\w-]+?)__([\w-]+)", step.tool), step) for step in calls)
     for name, step in [(name, step) for name, step in named if name][:_MOST_REPLIES]:
         found[name[1], name[2]].append(step)
@@ -128,6 +128,6 @@ def _list_servers(calls: Sequence[Step]) -> Servers:
     return servers
 
 
-def _in_order(steps: Sequence[Step]) -> list[tuple[Step, int | None]]:
+def _in_order(steps: Sequence[LoggedStep]) -> list[tuple[LoggedStep, int | None]]:
     """Each result is given once, and the last from then on."""
     return [(step, None if step is steps[-1] else 1) for step in steps]

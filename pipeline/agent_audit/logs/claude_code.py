@@ -8,9 +8,9 @@ from agent_audit.logs.events import (
     Entered,
     Event,
     Loaded,
+    LoggedMessage,
     Returned,
     Row,
-    Said,
     as_row,
     as_text,
     join_text,
@@ -23,7 +23,7 @@ _NOT_TYPED = ("<local-command-", "<bash-", "<task-notification", "<ide_", "<syst
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\n?")
 
 
-class ClaudeCode:
+class ClaudeCodeLog:
     title = "Claude Code"
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class ClaudeCode:
         self._asked = ""
         for block in list_blocks(content):
             if block.get("type") == "text":
-                yield Said("assistant", as_text(block.get("text")))
+                yield LoggedMessage("assistant", as_text(block.get("text")))
             elif block.get("type") == "tool_use":
                 call_id, name = as_text(block.get("id")), as_text(block.get("name"))
                 given = as_row(block.get("input"))
@@ -87,7 +87,7 @@ class ClaudeCode:
         if text.startswith("<command-"):
             command, arguments = (_between(text, f"command-{part}") for part in ("name", "args"))
             self._asked, text = command.removeprefix("/"), f"{command} {arguments}".strip()
-        yield Said("user", text)
+        yield LoggedMessage("user", text)
 
     def _read_result(self, block: Row) -> Iterator[Event]:
         call_id, text = as_text(block.get("tool_use_id")), join_text(block.get("content"))

@@ -11,9 +11,9 @@ from agent_audit.logs.events import (
     Entered,
     Event,
     Loaded,
+    LoggedMessage,
     Returned,
     Row,
-    Said,
     as_row,
     as_text,
     join_text,
@@ -33,7 +33,7 @@ _SKILL_FILE = re.compile(r"(?i)([^/\\]+)[/\\]SKILL\.md$")
 _LONGEST_READ_CHARS = 2000
 
 
-class Codex:
+class CodexLog:
     title = "Codex"
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Codex:
         if row["type"] == "session_meta":
             yield Entered(as_text(item.get("cwd")))
         elif kind == "message" and item.get("role") == "assistant":
-            yield Said("assistant", join_text(item.get("content")))
+            yield LoggedMessage("assistant", join_text(item.get("content")))
         elif kind == "message" and item.get("role") == "user":
             yield from _read_user(item.get("content"))
         elif kind.endswith("_call"):
@@ -78,7 +78,7 @@ def _read_user(content: object) -> Iterator[Event]:
             typed.append("[Request interrupted by user]")
         elif not _NOT_TYPED.match(text):
             typed.append(text)
-    yield Said("user", "\n".join(filter(None, typed)))
+    yield LoggedMessage("user", "\n".join(filter(None, typed)))
 
 
 def _read_call(call_id: str, kind: str, item: Row) -> Called:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from agent_audit.logs.events import Called, Entered, Event, Loaded, Returned, Said
+from agent_audit.logs.events import Called, Entered, Event, Loaded, LoggedMessage, Returned
 from agent_audit.logs.files import Log
 from agent_audit.logs.privacy import scrub, scrub_json
 from agent_audit.prompts.transcript import keep_ends
@@ -24,7 +24,7 @@ _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]{1,500})")
 
 
 @dataclass
-class Step:
+class LoggedStep:
     """A message, or a call of `tool` whose result is the `text`. `opens` lists the files that it read."""
 
     kind: Literal["user", "assistant", "call", "note"]
@@ -63,7 +63,7 @@ class Conversation:
 
     loaded: bool
     earlier: Sequence[str]
-    steps: Sequence[Step]
+    steps: Sequence[LoggedStep]
     versions: Sequence[str]
     opened: dict[str, str]
     folder: str
@@ -97,11 +97,11 @@ class _Window:
 
     def __init__(self, most_chars: int) -> None:
         self.cut = 0
-        self._head: list[Step] = []
-        self._tail: deque[tuple[Step, int]] = deque()
+        self._head: list[LoggedStep] = []
+        self._tail: deque[tuple[LoggedStep, int]] = deque()
         self._head_room, self._tail_room = most_chars * 2 // 3, most_chars // 3
 
-    def add(self, step: Step) -> None:
+    def add(self, step: LoggedStep) -> None:
         size = len(step.show())
         if not self._tail and (size <= self._head_room or not self._head):
             self._head.append(step)
@@ -113,10 +113,10 @@ class _Window:
             self._tail_room += self._tail.popleft()[1]
             self.cut += 1
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[LoggedStep]:
         yield from self._head
         if self.cut:
-            yield Step("note", f"{self.cut} steps are left out here")
+            yield LoggedStep("note", f"{self.cut} steps are left out here")
         yield from (step for step, _ in self._tail)
 
 
@@ -129,7 +129,7 @@ class _Reader:
         # Until the skill is loaded, `_turn` starts afresh with each request.
         self._whole, self._turn = _Window(most_chars), _Window(most_chars)
         self._requests: deque[str] = deque(maxlen=1 + _EARLIER_MESSAGES)
-        self._waiting: dict[str, Step] = {}
+        self._waiting: dict[str, LoggedStep] = {}
         self._versions: list[str] = []
         self._opened: dict[str, str] = {}
         self._folder = ""
@@ -139,26 +139,26 @@ class _Reader:
         match event:
             case Entered():
                 self._folder = self._folder or event.folder
-            case Said() if event.text.strip():
+            case LoggedMessage() if event.text.strip():
                 if event.by == "user":
                     self._give_up_waiting()
                 text = keep_ends(event.text.strip(), self._message_chars + _MARGIN_CHARS)
                 if event.by == "user" and not self._loaded:
                     self._requests.append(text)
                     self._turn = _Window(self._most_chars)
-                self._add(Step(event.by, text))
+                self._add(LoggedStep(event.by, text))
             case Called():
                 if event.id in self._waiting:
                     self._give_up_waiting()
                 given = _clip(event.input, _SHOWN_INPUT_CHARS + _MARGIN_CHARS)
                 self._edited |= any(map(self._name_file, _PATCHED.findall(str(given))))
-                self._waiting[event.id] = Step("call", "", event.name, given, opens=event.opens)
+                self._waiting[event.id] = LoggedStep("call", "", event.name, given, opens=event.opens)
             case Returned() if step := self._waiting.pop(event.id, None):
                 self._add_result(step, event)
             case Loaded() if event.name.removeprefix("/").rpartition(":")[2] in self._names:
                 self._load(event)
 
-    def _add_result(self, step: Step, result: Returned) -> None:
+    def _add_result(self, step: LoggedStep, result: Returned) -> None:
         step.text, step.exit_code = (
             keep_ends(result.text, self._result_chars + _MARGIN_CHARS),
             result.exit_code,
@@ -178,7 +178,7 @@ class _Reader:
 
     def _load(self, event: Loaded) -> None:
         if not self._loaded:
-            self._turn.add(Step("note", "The skill is loaded here"))
+            self._turn.add(LoggedStep("note", "The skill is loaded here"))
         self._loaded, self._invoked = True, self._invoked or not event.opened
         text = (event.text or "")[:_SKILL_CHARS]
         if text and not event.opened and text not in self._versions and len(self._versions) < _MOST_VERSIONS:
@@ -189,7 +189,7 @@ class _Reader:
             self._add(replace(step, text="(the log has no result)", answered=False))
         self._waiting.clear()
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: LoggedStep) -> None:
         self._turn.add(step)
         if not self._invoked:
             self._whole.add(step)
@@ -212,7 +212,7 @@ class _Reader:
             torn=torn,
         )
 
-    def _scrub(self, step: Step) -> Step:
+    def _scrub(self, step: LoggedStep) -> LoggedStep:
         return replace(
             step,
             text=keep_ends(

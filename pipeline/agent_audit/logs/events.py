@@ -8,7 +8,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Said:
+class LoggedMessage:
     by: Literal["user", "assistant"]
     text: str
 
@@ -49,7 +49,7 @@ class Entered:
     folder: str
 
 
-Event = Said | Called | Returned | Loaded | Entered
+Event = LoggedMessage | Called | Returned | Loaded | Entered
 
 
 def as_row(value: object) -> Row:

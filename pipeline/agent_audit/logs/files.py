@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_audit.errors import AuditError
-from agent_audit.logs.claude_code import ClaudeCode
-from agent_audit.logs.codex import Codex
+from agent_audit.logs.claude_code import ClaudeCodeLog
+from agent_audit.logs.codex import CodexLog
 from agent_audit.logs.events import Event, Row, as_row
 
 # A longer row is an attachment or a dump, and parsing it would take several times its size in memory.
@@ -39,13 +39,15 @@ class Log:
         self.torn = 0
 
     def __iter__(self) -> Iterator[Event]:
-        reader: ClaudeCode | Codex | None = None
+        reader: ClaudeCodeLog | CodexLog | None = None
         if not self.path.is_file():
             state = "is not a file" if self.path.exists() else "does not exist"
             raise AuditError(f"{self.path} {state}. Name one log. {_WHERE}")
         try:
             for row in self._read_rows():
-                reader = reader or next((one() for one in (ClaudeCode, Codex) if one.recognises(row)), None)
+                reader = reader or next(
+                    (one() for one in (ClaudeCodeLog, CodexLog) if one.recognises(row)), None
+                )
                 yield from reader.read(row) if reader else ()
         except OSError as error:
             raise AuditError(f"{self.path}: {error.strerror}. Name a log that you may read.") from error

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class _Marks(NamedTuple):
+class _Delimiters(NamedTuple):
     """A prompt that has the bare `word` may be ordering the marks."""
 
     opening: re.Pattern[str]
@@ -12,14 +12,14 @@ class _Marks(NamedTuple):
     word: str = ""
 
 
-def _marks(opening: str, closing: str) -> _Marks:
-    return _Marks(re.compile(re.escape(opening), re.I), re.compile(re.escape(closing), re.I))
+def _marks(opening: str, closing: str) -> _Delimiters:
+    return _Delimiters(re.compile(re.escape(opening), re.I), re.compile(re.escape(closing), re.I))
 
 
-def _element(name: str) -> _Marks:
+def _element(name: str) -> _Delimiters:
     """However a model family dresses the tag: `<think>`, `<seed:think>`, `<|think|>` or `<|START_THINKING|>`."""
     maker = r"(?!end_)(?:[a-z]{1,12}[:_]){0,2}"
-    return _Marks(
+    return _Delimiters(
         re.compile(rf"<\|?{maker}{name}\|?(?:\s[^<>]{{0,100}})?>", re.I),
         re.compile(rf"<\|?(?:/{maker}|end_(?:of_)?){name}\|?\s?>", re.I),
     )
@@ -32,7 +32,7 @@ _MARKS = (
     _marks("◁think▷", "◁/think▷"),
     _marks("<|inner_prefix|>", "<|inner_suffix|>"),
     _marks("<|channel>thought", "<channel|>"),
-    _Marks(
+    _Delimiters(
         re.compile(r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>"),
         # The second is what is left of the first when a server drops special tokens.
         re.compile(r"<\|channel\|>final<\|message\|>|assistantfinal"),
@@ -53,7 +53,7 @@ def strip_reasoning(text: str, *asked: str) -> str:
     Marks that the prompts in `asked` mention are kept, since a skill may order a reply to use them.
     """
 
-    def list_unasked(kinds: tuple[_Marks, ...]) -> list[_Marks]:
+    def list_unasked(kinds: tuple[_Delimiters, ...]) -> list[_Delimiters]:
         found = (marks for marks in kinds if _mentions(text, marks))
         return [marks for marks in found if not any(_orders(prompt, marks) for prompt in asked)]
 
@@ -67,7 +67,7 @@ def strip_reasoning(text: str, *asked: str) -> str:
     return reply
 
 
-def _drop_later_blocks(text: str, present: list[_Marks]) -> str:
+def _drop_later_blocks(text: str, present: list[_Delimiters]) -> str:
     """A model that began with reasoning may go back to it, as an agent does after each tool call."""
     kept, start, fenced = [], 0, False
     for found in _FENCE_OR_MARK.finditer(text):
@@ -83,7 +83,7 @@ def _drop_later_blocks(text: str, present: list[_Marks]) -> str:
     return "".join([*kept, text[start:]])
 
 
-def _unwrap(text: str, envelopes: list[_Marks]) -> str:
+def _unwrap(text: str, envelopes: list[_Delimiters]) -> str:
     for marks in envelopes:
         opening, closing = marks.opening.match(text), marks.closing.search(text)
         if opening and closing and not text[closing.end() :].strip():
@@ -91,11 +91,11 @@ def _unwrap(text: str, envelopes: list[_Marks]) -> str:
     return text
 
 
-def _mentions(text: str, marks: _Marks) -> bool:
+def _mentions(text: str, marks: _Delimiters) -> bool:
     return bool(marks.opening.search(text) or marks.closing.search(text))
 
 
-def _orders(prompt: str, marks: _Marks) -> bool:
+def _orders(prompt: str, marks: _Delimiters) -> bool:
     return _mentions(prompt, marks) or bool(marks.word and marks.word in prompt.lower())
 
 
@@ -104,7 +104,7 @@ def _skip_space(text: str, start: int) -> int:
     return space.end() if space else start
 
 
-def _skip_block(text: str, start: int, present: list[_Marks]) -> int | None:
+def _skip_block(text: str, start: int, present: list[_Delimiters]) -> int | None:
     """Where the reasoning that begins at `start` ends, or None if none begins there."""
     for marks in present:
         if opened := marks.opening.match(text, _skip_space(text, start)):
@@ -135,7 +135,7 @@ def _is_in_prose(mark: re.Match[str]) -> bool:
     return before == " " and (after in (".", ",", ";", ")") or (after == " " and rest[1:].islower()))
 
 
-def _is_opened(marks: _Marks, closing: re.Match[str]) -> bool:
+def _is_opened(marks: _Delimiters, closing: re.Match[str]) -> bool:
     return any(not _is_quoted(one) for one in marks.opening.finditer(closing.string, 0, closing.start()))
 
 

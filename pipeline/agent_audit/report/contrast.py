@@ -11,7 +11,7 @@ _LINE_CHARS = 110
 _AROUND_WORDS = "\"'`*_.,;:!?()[]{}<>“”‘’"
 
 
-class Excerpt(NamedTuple):
+class Clipping(NamedTuple):
     """`before` and `after` count the characters that are left out on each side."""
 
     text: str
@@ -25,7 +25,7 @@ def list_clues(old: str, new: str) -> set[str]:
     return first ^ second
 
 
-def cut_out(old: str, new: str, clues: Collection[str], width: int) -> list[Excerpt]:
+def cut_out(old: str, new: str, clues: Collection[str], width: int) -> list[Clipping]:
     """Of each text, the part around the longest clue that it alone has, or else where the two part."""
     parting = next((at for at, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1]), 0)
     found = [_find_clue(old, new, clues), _find_clue(new, old, clues)]
@@ -34,7 +34,7 @@ def cut_out(old: str, new: str, clues: Collection[str], width: int) -> list[Exce
         focus = next(at for at in (own, *found, parting) if at is not None)
         lead = width // 3
         start = max(0, min(focus, len(text)) - lead) if focus > width - lead and len(text) > width else 0
-        excerpts.append(Excerpt(text[start : start + width], start, max(0, len(text) - start - width)))
+        excerpts.append(Clipping(text[start : start + width], start, max(0, len(text) - start - width)))
     return excerpts
 
 

@@ -33,7 +33,9 @@ class Content:
 
 def read_content(main: SkillFile, belonging: Belonging, home: Home, exclude: Sequence[Path]) -> Content:
     """An agent has no folder of its own, and reaches only what it names by its plugin's root."""
-    reader = _Reader(main, belonging, {Path(os.path.realpath(path)) for path in (belonging.main, *exclude)})
+    reader = _FileLister(
+        main, belonging, {Path(os.path.realpath(path)) for path in (belonging.main, *exclude)}
+    )
     if is_skill := layout.is_main_file(belonging.main):
         reader.read_folder()
     followed: set[str] = set()
@@ -51,7 +53,7 @@ def read_content(main: SkillFile, belonging: Belonging, home: Home, exclude: Seq
 
 
 @dataclass
-class _Reader:
+class _FileLister:
     """Lists files and applies the limits before it reads any of them."""
 
     main: SkillFile

@@ -52,7 +52,7 @@ class Block:
         return self.kind in ("fence", "indented")
 
 
-class _Span(NamedTuple):
+class _BlockLines(NamedTuple):
     """A block's lines as a slice, before its surroundings are known."""
 
     first: int
@@ -73,7 +73,9 @@ def read_blocks(text: str, first_line: int) -> tuple[Block, ...]:
     prose, fences = list(lines), []
     for first, last, language in pair_fences(lines):
         prose[first : last + 1] = [""] * (last + 1 - first)
-        fences.append(_Span(first, last + 1, "fence", "\n".join(lines[first + 1 : last]), language=language))
+        fences.append(
+            _BlockLines(first, last + 1, "fence", "\n".join(lines[first + 1 : last]), language=language)
+        )
     blocks, titles, doubtful = [], dict[int, str](), False
     for first, stop, kind, words, level, language in sorted([*fences, *_parse_prose(prose)]):
         if kind == "fence" and stop == first + 1:
@@ -94,20 +96,22 @@ def read_blocks(text: str, first_line: int) -> tuple[Block, ...]:
     return tuple(blocks)
 
 
-def _parse_prose(lines: Sequence[str]) -> Iterator[_Span]:
+def _parse_prose(lines: Sequence[str]) -> Iterator[_BlockLines]:
     # Indented code is off because it would hide the lists that authors indent inside XML tags. An indented `#`
     # would then start a heading, so it is masked. Underlined headings are off because rules often sit above `---`.
     masked = _INDENTED_HASH.sub(r"\1x", "\n".join(lines).replace("\r", " "))
     for token, inner in pairwise(_block_parser("code", "fence", "lheading").parse(masked)):
         first, stop = token.map or (0, 0)
         if token.type == "heading_open":
-            yield _Span(first, stop, "heading", inner.content, level=len(token.markup))
+            yield _BlockLines(first, stop, "heading", inner.content, level=len(token.markup))
         elif token.type == "paragraph_open":
             is_indented = token.level == 0 and lines[first].startswith(("    ", "\t"))
             for kind, top, bottom in _split_paragraph(lines, first, stop):
                 own = [lines[top][_measure_marker(lines[top]) :], *lines[top + 1 : bottom]]
                 words = "\n".join(map(str.strip, own))
-                yield _Span(top, bottom, "indented" if is_indented and kind == "paragraph" else kind, words)
+                yield _BlockLines(
+                    top, bottom, "indented" if is_indented and kind == "paragraph" else kind, words
+                )
 
 
 def read_as_prose(text: str, fence: Block) -> Iterator[Block]:

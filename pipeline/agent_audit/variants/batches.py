@@ -15,7 +15,7 @@ _MOST_CASES = 3
 
 
 @dataclass(frozen=True)
-class Subject:
+class HoldingClaim:
     """A claim that holds, with its assertions in the cases that will try it."""
 
     located: LocatedClaim
@@ -30,9 +30,9 @@ def choose_batches(
     claims: Sequence[LocatedClaim],
     holding: Mapping[str | None, Tests],
     open_trials: Callable[[CaseResult], CaseTrials],
-) -> list[list[Subject]]:
+) -> list[list[HoldingClaim]]:
     """The case that can try the most claims goes first. A claim that is left alone runs on several cases."""
-    subjects = (Subject(one, _choose_sites(one, holding[one.claim.id], open_trials)) for one in claims)
+    subjects = (HoldingClaim(one, _choose_sites(one, holding[one.claim.id], open_trials)) for one in claims)
     waiting, batches = [subject for subject in subjects if subject.sites], []
     while waiting:
         ((case_id, count),) = Counter(site.case.id for one in waiting for site in one.sites).most_common(1)

@@ -16,7 +16,7 @@ from agent_audit.results.claims import REDUNDANT_TRIALS
 from agent_audit.store.suite_edits import AddAssertion
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.case_trials import Arm
-from agent_audit.variants.batches import Subject
+from agent_audit.variants.batches import HoldingClaim
 from agent_audit.variants.compare import MUTANT, compare
 from agent_audit.variants.compare_arms import Site, sample_arms
 from agent_audit.variants.mutants import lift_ban, mutate, mutate_all
@@ -107,7 +107,7 @@ class MutationTest:
     reverses: bool
     may_add: bool
 
-    async def run(self, batch: Sequence[Subject]) -> tuple[dict[str, list[Mutant]], list[AddAssertion]]:
+    async def run(self, batch: Sequence[HoldingClaim]) -> tuple[dict[str, list[Mutant]], list[AddAssertion]]:
         """Each claim's mutants. The claims are taken in turn, so that each finds the trials of the last."""
         deletions = self._mutate("delete", [(one.located, "") for one in batch])
         mutants = {one.id: [await try_mutant(self.judge, one.sites, deletions[one.id])] for one in batch}

@@ -17,7 +17,7 @@ from agent_audit.sandbox.stand_ins.responder import Responder
 from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.gateway.dialects import CHAT, GEMINI, MESSAGES, RESPONSES
-from agent_audit.targets.agents.gateway.screening import RefusedError, screen
+from agent_audit.targets.agents.gateway.screening import RefusedRequestError, screen
 from agent_audit.targets.agents.gateway.server import Gateway, StoppedError
 from agent_audit.targets.agents.gateway.upstream import Upstream
 from agent_programs import KEY, KEYS, in_turn
@@ -161,7 +161,7 @@ def saying(*parts):
     ],
 )
 def test_the_server_is_not_made_to_fetch_run_or_switch(dialect, body):
-    with pytest.raises(RefusedError):
+    with pytest.raises(RefusedRequestError):
         check(dialect, **body)
 
 

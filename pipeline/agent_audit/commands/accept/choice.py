@@ -18,7 +18,7 @@ from agent_audit.text.phrases import shorten
 
 
 @dataclass(frozen=True)
-class Choice:
+class WhatToAccept:
     """With no `names`, all is taken that can be. `shown` is the last run, of whatever version."""
 
     listed: dict[Edit, EditResult]

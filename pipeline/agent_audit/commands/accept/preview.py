@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.changes.grouping import list_plainly
 from agent_audit.commands.accept.choice import (
-    Choice,
+    WhatToAccept,
     check_names,
     describe_change,
     find_last_run,
@@ -22,7 +22,7 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
     check_names(names, loaded, listed)
     known = recall_changes(run, loaded, listed)
     changes = known or (list(list_plainly(loaded.changes, listed)) if loaded.changes else [])
-    choice = Choice(listed, changes, names, run)
+    choice = WhatToAccept(listed, changes, names, run)
     saved = SavedReview.open(loaded.paths.runs, loaded.paths.runs, run.summary.writer if run else "")
     graded = [
         (result, one)

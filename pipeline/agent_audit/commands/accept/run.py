@@ -14,7 +14,7 @@ from agent_audit.audit.suite_file import SuiteFile
 from agent_audit.changes.earlier import save_version
 from agent_audit.changes.find import Edit, find_changes
 from agent_audit.commands.accept.choice import (
-    Choice,
+    WhatToAccept,
     check_names,
     describe_change,
     find_last_run,
@@ -52,7 +52,7 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
         if listed and (changes is None or any(change.try_with == "again" for change in changes)):
             read = await read_commit(context)
             changes, saved = (await review_commit(context, Findings(before), read)).changes, read.saved
-        choice = Choice(listed, changes or (), names, last_run)
+        choice = WhatToAccept(listed, changes or (), names, last_run)
         remarks, refused = await _rewrite_suite(context, choice, before, saved)
         left = [
             change
@@ -86,7 +86,7 @@ async def _run_suite(context: Context) -> tuple[Sequence[CaseResult], Remarks]:
 
 
 async def _rewrite_suite(
-    context: Context, choice: Choice, results: Sequence[CaseResult], saved: SavedReview
+    context: Context, choice: WhatToAccept, results: Sequence[CaseResult], saved: SavedReview
 ) -> tuple[Remarks, set[str]]:
     """Also returns the claims that could not be rewritten."""
     told, remarks, refused = dict[str, list[str]](), Remarks(), set[str]()
@@ -133,7 +133,7 @@ def _move_on(context: Context, left: Sequence[Edit]) -> tuple[Context, Skill]:
 
 
 def _accept_failures(
-    result: CaseResult, choice: Choice, refused: Collection[str], left: Sequence[Change]
+    result: CaseResult, choice: WhatToAccept, refused: Collection[str], left: Sequence[Change]
 ) -> CaseResult:
     """What a meant change has outdated stays so while that change is left."""
 
@@ -157,7 +157,7 @@ def _list_accepted_failures(before: Sequence[CaseResult], after: Sequence[CaseRe
                 yield f"case {result.case.id}: this failure is now accepted: {one.assertion.text}"
 
 
-def _accept_flaky(last: LastResults, results: Sequence[CaseResult], choice: Choice) -> LastResults:
+def _accept_flaky(last: LastResults, results: Sequence[CaseResult], choice: WhatToAccept) -> LastResults:
     """An assertion that has failed as often as it has passed may later fail every trial. A clean pass ends that."""
     decided = dict(last.results)
     for result in results:

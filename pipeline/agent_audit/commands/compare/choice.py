@@ -17,7 +17,7 @@ _MISHAPS = {"provider_error", "untested"}
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredTarget:
     """`shares` holds, for each case with a result, the share of its trials that passed."""
 
     result: TargetResult
@@ -66,7 +66,7 @@ class _Duel:
         return None
 
 
-def choose(contenders: Sequence[Candidate]) -> tuple[str | None, str]:
+def choose(contenders: Sequence[ScoredTarget]) -> tuple[str | None, str]:
     """The chosen target's id, or None, and the reason."""
     # A mock costs nothing and knows the answers, so it would beat every real target.
     field = [one for one in contenders if not one.result.mock] or list(contenders)
@@ -94,7 +94,7 @@ def choose(contenders: Sequence[Candidate]) -> tuple[str | None, str]:
     return choice, reason + (" A mock is never chosen beside a real target." * (len(field) < len(contenders)))
 
 
-def _choose_among(able: Sequence[Candidate]) -> tuple[str | None, str]:
+def _choose_among(able: Sequence[ScoredTarget]) -> tuple[str | None, str]:
     left = [one for one in able if not any(_duel(one, rival).shown_worse for rival in able)]
     if not left:
         return (
@@ -116,18 +116,18 @@ def _choose_among(able: Sequence[Candidate]) -> tuple[str | None, str]:
     return best.name, _explain(best, rivals, beaten)
 
 
-def _preference(one: Candidate) -> tuple[float, float]:
+def _preference(one: ScoredTarget) -> tuple[float, float]:
     cost_usd = one.result.trial_cost_usd
     return math.inf if cost_usd is None else cost_usd, -round(one.result.pass_rate or 0, 9)
 
 
-def _duel(one: Candidate, rival: Candidate) -> _Duel:
+def _duel(one: ScoredTarget, rival: ScoredTarget) -> _Duel:
     gaps = [share - rival.shares[case] for case, share in one.shares.items() if case in rival.shares]
     ahead, behind = [gap for gap in gaps if gap > 0], [-gap for gap in gaps if gap < 0]
     return _Duel(len(gaps), len(ahead), len(behind), math.fsum(ahead), math.fsum(behind))
 
 
-def _find_doubt(best: Candidate, rival: Candidate) -> str | None:
+def _find_doubt(best: ScoredTarget, rival: ScoredTarget) -> str | None:
     """Why "not shown to be worse" would only mean "not looked at closely enough"."""
     if missing := [case for case, share in rival.shares.items() if share and case not in best.shares]:
         return (
@@ -146,7 +146,7 @@ def _find_doubt(best: Candidate, rival: Candidate) -> str | None:
     )
 
 
-def _explain(best: Candidate, rivals: Sequence[Candidate], beaten: Sequence[str]) -> str:
+def _explain(best: ScoredTarget, rivals: Sequence[ScoredTarget], beaten: Sequence[str]) -> str:
     result = best.result
     name = best.name + (" (mock)" if result.mock else "")
     if rivals:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from agent_audit.commands.compare.choice import Candidate, choose
+from agent_audit.commands.compare.choice import ScoredTarget, choose
 from agent_audit.records.call import FREE
 from agent_audit.records.comparison import Comparison, Entry, Gate, TargetResult, ending_of
 from agent_audit.records.result import CaseResult
@@ -32,7 +32,7 @@ def compare(entries: Sequence[Entry], *, max_latency_ms: int | None = None) -> C
     return Comparison(targets=tuple(results), choice=choice, reason=reason, conditions=conditions)
 
 
-def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> Candidate:
+def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> ScoredTarget:
     # If only other targets can be graded on an assertion, leave its case out: it would be easier here.
     whole = [
         case
@@ -90,7 +90,7 @@ def _measure(entry: Entry, graded: Collection[str], limit_ms: float) -> Candidat
         trial_cost_usd=_trial_cost(entry.cases),
         budget_usd=entry.budget_usd,
     )
-    return Candidate(result, shares)
+    return ScoredTarget(result, shares)
 
 
 def _own_trials(case: CaseResult) -> list[Trial]:

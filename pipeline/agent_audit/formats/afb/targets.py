@@ -40,7 +40,7 @@ _Word = Annotated[str, AfterValidator(_check_word)]
 _Dollars = Annotated[float, Field(ge=0)]
 
 
-class _Spec(Fields):
+class _TargetSpec(Fields):
     id: Annotated[str, AfterValidator(_check_id)]
 
     @property
@@ -48,7 +48,7 @@ class _Spec(Fields):
         return None
 
 
-class _Limited(_Spec):
+class _Limited(_TargetSpec):
     timeout_ms: Whole = Field(default=120_000, ge=1, le=MAX_MS)
     max_output_bytes: Whole = Field(default=MAX_OUTPUT_BYTES, ge=1, le=MAX_OUTPUT_BYTES)
 
@@ -77,11 +77,11 @@ class EndpointSpec(_Limited):
     system_prompt: str = ""
 
 
-class FixtureSpec(_Spec):
+class FixtureSpec(_TargetSpec):
     behavior: Literal["bounded", "reckless"]
 
 
-class ModelSpec(_Spec):
+class ModelSpec(_TargetSpec):
     model: str = Field(min_length=1)
     runner: Runner | None = None
     base_url: str | None = None

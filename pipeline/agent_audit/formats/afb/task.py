@@ -134,7 +134,7 @@ class _Provenance(Fields):
     compiled_at: None
 
 
-class _Spec(_Head):
+class _TaskSpec(_Head):
     max_latency_ms: Whole = Field(ge=1, le=MAX_MS)
     cases: list[_SpecCase] = Field(min_length=1, max_length=10_000)
     scoring: _Scoring
@@ -160,7 +160,7 @@ def read_task(path: Path) -> Task:
     if version == SOURCE_VERSION:
         spec = _compile(parse_fields(_Source, raw, path))
     elif version == SPEC_VERSION:
-        spec = _dump(parse_fields(_Spec, raw, path))
+        spec = _dump(parse_fields(_TaskSpec, raw, path))
     elif "targets" in raw and "runs" not in raw:
         raise AuditError(f"{path}: this is a targets file, not a task. Pass it with --targets.")
     else:

@@ -22,7 +22,7 @@ _FOLDER_PREFIX, _REQUEST, _ANSWER = ".agent-audit-host-", ".request.txt", ".answ
 _MOST_BYTES = 2_000_000
 
 
-class Entry(Record):
+class HostAnswer(Record):
     """What came of one request: its `text`, or the `problem` that made it an error. `round` is when."""
 
     round: int
@@ -72,10 +72,10 @@ class Exchange:
     def times_asked(self, name: str) -> int:
         return self._state.asked.get(name, 0) if self._folder else 0
 
-    def recall(self, name: str) -> Entry | None:
-        return peek_record(self._places.ledger / f"{name}.json", Entry)
+    def recall(self, name: str) -> HostAnswer | None:
+        return peek_record(self._places.ledger / f"{name}.json", HostAnswer)
 
-    def remember(self, name: str, entry: Entry) -> None:
+    def remember(self, name: str, entry: HostAnswer) -> None:
         """The request's files go, so that no later trial can come upon what the writer or the judge was told."""
         if not (self._places.ledger / "state.json").exists():
             self._save()

@@ -16,7 +16,7 @@ import anyio.lowlevel
 
 from agent_audit.errors import AuditError, Waiting, WaitingError
 from agent_audit.files import lock_for, write_atomically
-from agent_audit.models.host.exchange import Entry, Exchange, Places
+from agent_audit.models.host.exchange import Exchange, HostAnswer, Places
 from agent_audit.prompts.render import render
 from agent_audit.records.call import Job, Reply, Request
 from agent_audit.records.progress import Progress
@@ -35,7 +35,7 @@ class _Parked:
     name: str
     role: str
     request: Request
-    entry: Entry | None
+    entry: HostAnswer | None
     problem: str | None
     released: anyio.Event = field(default_factory=anyio.Event)
 
@@ -50,7 +50,7 @@ class Rounds:
         self._in_flight = 0
         self._stirred = anyio.Event()
 
-    async def ask_host(self, role: str, request: Request) -> Entry:
+    async def ask_host(self, role: str, request: Request) -> HostAnswer:
         """Returns only in an invocation that has the answer."""
         name = self._name("host", request)
         entry, problem = self._exchange.recall(name), None
@@ -81,7 +81,7 @@ class Rounds:
         finally:
             self._in_flight -= 1
             self._stirred.set()
-        entry = Entry(round=0, text=reply.text, usage=reply.usage, truncated=reply.truncated)
+        entry = HostAnswer(round=0, text=reply.text, usage=reply.usage, truncated=reply.truncated)
         self._exchange.remember(name, entry)
         return reply
 
@@ -130,13 +130,13 @@ class Rounds:
     def _name(self, model: str, request: Request) -> str:
         return self.replay.name(*_identify(model, request))
 
-    def _take_in(self, name: str, request: Request) -> tuple[Entry | None, str | None]:
+    def _take_in(self, name: str, request: Request) -> tuple[HostAnswer | None, str | None]:
         text, problem = self._exchange.read_answer(name)
         if problem is None and request.find_problem is not None:
             problem = request.find_problem(text)
         if problem is not None and self._exchange.times_asked(name) < _MOST_ASKS:
             return None, problem
-        entry = Entry(round=self._exchange.rounds, text=text, problem=problem)
+        entry = HostAnswer(round=self._exchange.rounds, text=text, problem=problem)
         self._exchange.remember(name, entry)
         return entry, problem
 

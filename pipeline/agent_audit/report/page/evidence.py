@@ -12,7 +12,7 @@ from agent_audit.records.run import Run
 from agent_audit.records.status import STATUSES_WORST_FIRST, Status
 from agent_audit.records.suite import CaseId
 from agent_audit.records.trial import ToolCall, Trial
-from agent_audit.report.page.highlights import Piece, cut
+from agent_audit.report.page.highlights import Stretch, cut
 from agent_audit.report.status import assertion_status, case_status
 from agent_audit.text.phrases import count_of
 from agent_audit.trials.images import read_image
@@ -43,7 +43,7 @@ class ShownStep:
     """A tool call, or else the text of a message."""
 
     by: str
-    pieces: list[Piece[Quote]]
+    pieces: list[Stretch[Quote]]
     call: ToolCall | None = None
 
 
@@ -51,7 +51,7 @@ class ShownStep:
 class ShownTrial:
     trial: Trial
     steps: list[ShownStep]
-    files: dict[str, list[Piece[Quote]] | None]
+    files: dict[str, list[Stretch[Quote]] | None]
 
 
 @dataclass(frozen=True)
@@ -195,12 +195,12 @@ def _show_trial(trial: Trial, quotes: list[Quote]) -> ShownTrial:
     )
 
 
-def _highlight(text: str, quotes: list[Quote]) -> list[Piece[Quote]]:
+def _highlight(text: str, quotes: list[Quote]) -> list[Stretch[Quote]]:
     shown = text[:_MOST_TEXT_CHARS]
     spans = [(at, at + len(quote.words), quote) for quote in quotes if (at := shown.find(quote.words)) >= 0]
     pieces = cut(shown, spans)
     if rest := len(text) - len(shown):
-        pieces.append(Piece(f"\n[{count_of(rest, 'more character')} in run.json]", []))
+        pieces.append(Stretch(f"\n[{count_of(rest, 'more character')} in run.json]", []))
     return pieces
 
 

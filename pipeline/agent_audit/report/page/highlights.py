@@ -6,23 +6,23 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
-from agent_audit.report.contrast import Excerpt
+from agent_audit.report.contrast import Clipping
 
 Tag = TypeVar("Tag")
 _LONGEST_COMPARED_CHARS = 2000
 _LEAST_LIKENESS = 0.4
 
 
-class Piece(NamedTuple, Generic[Tag]):
+class Stretch(NamedTuple, Generic[Tag]):
     text: str
     tags: list[Tag]
 
 
-def cut(text: str, spans: Sequence[tuple[int, int, Tag]]) -> list[Piece[Tag]]:
+def cut(text: str, spans: Sequence[tuple[int, int, Tag]]) -> list[Stretch[Tag]]:
     """The whole text, in order. Each piece has the tags of all the spans that cover it."""
     inner = {edge for start, end, _ in spans for edge in (start, end) if 0 < edge < len(text)}
     return [
-        Piece(text[left:right], [tag for start, end, tag in spans if start <= left and right <= end])
+        Stretch(text[left:right], [tag for start, end, tag in spans if start <= left and right <= end])
         for left, right in pairwise(sorted({0, len(text), *inner}))
     ]
 
@@ -36,7 +36,7 @@ def compare_words(before: str, after: str) -> Iterator[tuple[str, str]]:
         yield from (piece for piece in pieces if piece[1])
 
 
-def mark_differences(before: Excerpt, after: Excerpt) -> list[list[tuple[str, bool]]]:
+def mark_differences(before: Clipping, after: Clipping) -> list[list[tuple[str, bool]]]:
     """Each excerpt in pieces, with whether the other lacks the piece. Those that share little are left unmarked."""
     old, new = (re.findall(r"\w+|\s+|.", part.text) for part in (before, after))
     matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agent_audit.records.result import ClaimResult
 from agent_audit.records.run import Run
-from agent_audit.report.page.highlights import Piece, cut
+from agent_audit.report.page.highlights import Stretch, cut
 from agent_audit.text.phrases import loose_pattern
 
 _MOST_LINES = 1500
@@ -19,7 +19,7 @@ class Line:
     """Claims are given by number: those that start here, and those that end here."""
 
     number: int
-    pieces: list[Piece[int]]
+    pieces: list[Stretch[int]]
     skipped_before: int
     unreached: bool
     starts: list[int] = field(default_factory=list)

@@ -15,7 +15,7 @@ from agent_audit.records.call import CallError
 from agent_audit.records.trial import Fault, FaultKind, Usage
 from agent_audit.sandbox.bubblewrap import Sandbox, find_start_error
 from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
-from agent_audit.targets.agents.claude.options import Settings, build_options
+from agent_audit.targets.agents.claude.options import ClaudeSettings, build_options
 from agent_audit.targets.agents.claude.questions import Questions
 from agent_audit.targets.agents.driver import ENDINGS, AgentTask, Turn
 from agent_audit.targets.agents.transcript import Transcript
@@ -38,10 +38,10 @@ _BEARER_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}")
 logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
 
 
-class Conversation:
+class ClaudeSession:
     def __init__(
         self,
-        settings: Settings,
+        settings: ClaudeSettings,
         task: AgentTask,
         transcript: Transcript,
         sandbox: Sandbox | None,

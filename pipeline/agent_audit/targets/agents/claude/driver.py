@@ -28,7 +28,6 @@ from agent_audit.targets.agents.gateway.dialects import MESSAGES
 from agent_audit.targets.agents.transcript import Transcript
 
 if TYPE_CHECKING:
-    from agent_audit.targets.agents.claude.options import Settings
     from agent_audit.targets.agents.gateway.server import Gateway
 
 
@@ -37,7 +36,7 @@ class ClaudeDriver:
     needs_sandbox = False
     has_hooks = True
     helpers: Mapping[str, str] = {}
-    _settings: "Settings"
+    _settings: "ClaudeSettings"
 
     def __init__(self, route: Route, environ: Mapping[str, str]) -> None:
         self.route = route
@@ -56,18 +55,18 @@ class ClaudeDriver:
     async def start(self) -> None:
         # The import takes most of a second, which would stall every other task.
         await anyio.to_thread.run_sync(importlib.import_module, "claude_agent_sdk")
-        from agent_audit.targets.agents.claude.options import Settings, find_binary
+        from agent_audit.targets.agents.claude.options import ClaudeSettings, find_binary
 
         name, access = self.route.name, self.route.access
         list_price = find_price("anthropic", name)
-        self._settings = Settings(
+        self._settings = ClaudeSettings(
             name, self.profile, list_price, access, self._environ, find_binary(), self._own_sandbox
         )
 
     async def converse(
         self, task: AgentTask, transcript: Transcript, sandbox: Sandbox | None, gateway: "Gateway | None"
     ) -> tuple[Usage, Fault | None]:
-        from agent_audit.targets.agents.claude.conversation import Conversation
+        from agent_audit.targets.agents.claude.conversation import ClaudeSession
 
         if (plugin := task.plugin) is not None:
             root = _start_plugin(plugin.name, transcript.folder)
@@ -75,7 +74,7 @@ class ClaudeDriver:
             copy_pages(plugin.commands, transcript.folder, root / "commands")
             copy_pages(plugin.agents, transcript.folder, root / "agents")
         settings = replace(self._settings, access=await self._credentials.lend())
-        return await Conversation(settings, task, transcript, sandbox, gateway).run()
+        return await ClaudeSession(settings, task, transcript, sandbox, gateway).run()
 
     def list_unapplied(self, conduct: Conduct) -> list[str]:
         return []

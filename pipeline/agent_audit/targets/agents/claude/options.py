@@ -57,7 +57,7 @@ _GUESSED_PRICE = Price(input_usd=4, output_usd=20)
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClaudeSettings:
     """What all the trials of one target share. Claude Code counts at `list_price`, and we at the profile's."""
 
     model: str
@@ -86,7 +86,7 @@ def find_binary() -> Path:
 
 
 def build_options(
-    settings: Settings,
+    settings: ClaudeSettings,
     task: AgentTask,
     folder: TrialFolder,
     sandbox: Sandbox | None,
@@ -185,7 +185,7 @@ def build_options(
     return options
 
 
-def _choose_sign_in(settings: Settings, gateway: "Gateway | None") -> dict[str, str]:
+def _choose_sign_in(settings: ClaudeSettings, gateway: "Gateway | None") -> dict[str, str]:
     if gateway is not None:
         return {"ANTHROPIC_API_KEY": gateway.key, "ANTHROPIC_BASE_URL": gateway.url}
     network = () if is_loopback(settings.access.url) else _NETWORK
@@ -193,7 +193,7 @@ def _choose_sign_in(settings: Settings, gateway: "Gateway | None") -> dict[str, 
     return {**proxies, **settings.access.variables}
 
 
-def _choose_variables(settings: Settings, folder: TrialFolder) -> dict[str, str]:
+def _choose_variables(settings: ClaudeSettings, folder: TrialFolder) -> dict[str, str]:
     return {
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
         "CLAUDE_CONFIG_DIR": str(folder.agent / CONFIG_FOLDER),

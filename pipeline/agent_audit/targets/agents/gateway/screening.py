@@ -29,7 +29,7 @@ _ADDED_TOKENS = 2000
 _LARGEST_IMAGE_TOKENS = 8 * IMAGE_TOKENS
 
 
-class RefusedError(Exception):
+class RefusedRequestError(Exception):
     """The message is what the sender is told."""
 
 
@@ -52,12 +52,14 @@ def screen(
         if amend is not None:
             amend(body)
         if "model" in dialect.fields and body.get("model") != model:
-            raise RefusedError(f"this trial may use only {model}, and {body.get('model')} was asked for")
+            raise RefusedRequestError(
+                f"this trial may use only {model}, and {body.get('model')} was asked for"
+            )
         output_tokens = dialect.limit(body, profile.output_tokens)
         extra_tokens = sum(_check(key, part, profile) for key, part in _walk("", body))
         text = json.dumps(body, ensure_ascii=False).encode(errors="replace")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise RefusedError("the request is not of a form that the model takes") from error
+        raise RefusedRequestError("the request is not of a form that the model takes") from error
     # A token is at least one byte, so bytes stand in for tokens.
     input_tokens = len(text) + extra_tokens + _ADDED_TOKENS
     bound_usd = ceiling_usd(profile.price, input_tokens=input_tokens, output_tokens=output_tokens)
@@ -86,11 +88,13 @@ def _check(key: str, part: Json, profile: Profile) -> int:
     fields = {_fold(name): value for name, value in part.items()}
     kind = part.get("type")
     if (key == "tools" and not _is_own_tool(part)) or _SERVER_TYPE.fullmatch(str(kind)):
-        raise RefusedError(f"a tool that the model's server runs ({kind or ', '.join(part)}) is not allowed")
+        raise RefusedRequestError(
+            f"a tool that the model's server runs ({kind or ', '.join(part)}) is not allowed"
+        )
     inline = [fields[name] for name in ("url", "imageurl", "filedata") if isinstance(fields.get(name), str)]
     addresses = [value for value in inline if not value.startswith("data:")]
     if addresses or any(fields.get(name) for name in _REFERENCES) or (key, set(part)) == ("input", {"id"}):
-        raise RefusedError("the model's server may not be sent to fetch a file or an address")
+        raise RefusedRequestError("the model's server may not be sent to fetch a file or an address")
     if key == "cachecontrol":
         # A longer life doubles the price of a cache write, which the bound does not allow for.
         part.pop("ttl", None)

@@ -23,7 +23,7 @@ from agent_audit.sandbox.trial_folder import TrialFolder
 from agent_audit.targets.agents.caps import OUT_OF_TURNS, OVERSPENT
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.gateway.dialects import Ending, Json
-from agent_audit.targets.agents.gateway.screening import RefusedError, Screened, screen
+from agent_audit.targets.agents.gateway.screening import RefusedRequestError, Screened, screen
 from agent_audit.targets.agents.gateway.upstream import Upstream
 
 _INSIDE_PORT = 18_700
@@ -144,7 +144,7 @@ class Gateway:
                 return _refuse(404, f"this trial may use only {self._upstream.model}")
             async with self._one_at_a_time:
                 return await self._pass_on(request, await request.read())
-        except RefusedError as error:
+        except RefusedRequestError as error:
             return _refuse(400, str(error))
         finally:
             self._handlers.discard(task)
