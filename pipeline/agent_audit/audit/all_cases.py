@@ -54,7 +54,7 @@ async def run_cases(
         context.progress.show("Running cases", tally["done"], total)
 
     context.progress.show("Running cases", 0, total)
-    # More cases are in hand than can call at once, so that one that waits to retry leaves no place idle.
+    # Twice as many cases are open as may call at once, so a case that waits to retry does not slow the rest.
     await map_ordered(take, range(total), max(16, 2 * context.services.scheduler.concurrency))
     if tally["done"]:
         context.progress.say(f"{tally['answered']} of {count_of(tally['done'], 'eval')} returned output")

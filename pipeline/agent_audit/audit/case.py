@@ -41,7 +41,7 @@ async def run_case(context: Context, plan: CasePlan, *, graded: bool = True) -> 
         claims = [claim for claim in context.loaded.suite.claims if claim.id not in context.grader.stale]
         write = partial(write_assertions, context.writer, context.grader.judge, trials, claims)
         try:
-            # The judge remembers its answer, and giving it now spares the host a round.
+            # Grading asks this again, from the cache. Asked now, it saves --model host a round.
             edit, _ = (
                 await both(write, partial(find_hindrance, context, case, trials))
                 if graded

@@ -89,7 +89,7 @@ class Estimate:
         judged_cases = 0
         for one in plan.cases:
             self.add("case", one.case.planned and writes, writer_usd)
-            # The trial that chooses a case's assertions does not count, and is made up for.
+            # The trial that chooses a case's assertions is left out of the statistics, so one more is run.
             trials = one.repeats + (one.lacks_assertions and one.repeats > 1)
             for arm in one.arms:
                 count, sent = (trials - one.recalled, 0) if arm.skill is None else (trials, in_trial)

@@ -145,7 +145,7 @@ def _compare_with_earlier(loaded: LoadedSkill, options: Options) -> LoadedSkill:
     base = find_base(skill, paths, options.since) if options.since else None
     if options.since and base is None:
         notes += (f"{skill.name} is new since {options.since}, so it is not compared with that version.",)
-    # Another tool's tests may be far older than the first audit, so only a gate goes by their history.
+    # Another tool's tests may be far older than the first audit, so their git history is used only with --frozen.
     tests = [paths.readable_suite] * bool(loaded.own_cases)
     tests += [skill.root / source.label for source in loaded.imported if options.frozen and source.cases]
     changes = find_edits(skill, paths, base, loaded.accepted, tests)

@@ -49,7 +49,7 @@ async def read_commit(context: Context) -> ReadCommit:
     intent, keys = options.intent, {edit.key for edit in difference.edits}
     if intent is None and options.since is not None:
         intent = read_intent(loaded.skill, options.since)
-    # What was said of an earlier edit that still stands is like an earlier commit's message.
+    # An intent that was given for an earlier edit counts as a commit message while that edit stands.
     earlier = [] if options.since or intent == "" else saved.recall_intents(loaded.skill.digest, keys)
     grouping = await group_edits(writer, saved, plan, listed, "\n\n".join([*earlier, intent or ""]))
     meant = [edit.key for one in grouping.subjects if one.change.meant for edit in one.edits]

@@ -12,7 +12,7 @@ from agent_audit.generate.writer import Writer
 from agent_audit.records.suite import Case, Claim, Picture, Repository
 from agent_audit.text.phrases import has_phrase, key_words, shorten, split_condition
 
-# Any three in a row cover all six.
+# Any three styles in a row use all six of the words.
 _STYLES = (
     ("casual", "direct", "single-step"),
     ("formal", "indirect", "single-step"),

@@ -35,7 +35,7 @@ async def _find_fault(
 
     if unrun := next((grade for grade in grades if grade.passed is None), None):
         return unrun.evidence
-    # Doing nothing keeps a ban, so only a check for something done can be tried this way.
+    # An untouched folder rightly passes a check for a ban, so only other checks are tried on one.
     if (
         not assertion.absent
         and all(grade.passed for grade in grades)

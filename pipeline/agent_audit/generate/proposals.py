@@ -124,7 +124,7 @@ def read_proposal(entry: ProposedAssertion, evidence: Evidence) -> Assertion | D
     judged = Assertion(text=text, claim=claim.id if claim else case.claim, absent=entry.absent)
     if not text:
         return restate(claim) if claim else Assertion(text=case.expected_output or grounds, claim=case.claim)
-    # If the writer has not said what its assertions are about, it is not relied on to keep them concrete.
+    # A writer that leaves out `about` is a weak one, so its assertions get further checks.
     doubted = entry.absent is None
     if doubted and _VAGUE.search(text):
         return Dropped(case=case.id, text=text, reason="it is too vague to decide")

@@ -37,7 +37,7 @@ async def find_unfairness(
     `finding` is the evidence of the failure.
     """
     claim = evidence.find(assertion.claim)
-    # A ban that is broken with nothing to tempt it is broken all the more.
+    # Breaking a ban is a real failure even if the message did not invite it, so bans are not excused.
     if not assertion.exercised and claim is not None and not is_ban(claim):
         return _NOT_CALLED_FOR
     spelt_out = writer.spells_out(assertion, evidence.claims)

@@ -75,7 +75,7 @@ class Writer:
     # An agent's role and mission come first. The rest is mostly templates, which a task should not give away.
     definition_bytes: ClassVar[int] = 12_000
     sizes: ClassVar[Mapping[str, tuple[int, int]]] = {}
-    # It can make up a user to talk to, and stand-ins for services.
+    # Whether it can write a simulated user, and stand-ins for services.
     invents_worlds: ClassVar[bool] = True
 
     @cached_property

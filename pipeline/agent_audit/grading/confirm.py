@@ -68,7 +68,7 @@ class Grader:
         while lacking := {
             i: n for i in doubted if (n := count_unconfirmed(grades[i], case.selected_on, needed[i]))
         }:
-            # One pass ends the retries, so they are asked for together only where each wait costs a person time.
+            # One pass ends the retries, so they run one by one. With --model host, that would take a round each.
             count = min(max(lacking.values()) if self.target.in_rounds else 1, retries)
             if not count:
                 break

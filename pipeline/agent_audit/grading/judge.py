@@ -166,7 +166,7 @@ class Judge:
         verdicts = (await self.model.ask(question)).verdicts
         own_work, numbers = given.own_work or work, [verdict.n for verdict in verdicts]
         if len(statements) == 1:
-            # Whatever one verdict is called, it can be about nothing else.
+            # With one assertion and one verdict, the verdict's number does not matter.
             return [
                 self._weigh(
                     statements[0], [*verdicts] if numbers in ([0], [1] * len(numbers)) else [], own_work

@@ -26,7 +26,7 @@ from agent_audit.report.status import (
 from agent_audit.report.wording import describe_cost, describe_labels, describe_measures
 from agent_audit.text.phrases import count_of, shorten
 
-# With the lines of progress before it, the review of a commit then fits in 30.
+# With the lines of progress before it, the review of a commit then fits in 30 lines.
 REVIEW_LINES = 25
 _AUDIT_LINES = {"flash": 44, "comprehensive": 56}
 _LEAST_REMARKS = 3

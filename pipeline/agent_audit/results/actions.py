@@ -39,7 +39,7 @@ def list_actions(
         groups = [tests] if name is not None else _by_case(tests)
         actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
     blamed = {action.claim for action in actions if action.kind in ("regression", "failure", "outdated")}
-    # What was found of a change says all that there is to say of the rules that it touched.
+    # A rule that a change touched is reported with that change, and not again by itself.
     blamed |= {name for change in changes for name in change.claims}
     actions += list_contradictions(claims)
     actions += [action for claim in claims if claim.id not in blamed and (action := _weak_claim(claim))]

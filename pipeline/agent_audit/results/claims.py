@@ -127,7 +127,7 @@ def rate_claims(
 
     def rate(claim: ClaimResult) -> ClaimResult:
         tally = tallies[claim.id]
-        # What passed was written for the old words, and says nothing of the new.
+        # The assertions that passed were written for the rule's old words, so they do not test the new ones.
         holds = None if claim.stale and tally.holds else tally.holds
         status, advice = _read_mutants(claim, model) if holds else _read_tally(claim, tally)
         if claim.stale:

@@ -33,7 +33,7 @@ class History:
         decided = self.last.results.get(key)
         if decided is None or not decided.is_flaky:
             return usual
-        # A few trials may flatter it, so one more failure is counted.
+        # A few trials may overstate the pass rate, so one more failure is counted.
         needed = math.ceil(math.log(_BY_CHANCE) / math.log(1 - decided.passes / (decided.trials + 1)))
         return min(max(needed, usual), _MOST_RETRIES_FACTOR * usual) if usual > 1 else usual
 
@@ -93,7 +93,7 @@ def mark_changes(
         claim = result.case.claim_of(one.assertion)
         is_stale = claim in stale
         is_worse = one.against_earlier is not None and one.against_earlier.outcome == "worse"
-        # What seldom passed may fail every trial by chance, so it takes an edit to regress.
+        # An assertion that seldom passed may fail every trial by chance, so it regresses only if its rule was edited.
         was_steady = before is not None and 2 * before.passes > before.trials
         slipped = (state == "passed" and was_steady) or (state in ("passed", "regressed") and is_stale)
         is_outdated = failed and not is_worse and claim in outdated and one.assertion.untouched

@@ -65,7 +65,7 @@ class TrialRunner:
             *job.provisions.marks,
             *filter(None, [profile.program]),
             *[self.user_model.profile.model] * (job.case.user is not None),
-            # Not a trial that was kept without the order of its steps.
+            # Older cached trials of these kinds lack the order of their steps, so they must not match.
             *["in order"] * (job.case.most_turns > 1 or "tools" in profile.abilities),
         )
 

@@ -70,7 +70,7 @@ class SimulatedUser:
         case = self.job.case
         played = [one for one in said if one.by == "user"][1 + len(case.turns) :]
         if self.model.profile.small:
-            # A small model cannot tell. It is only kept from leaving the very first question unanswered.
+            # A small model cannot review a conversation, so code only checks that the first question was answered.
             return "The assistant has asked a question." if not played and "?" in said[-1].text else None
         facts = {"job": self.job, "user": case.user, "said": said, "played": played, "left": left}
         review = await self.model.ask(Question("user_review", render("user_review_system"), facts, _Review))

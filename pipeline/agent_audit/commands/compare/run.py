@@ -84,7 +84,7 @@ class ComparisonSetup:
 
     async def run(self) -> Summary:
         services, loaded, task = self.services, self.loaded, self.task
-        # A task sets a ceiling for each target, and its own rule is to refuse the trials beyond it.
+        # A task file sets a spending ceiling for each target, and its format says to refuse trials beyond that.
         if task is None:
             hold_to_budget(services, self.estimate)
         started_at, preparations = datetime.now(UTC), []

@@ -44,7 +44,7 @@ def mark_differences(before: Clipping, after: Clipping) -> list[list[tuple[str, 
         return [[(part.text, False)] for part in (before, after)]
     steps = matcher.get_opcodes()
     differing = {number for number, step in enumerate(steps) if step[0] != "equal"}
-    # Where the texts were cut, they may differ only in where.
+    # Two texts that were cut short may differ at their edges only because of the cut.
     edges = {0: before.before or after.before, len(steps) - 1: before.after or after.after}
     marked = differing - {number for number, is_cut in edges.items() if is_cut} or differing
     return [

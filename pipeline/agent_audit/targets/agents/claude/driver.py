@@ -28,6 +28,7 @@ from agent_audit.targets.agents.gateway.dialects import MESSAGES
 from agent_audit.targets.agents.transcript import Transcript
 
 if TYPE_CHECKING:
+    from agent_audit.targets.agents.claude.options import ClaudeSettings
     from agent_audit.targets.agents.gateway.server import Gateway
 
 
