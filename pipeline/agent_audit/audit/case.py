@@ -94,12 +94,14 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
     results = await grader.grade(case, trials, plan.arms, plan.repeats)
     if any(one.outcome != "passed" for one in results):
         from agent_audit.generate.brittle import find_brittle
+        from agent_audit.grading.toolless import excuse_deeds
 
         claims, thorough = context.loaded.suite.claims, context.options.mode == "comprehensive"
         results, edits = await find_brittle(
             context.writer, grader, case, trials, results, claims, thorough=thorough
         )
         context.suite.apply(*edits)
+        results = await excuse_deeds(grader, trials, apply_contrasts(results, contrasts))
     cards: tuple[Scorecard, ...] = ()
     if plan.rubric is not None:
         from agent_audit.grading.rubric_result import score_case
@@ -111,7 +113,6 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
         update = {"outcome": "untestable", "evidence": f"not testable here: {excuse}"}
         results = [one.model_copy(update=update) for one in results]
     results = [apply_reviews(grader.judge.reviews, case, trials.all, one) for one in results]
-    results = apply_contrasts(results, contrasts)
     verdict, reason = decide_case(results)
     result = CaseResult(
         case=case,

@@ -10,7 +10,7 @@ from agent_audit.audit.context import Context
 from agent_audit.audit.estimate import plan_review
 from agent_audit.audit.plan import count_trial_calls, foresee_audit
 from agent_audit.audit.record import Findings
-from agent_audit.audit.triggers import can_test_triggers, measure_triggers, read_queries
+from agent_audit.audit.triggers import can_test_triggers, measure_triggers, read_queries, why_never_loaded
 from agent_audit.changes.blame import is_outdated
 from agent_audit.changes.earlier import read_intent
 from agent_audit.changes.grouping import Grouping, group_edits
@@ -72,7 +72,7 @@ async def review_commit(context: Context, findings: Findings, read: ReadCommit |
         count_calls=lambda case: count_trial_calls(case, context.grader.target).total(),
         equip=lambda case: case.with_stand_ins_of(loaded.suite.evals, loaded.suite.mcp or ()),
         why_not_testable=partial(why_not_testable, context),
-        triggers=_make_tester(context) if can_test_triggers(context.services, loaded.skill) else None,
+        triggers=_make_tester(context, plan),
     )
     context.progress.show("Trying the changes")
     quotes = {claim.id: claim.quote for claim in loaded.suite.claims}
@@ -86,7 +86,13 @@ async def review_commit(context: Context, findings: Findings, read: ReadCommit |
     )
 
 
-def _make_tester(context: Context) -> TriggerTester:
+def _make_tester(context: Context, plan: ReviewPlan) -> TriggerTester | None:
+    versions, runner = (plan.difference.old, plan.difference.new), context.grader.target.runner
+    if not can_test_triggers(context.services, versions[1]) or any(
+        why_never_loaded(one, runner) for one in versions
+    ):
+        return None
+
     async def list_queries() -> Queries:
         return read_queries(context.loaded) or await write_queries(context.writer)
 

@@ -28,7 +28,7 @@ async def try_triggers(lab: Lab, subject: Subject, share: Share) -> Change:
         reason = "The model can no longer load the skill: only a user can, by its name."
         return subject.end("works" if subject.change.meant else "lost", reason)
     untried = {"finding": "not-tried", "blocking": False, "try_with": "triggers"}
-    if lab.triggers is None or is_switched_off(lab.new.skill):
+    if lab.triggers is None:
         reason = "It changes when the skill is loaded, which this run could not try."
         return subject.change.model_copy(update={**untried, "reason": reason})
     try:
