@@ -304,3 +304,11 @@ def test_a_failure_that_was_mended_stops_being_accepted(tmp_path):
         edit(skill, "- Start", f"- {ADDED} At all.\n- Start")
         shutil.rmtree(skill / "run")
         assert audit(skill, server, "--frozen", "--since", "HEAD").code == 1
+
+
+def test_a_known_failure_is_not_settled_again_after_each_edit(tmp_path):
+    skill = write_skill(tmp_path, BODY, evals=[wants("never said")])
+    assert (review(skill).code, cli("accept", skill).code) == (1, 0)
+    edit(skill, "---\n-", "license: MIT\n---\n-")
+    result = review(skill)
+    assert (result.code, result.summary["calls"]["trial"]) == (0, 4)

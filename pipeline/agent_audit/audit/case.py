@@ -90,7 +90,7 @@ async def grade_case(context: Context, plan: CasePlan, trials: CaseTrials) -> Ca
     case, grader = plan.case, context.grader
     contrasts = {}
     if plan.watch is not None:
-        contrasts = await compare_case(grader.judge, plan.watch, case, trials, grader.list_decidable(case))
+        contrasts = await compare_case(grader, plan.watch, case, trials)
     results = await grader.grade(case, trials, plan.arms, plan.repeats)
     if any(one.outcome != "passed" for one in results):
         from agent_audit.generate.brittle import find_brittle

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 from agent_audit.changes.find import Difference
 from agent_audit.changes.plan import list_open_edits
-from agent_audit.grading.judge import Judge
+from agent_audit.grading.confirm import Grader
 from agent_audit.records.result import SKILL, AssertionResult, Contrast
-from agent_audit.records.suite import Assertion, Case
+from agent_audit.records.suite import Case
 from agent_audit.trials.case_trials import Arm, CaseTrials
 from agent_audit.variants.compare import Policy, compare
-from agent_audit.variants.compare_arms import Site
+from agent_audit.variants.compare_arms import Site, sample_arms
 
 BEFORE = "before"
+_TRIALS_OF_A_KNOWN_FAILURE = 2
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,9 @@ def choose_earlier(difference: Difference) -> Arm:
     return Arm(BEFORE, difference.undo(list_open_edits(difference)), cached=True)
 
 
-async def compare_case(
-    judge: Judge, watch: Watch, case: Case, trials: CaseTrials, assertions: Sequence[Assertion]
-) -> dict[str, Contrast]:
+async def compare_case(grader: Grader, watch: Watch, case: Case, trials: CaseTrials) -> dict[str, Contrast]:
     """By fingerprint, the assertions that failed some trial. Only then is the earlier version graded."""
-    if not assertions:
-        return {}
+    judge, assertions = grader.judge, grader.list_decidable(case)
     first = max(watch.first_trials, len(trials.of(SKILL)))
     policy = replace(
         watch.policy, looks=((0, first), *(one for one in watch.policy.looks[1:] if one[1] >= first))
@@ -46,6 +44,17 @@ async def compare_case(
     # A trial that chose an assertion is sure to pass it, and would flatter the version that it is of.
     spent = [name for name in case.selected_on if all(trial.id != name for trial in trials.of(SKILL))]
     site = Site(case, trials, tuple(assertions), tuple(spent))
+    if known := tuple(one for one in assertions if grader.history.has_only_failed(case.key_of(one))):
+        # Such a failure can be this commit's doing only if another commit had mended it, which few trials show.
+        (old,) = await sample_arms(
+            judge, [replace(site, assertions=known)], [watch.earlier], _TRIALS_OF_A_KNOWN_FAILURE
+        )
+        open_ones = (
+            one for one in assertions if one not in known or old.count(one.fingerprint).passes or old.error
+        )
+        site = replace(site, assertions=tuple(open_ones), beside=known)
+    if not site.assertions:
+        return {}
     found = await compare(judge, [site], watch.earlier, Arm(SKILL, trials.job.skill), policy)
     return {
         one.fingerprint: contrast for one, contrast in found.each if contrast.before.trials or contrast.error

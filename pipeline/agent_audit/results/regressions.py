@@ -28,6 +28,10 @@ class History:
         decided = self.last.results.get(key)
         return decided is not None and decided.state in ("passed", "regressed")
 
+    def has_only_failed(self, key: str) -> bool:
+        decided = self.last.results.get(key)
+        return decided is not None and not decided.passes
+
     def count_confirmations(self, key: str, usual: int) -> int:
         """The failures in a row that chance would not give, going by how often the assertion has passed."""
         decided = self.last.results.get(key)
