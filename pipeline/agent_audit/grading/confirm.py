@@ -75,9 +75,7 @@ class Grader:
             self.progress.show(f"Confirming a failure in case {case.id}")
             retries -= count
             await grade(await trials.add(arms[0], count), list(lacking))
-        return [
-            self._settle(trials.job, case, one, given) for one, given in zip(assertions, grades, strict=True)
-        ]
+        return [self._settle(trials.job, case, *one) for one in zip(assertions, keys, grades, strict=True)]
 
     def list_decidable(self, case: Case) -> list[Assertion]:
         """The assertions that this target and judge can fail."""
@@ -100,8 +98,9 @@ class Grader:
             self.history.passed_before(case.key_of(assertion)) and case.claim_of(assertion) in self.stale
         )
 
-    def _settle(self, job: Job, case: Case, assertion: Assertion, grades: Sequence[Grade]) -> AssertionResult:
-        key = case.key_of(assertion)
+    def _settle(
+        self, job: Job, case: Case, assertion: Assertion, key: str, grades: Sequence[Grade]
+    ) -> AssertionResult:
         outcome, evidence = self._decide(job, case, assertion, key, grades)
         before = self.history.last.results.get(key)
         own = [grade for grade in grades if grade.arm == SKILL and grade.passed is not None]
