@@ -173,6 +173,8 @@ def test_a_commit_of_any_size_stays_within_the_allowance_and_counts_the_rest(tmp
     ("old", "new", "code", "finding"),
     [
         ("description:", "descripton:", 1, "lint"),
+        ("Writes notes.", "Notes: writes them.", 1, "lint"),
+        ("Writes notes.", "Writes notes. " * 80, 1, "lint"),
         ("---\n-", "disable-model-invocation: true\n---\n-", 1, "lost"),
         ("---\n-", "disallowed-tools: Write\n---\n-", 3, "undecided"),
         ("Writes notes.", "Converts invoices.", 0, "not-tried"),

@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 from agent_audit.changes.find import Difference, Edit
 from agent_audit.changes.plan import LOADING_KEYS
 from agent_audit.changes.subject import Subject
+from agent_audit.lint.catalogue import REFUSED_ELSEWHERE
 from agent_audit.lint.rules import lint_skill
 from agent_audit.records.call import Profile
 from agent_audit.records.change import Change
 from agent_audit.records.result import SKILL, CaseResult
-from agent_audit.records.skill import Skill
+from agent_audit.records.skill import Finding, Skill
 from agent_audit.skill.statements import prose_files
-from agent_audit.text.phrases import name_cases
+from agent_audit.text.phrases import count_of, name_cases
 
 # The keys of the frontmatter that say how a skill is run.
 _RUNNING_KEYS = frozenset(
@@ -78,15 +79,20 @@ def weigh_file(
 
 
 def find_lint_errors(earlier: Skill, skill: Skill) -> Iterator[Change]:
-    """One finding for each kind of error that the earlier version had fewer of."""
-    errors = [one for one in lint_skill(skill) if one.severity == "error"]
-    known = [one for one in lint_skill(earlier) if one.severity == "error"] if errors else []
+    """One finding for each kind of error that the earlier version had fewer of.
+
+    A warning counts too if it stops some agent from loading the skill, since that agent's users then lose all of it.
+    """
+    errors = _list_errors(skill)
+    known = _list_errors(earlier) if errors else []
     for rule, more in (Counter(one.rule for one in errors) - Counter(one.rule for one in known)).items():
         own = [one for one in errors if one.rule == rule]
         first = next((one for one in own if all(one.message != old.message for old in known)), own[-1])
         yield Change(
             id=rule,
-            title=f"Adds {'a lint error' if more == 1 else f'{more} lint errors'}: {rule}",
+            title=f"Some agents can no longer load the skill: {rule}"
+            if rule in REFUSED_ELSEWHERE
+            else f"Adds {count_of(more, 'lint error')}: {rule}",
             kind="altered",
             finding="lint",
             reason=first.message,
@@ -94,3 +100,7 @@ def find_lint_errors(earlier: Skill, skill: Skill) -> Iterator[Change]:
             file=first.file,
             line=first.line,
         )
+
+
+def _list_errors(skill: Skill) -> list[Finding]:
+    return [one for one in lint_skill(skill) if one.severity == "error" or one.rule in REFUSED_ELSEWHERE]

@@ -84,3 +84,9 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "ignore-unknown": Rule("advice", "An ignore comment names no rule"),
     }
 )
+
+# Claude Code loads a skill that has one of these warnings, but some other agent or service refuses it.
+REFUSED_ELSEWHERE = frozenset(
+    """description-too-long description-xml filename-case frontmatter-table frontmatter-unquoted name-format
+    name-missing name-reserved""".split()  # noqa: SIM905
+)
