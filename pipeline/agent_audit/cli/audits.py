@@ -144,7 +144,9 @@ def print_estimate(
         click.echo(describe_rounds(rounds))
     if cap:
         click.echo(printable(describe_call_cap(services.backends, cap)))
-    click.echo(f"Estimate: {describe_dollars(estimate.cost_usd)}. Ceiling: {ceiling}. Nothing was run.")
+    # What the host uses is not ours to limit.
+    limit = "" if rounds and not estimate.known_usd else f" Ceiling: {ceiling}."
+    click.echo(f"Estimate: {describe_dollars(estimate.cost_usd)}.{limit} Nothing was run.")
 
 
 def _compare(selection: Selection, options: Options, *, as_json: bool, dry_run: bool) -> int:

@@ -36,6 +36,6 @@ def _describe(error: WaitingError) -> Iterator[str]:
     yield f"\nWAITING for round {error.round}: " + ", ".join(f"{n} {role}" for role, n in roles.items())
     for one in error.waiting:
         yield f"  {one.role:6} {one.request}" + (f" (again: {one.problem})" if one.problem else "")
-    yield 'For the agent: start subagents, all at once, with the words "Read FILE and do what it says."'
-    yield "Each trial needs a fresh subagent of its own. One subagent may take several files of another role."
+    yield 'For the agent: start subagents, all at once, with "Read each of these files to its end and do what it says."'
+    yield "Each trial needs a fresh subagent of its own. Up to ten files of any one other role can share one."
     yield "When they have all finished, run the same command again."
