@@ -1,5 +1,6 @@
 """Find words in text as a reader would, and say what kind of sentence a rule is."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,9 @@ _INVISIBLE = (
 # No script stacks more marks on a letter, and sorting a longer run of them takes quadratic time.
 _SURPLUS_MARKS = r"(?<=\p{M}{30})\p{M}+"
 _ASCII_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
+_JSON_ESCAPE = re.compile(
+    r'\\(?:[nrt"]|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4})'
+)
 _MARKUP = "*_`"
 _DASHES = "-‐‑‒–—"
 # The digits, and the letters of the Latin, Greek and Cyrillic alphabets.
@@ -57,8 +61,32 @@ def find_quote(text: str, quote: str) -> str | None:
     """Return the passage of `text` that a judge quoted. Every part of an elided quote must be there.
 
     Punctuation or a short word is found in nearly any text, so it counts only if it is all of the text.
+    A tool call's arguments are JSON, so an escape on either side may stand for its character.
     """
-    quote, text = (strip_invisible(part) for part in (quote.replace("\\n", "\n"), text))
+    quote, text = strip_invisible(quote), strip_invisible(text)
+    if found := _find_passage(text, quote.replace("\\n", "\n")):
+        return found
+    if "\\" not in text + quote or not (found := _find_passage(plain := _unescape(text), _unescape(quote))):
+        return None
+    start = plain.index(found)
+    return text[_find_offset(text, start) : _find_offset(text, start + len(found))]
+
+
+def _unescape(text: str) -> str:
+    return _JSON_ESCAPE.sub(lambda escape: str(json.loads(f'"{escape[0]}"')), text)
+
+
+def _find_offset(text: str, unescaped: int) -> int:
+    """Where a place in the unescaped text lies in `text`. Each escape stands for one character."""
+    offset = unescaped
+    for escape in _JSON_ESCAPE.finditer(text):
+        if escape.start() >= offset:
+            break
+        offset += len(escape[0]) - 1
+    return offset
+
+
+def _find_passage(text: str, quote: str) -> str | None:
     found = []
     for part in re.split(r"\.{3}|…", quote):
         if words := re.findall(r"[^\W_]+", part):
