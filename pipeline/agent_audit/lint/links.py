@@ -11,7 +11,6 @@ from pathlib import Path
 from agent_audit.limits import MAX_MAIN_FILE_BYTES
 from agent_audit.lint.catalogue import Hit
 from agent_audit.records.skill import Skill
-from agent_audit.skill import layout
 from agent_audit.skill.belonging import Belonging
 from agent_audit.text.markdown import Block, find_code_spans, find_links, read_blocks
 from agent_audit.text.pointers import Home, is_shared
@@ -70,19 +69,23 @@ class _Places:
         return self.home.name(posixpath.dirname(page) if inner == written else "", inner)
 
     def exists(self, path: str) -> bool:
-        return (
-            path in self._names or layout.is_file(self._locate(path)) or layout.is_folder(self._locate(path))
-        )
+        if path in self._names:
+            return True
+        place = self._locate(path)
+        if not self._belonging.exists(place):
+            return False
+        real = self._belonging.resolve(place)
+        return self._belonging.is_file(real) or self._belonging.is_folder(real)
 
     def is_in_reach(self, path: str) -> bool:
-        return self._locate(path).is_relative_to(self._boundary)
+        return self._locate(path).is_relative_to(self._belonging.boundary)
 
     def _locate(self, path: str) -> Path:
         return Path(os.path.normpath(self.skill.root / path))
 
     @cached_property
-    def _boundary(self) -> Path:
-        return Belonging(self.skill.path).boundary
+    def _belonging(self) -> Belonging:
+        return Belonging(self.skill.path)
 
     @cached_property
     def _names(self) -> set[str]:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from agent_audit.skill import layout
 from agent_audit.skill.git_command import NOT_RUN, run_git
+from agent_audit.skill.sparse import LeftOff, find_left_off
+from agent_audit.text.read import read_bytes
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -25,7 +27,7 @@ class Belonging:
     """Answers for the files around `main`. Under `committed` lies a commit, in which nothing is ignored.
 
     If there is no repository, git does not run, or git ignores the main file itself, the `.gitignore` files are
-    read instead, without the lines that match the main file.
+    read instead, without the lines that match the main file. What a sparse checkout leaves off counts as there.
     """
 
     def __init__(self, main: Path, committed: Path | None = None, fetch: Fetch | None = None) -> None:
@@ -49,14 +51,45 @@ class Belonging:
 
     def exists(self, path: Path) -> bool:
         self._fetch(path)
-        return os.path.lexists(path)
+        if os.path.lexists(path):
+            return True
+        if not self._left_off.files:
+            return False
+        real = self.resolve(path.parent) / path.name
+        return real in self._left_off.files or real in self._left_off.folders or os.path.lexists(real)
+
+    def is_file(self, real: Path) -> bool:
+        return layout.is_file(real) or (real in self._left_off.files and not self.is_link(real))
+
+    def is_folder(self, real: Path) -> bool:
+        return layout.is_folder(real) or real in self._left_off.folders
+
+    def is_link(self, path: Path) -> bool:
+        return blob.is_link if (blob := self._left_off.files.get(path)) else path.is_symlink()
+
+    def is_executable(self, real: Path) -> bool:
+        blob = self._left_off.files.get(real)
+        return blob.is_executable if blob else bool(real.stat().st_mode & 0o100)
+
+    def list_folder(self, real: Path) -> list[Path]:
+        if real not in self._left_off.folders:
+            return layout.list_folder(real)
+        there = layout.list_folder(real) if layout.is_folder(real) else ()
+        return sorted({*there, *self._left_off.folders[real]}, key=lambda entry: entry.name)
+
+    def measure(self, real: Path) -> int:
+        return blob.measure() if (blob := self._left_off.files.get(real)) else real.stat().st_size
+
+    def read(self, real: Path, most_bytes: int) -> bytes:
+        blob = self._left_off.files.get(real)
+        return blob.read() if blob and blob.measure() <= most_bytes else read_bytes(real, most_bytes)
 
     def resolve(self, path: Path) -> Path:
         """The path without links, whether or not it exists."""
         for _ in range(_MOST_LINKS):
             if path.is_relative_to(self.boundary):
                 self._fetch(path)
-            if (real := Path(os.path.realpath(path))) == path:
+            if (real := Path(os.path.realpath(self._left_off.follow(path)))) == path:
                 break
             path = real
         return path
@@ -84,13 +117,18 @@ class Belonging:
         return self._committed or (layout.find_repository(self.main.parent) if self._is_listed else None)
 
     @cached_property
+    def _left_off(self) -> LeftOff:
+        root = None if self._committed else layout.find_repository(self.main.parent)
+        return find_left_off(root) if root else LeftOff()
+
+    @cached_property
     def _declared_plugin(self) -> Path | None:
         top = self._committed or layout.find_repository(self.main.parent)
         for folder in self.main.parents:
             self._fetch(folder / _MANIFESTS)
-            if layout.is_file(folder / _MANIFESTS / "plugin.json"):
+            if self.is_file(folder / _MANIFESTS / "plugin.json"):
                 return folder
-            if layout.is_file(folder / _MANIFESTS / "marketplace.json"):
+            if self.is_file(folder / _MANIFESTS / "marketplace.json"):
                 # A marketplace may hold plugins that have no manifest of their own.
                 inner = (one.parent for one in self.main.parents if one.name in _PARTS)
                 return next((one for one in inner if one.is_relative_to(folder)), folder)

@@ -14,7 +14,7 @@ from agent_audit.skill import layout
 from agent_audit.skill.belonging import Belonging
 from agent_audit.skill.screening import screen_others
 from agent_audit.text.pointers import Home, is_shared, list_shared_targets, measure_distances, order_files
-from agent_audit.text.read import decode, read_bytes
+from agent_audit.text.read import decode
 
 _TEXT_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".toml")
 # A skill may have a folder of its own under one of the names that tests and results go by.
@@ -78,7 +78,7 @@ class _FileLister:
     def read_folder(self) -> None:
         found = dict(self._visit(self.root, "", (self.root,), self._count))
         for name, path in found.items():
-            self.total_bytes += path.stat().st_size
+            self.total_bytes += self.belonging.measure(path)
             if self.total_bytes > limits.MAX_SKILL_BYTES:
                 raise AuditError(
                     f"{self.root}: {name} takes the skill over the limit of "
@@ -96,7 +96,11 @@ class _FileLister:
             self._report("file-ignored", page, message)
         for name in _NOT_OURS.findall(text) if layout.is_main_file(self.belonging.main) else ():
             path = self.root / name
-            is_plain = layout.is_file(path) and layout.real_path(path) == path and name not in self.files
+            is_plain = (
+                self.belonging.is_file(path)
+                and self.belonging.resolve(path) == path
+                and name not in self.files
+            )
             if is_plain and not (self.exclude.intersection(path.parents) or self.belonging.ignored([path])):
                 self._read({name: path})
 
@@ -121,7 +125,7 @@ class _FileLister:
             return False
         self.sources.add(real := self.belonging.resolve(path))
         is_read = not is_shared(target) and layout.is_main_file(self.belonging.main)
-        is_there = layout.is_file(real) or layout.is_folder(real)
+        is_there = self.belonging.is_file(real) or self.belonging.is_folder(real)
         if is_there and not (is_read or _holds(real, self.root) or self._refuse(real)):
             self._read_place(target, start, real, page, home)
         return is_there
@@ -129,11 +133,13 @@ class _FileLister:
     def _read_place(self, target: str, start: str, real: Path, page: str, home: Home) -> None:
         """What is too large is left out and not refused, since a pointer may be a mere mention."""
         found, size = dict[str, Path](), 0
-        listed = self._visit(real, f"{start}/", (real,)) if layout.is_folder(real) else [(start, real)]
+        listed = (
+            self._visit(real, f"{start}/", (real,)) if self.belonging.is_folder(real) else [(start, real)]
+        )
         for name, path in ((home.name(name), path) for name, path in listed):
             is_meant = "*" not in target or fnmatchcase(name, target.replace("**/", "*"))
             if is_meant and name not in self.files:
-                found[name], size = path, size + path.stat().st_size
+                found[name], size = path, size + self.belonging.measure(path)
             if self.shared + len(found) > limits.MAX_SHARED_FILES or (
                 self.total_bytes + size > limits.MAX_SKILL_BYTES
             ):
@@ -145,7 +151,7 @@ class _FileLister:
 
     def _read(self, found: dict[str, Path]) -> None:
         for name, path in sorted(found.items()):
-            data = read_bytes(path, limits.MAX_SKILL_BYTES)
+            data = self.belonging.read(path, limits.MAX_SKILL_BYTES)
             try:
                 text = decode(data, path)
             except AuditError:
@@ -153,7 +159,7 @@ class _FileLister:
                 if name.lower().endswith(_TEXT_SUFFIXES):
                     message = "This file is not Unicode text, so no prompt can include it. Save it as UTF-8."
                     self._report("file-encoding", name, message)
-            file = SkillFile(name, data, text, executable=bool(path.stat().st_mode & 0o100))
+            file = SkillFile(name, data, text, executable=self.belonging.is_executable(path))
             [self.files[name]] = screen_others([file], self.main)
             self.sources.add(path)
 
@@ -165,7 +171,7 @@ class _FileLister:
                 f"{self.root / prefix}: folders nest deeper than the limit of {limits.MAX_FOLDER_DEPTH}. "
                 "Flatten them."
             )
-        entries = layout.list_folder(folder)
+        entries = self.belonging.list_folder(folder)
         ignored = self.belonging.ignored(entries)
         self.unlisted += sorted(
             prefix + one.name for one in ignored if one.suffix and not self._is_excluded(one)
@@ -179,10 +185,10 @@ class _FileLister:
                     self._report("secret-file", name, message)
                 continue
             count()
-            real = self._follow(entry, name, above) if entry.is_symlink() else entry
-            if real is not None and layout.is_folder(real):
+            real = self._follow(entry, name, above) if self.belonging.is_link(entry) else entry
+            if real is not None and self.belonging.is_folder(real):
                 yield from self._visit(real, f"{name}/", (*above, real), count)
-            elif real is not None and layout.is_file(real):
+            elif real is not None and self.belonging.is_file(real):
                 yield name, real
 
     def _follow(self, link: Path, name: str, above: tuple[Path, ...]) -> Path | None:
@@ -190,7 +196,7 @@ class _FileLister:
         if real == layout.real_path(self.belonging.main):
             # A link to the main file is left out, because its copy would keep what a mutant deletes.
             return None
-        if not (layout.is_file(real) or layout.is_folder(real)):
+        if not (self.belonging.is_file(real) or self.belonging.is_folder(real)):
             problem: str | None = "leads nowhere"
         elif real.is_relative_to(self.belonging.boundary) and any(one.is_relative_to(real) for one in above):
             problem = "leads back to a folder that holds it"
@@ -209,7 +215,7 @@ class _FileLister:
         for step in steps:
             # Git is asked once about a whole folder, since a page may point to many files in it.
             if step not in self.asked:
-                self.asked.update(beside := [step, *layout.list_folder(step.parent)])
+                self.asked.update(beside := [step, *self.belonging.list_folder(step.parent)])
                 self.ignored |= self.belonging.ignored(beside)
         return "leads to a file that git ignores" if self.ignored.intersection(steps) else None
 
@@ -223,7 +229,9 @@ class _FileLister:
         """A skill's folder does, and so does each folder above this skill's."""
         if folder not in self.owners:
             is_above = self.root.is_relative_to(folder)
-            self.owners[folder] = is_above or layout.pick_main_file(layout.list_folder(folder)) is not None
+            self.owners[folder] = (
+                is_above or layout.pick_main_file(self.belonging.list_folder(folder)) is not None
+            )
         return self.owners[folder]
 
     def _report(self, rule: str, name: str, message: str) -> None:

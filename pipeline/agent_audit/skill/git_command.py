@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_audit.errors import AuditError
 
 NOT_RUN = (OSError, ValueError, subprocess.TimeoutExpired)
+LINK, EXECUTABLE, SUBMODULE = b"120000", b"100755", b"160000"
 _TIMEOUT_S = 60
 _KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "SYSTEMROOT", "USERPROFILE")
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +16,15 @@ from agent_audit.limits import MAX_FILE_BYTES, MIB
 from agent_audit.records.skill import Skill, SkillFile
 from agent_audit.skill import layout
 from agent_audit.skill.git_changes import find_old_main
+from agent_audit.skill.git_command import EXECUTABLE, LINK, SUBMODULE
 from agent_audit.skill.git_commits import Commit, enter_submodule
 from agent_audit.skill.read import read_skill
 from agent_audit.skill.versions import assemble, screen_earlier
 from agent_audit.text.read import decode
 
-_LINK, _EXECUTABLE, _SUBMODULE = b"120000", b"100755", b"160000"
+
+class _MissingFilesError(AuditError):
+    pass
 
 
 class _Row(NamedTuple):
@@ -63,11 +66,11 @@ class Checkout:
         if os.path.lexists(place) or not Path(os.path.realpath(place)).is_relative_to(self.top):
             return
         place.parent.mkdir(parents=True, exist_ok=True)
-        if entry.mode == _LINK:
+        if entry.mode == LINK:
             place.symlink_to(os.fsdecode(entry.data))
         else:
             place.write_bytes(entry.data)
-            place.chmod(0o755 if entry.mode == _EXECUTABLE else 0o644)
+            place.chmod(0o755 if entry.mode == EXECUTABLE else 0o644)
 
     def read_skill(self, main: Path, today: Skill, exclude: Sequence[Path] = ()) -> tuple[Skill, Skill]:
         """The skill whose main file was `main`: as it lies here, and as an earlier version of today's."""
@@ -78,6 +81,8 @@ class Checkout:
         try:
             laid = read_skill(place, exclude=exclude, committed=self.top, fetch=self.fetch)
             old_main = replace(laid.main, path=today.main.path)
+        except _MissingFilesError:
+            raise
         except AuditError:
             # The edit may be the one that mends the frontmatter. The other files are found without it.
             data = place.read_bytes()
@@ -123,9 +128,9 @@ def _read_tree(commit: Commit, path: Path) -> list[_Entry]:
         return rows[first:stop]
 
     found = select(parts, len(parts)) or [row for n in range(len(parts)) for row in select(parts[:n], None)]
-    entries = _read_blobs(commit, path, [row for row in found if row.mode != _SUBMODULE])
+    entries = _read_blobs(commit, path, [row for row in found if row.mode != SUBMODULE])
     for row in found:
-        if row.mode == _SUBMODULE and ((inner := commit.root.joinpath(*row.parts)) / ".git").exists():
+        if row.mode == SUBMODULE and ((inner := commit.root.joinpath(*row.parts)) / ".git").exists():
             entries += _read_tree(enter_submodule(commit, inner, row.id.decode()), max(inner, path))
     return entries
 
@@ -142,9 +147,14 @@ def _read_blobs(commit: Commit, path: Path, rows: Sequence[_Row]) -> list[_Entry
     if not rows:
         return []
     wanted = b"".join(row.id + b"\n" for row in rows)
-    lines = commit.ask("cat-file", "--batch-check=%(objectsize)", given=wanted).splitlines()
-    if not all(map(bytes.isdigit, lines)):
-        raise AuditError(f"{path}: git lacks some of its files at {commit.ref}. Fetch that commit whole.")
+    lines: list[bytes] = []
+    # In a partial clone git fetches what it lacks, and fails if it cannot.
+    with suppress(AuditError):
+        lines = commit.ask("cat-file", "--batch-check=%(objectsize)", given=wanted).splitlines()
+    if not (lines and all(map(bytes.isdigit, lines))):
+        raise _MissingFilesError(
+            f"{path}: git lacks some of its files at {commit.ref}. Fetch that commit whole."
+        )
     if sum(map(int, lines)) > MAX_FILE_BYTES:
         raise AuditError(f"{path} is over {MAX_FILE_BYTES // MIB} MiB at {commit.ref}. Drop {commit.flag}.")
     stream, entries = io.BytesIO(commit.ask("cat-file", "--batch", given=wanted)), []
