@@ -153,3 +153,23 @@ def test_the_writer_is_not_asked_to_pad_a_single_rule_or_an_unmet_one(tmp_path, 
     asked = calls(run(skill, claims=claims)[2], "assertions")[0]
     assert ("to make up the number" in prompt_of(asked)) == (len(names) > 1)
     assert asked["response_format"]["json_schema"]["schema"]["properties"]["assertions"]["minItems"] == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Each page should include:\n- Context\n- Rationale\n\nBe brief.\n\n- Smile",
+        "**Each page should include:**\n\n1. Context\n   - in full\n\n2. Rationale\n\n## Tone\n- Smile",
+        "- Each page should include:\n  - Context\n  - Rationale\n- Smile",
+        "1. Each page should include:\n   - Context\n   - Rationale\n2. Smile",
+        "Each page should include:\n\n| Part |\n|---|\n| Context |\n| Rationale |\n\nSmile.",
+    ],
+)
+def test_a_lead_in_comes_with_its_list(tmp_path, body):
+    skill = write_skill(tmp_path, body)
+    _, _, server = run(skill, claims=picks(include={}))
+    suite = load_suite(skill)
+    asked = [prompt_of(calls(server, name)[0]) for name in ("case", "assertions")]
+    for text in (*asked, suite["evals"][0]["assertions"][0]["text"]):
+        assert re.search(r"(?s)should include:.*Context.*Rationale", text) and "Smile" not in text
+    assert "Context" not in suite["claims"][0]["quote"]

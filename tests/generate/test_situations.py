@@ -103,3 +103,17 @@ def test_an_image_address_is_fetched_once_or_replaced_and_a_failure_without_it_i
             assert audit(skill, server, *flags).code == 1
             assert all("data:image/png" in json.dumps(body) for body in server.bodies[before:])
     assert fetched == ["https://example.com/a.png"] * 2
+
+
+@needs_sandbox
+def test_a_set_up_finds_the_repository_that_it_was_promised_though_there_are_no_files(tmp_path):
+    skill = write_skill(tmp_path, "Close the open issue in every commit message.")
+    helpers = scripted(
+        claims=lambda *_: {"claims": [CLAIM], "input": "repository"},
+        case=lambda *_: {"message": "Commit this.", "setup": "git log -1 main; touch a; git add a"},
+        assertions=lambda *_: {"assertions": [propose("Closes the issue", "command", CLOSES)]},
+    )
+    with Server(acting(bash('git commit -qm "Closes #7"'), helpers=helpers)) as server:
+        result = run_agent(skill, server)
+    assert result.code == 0, result.out
+    assert "not a git repository" not in sent(server) and "repository" in load_suite(skill)["evals"][0]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from agent_audit.concurrency import map_ordered
+from agent_audit.generate.claims import with_its_list
 from agent_audit.generate.end_state_checks import try_commands
 from agent_audit.generate.proposals import Evidence, distinct
 from agent_audit.generate.selection import GradedAssertion, find_unfairness, rank, sign
@@ -32,7 +33,7 @@ def gather_evidence(writer: Writer, trials: CaseTrials, claims: Sequence[Claim])
                 *([_BRIEF + render("user_brief", user=case.user)] if case.user else []),
             ]
         ),
-        claims=writer.offer_claims(case, claims),
+        claims=tuple(with_its_list(writer.skill, one) for one in writer.offer_claims(case, claims)),
         answer=trials.answered(SKILL)[0].answer,
         baseline=next(baselines, None),
         has_tools=writer.has_tools,

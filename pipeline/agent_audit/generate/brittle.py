@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent_audit.generate.assertions import gather_evidence
+from agent_audit.generate.claims import with_its_list
 from agent_audit.generate.cues import is_spelt_out
 from agent_audit.generate.proposals import restate
 from agent_audit.generate.selection import find_unfairness, sign
@@ -73,15 +74,16 @@ async def find_brittle(
             result = result.model_copy(update={"outcome": "flaky", "evidence": evidence, "dropped": reason})
         judged.append(result)
     brittle = [result for result in judged if result.dropped]
-    return judged, [_remove(case, brittle, claims)] if brittle else []
+    own = [with_its_list(writer.skill, claim) for claim in claims if claim.id == case.claim]
+    return judged, [_remove(case, brittle, own)] if brittle else []
 
 
-def _remove(case: Case, results: Sequence[AssertionResult], claims: Sequence[Claim]) -> SetAssertions:
+def _remove(case: Case, results: Sequence[AssertionResult], own: Sequence[Claim]) -> SetAssertions:
     """A check of the case's own claim is rewritten as a question for the judge."""
     gone = [result.assertion for result in results]
     kept = [assertion for assertion in case.assertions if assertion not in gone]
     was_checked = any(assertion.check and assertion.claim == case.claim for assertion in gone)
     if was_checked and all(assertion.claim != case.claim for assertion in kept):
-        kept = [*(sign(restate(claim)) for claim in claims if claim.id == case.claim), *kept]
+        kept = [*(sign(restate(claim)) for claim in own), *kept]
     dropped = [Dropped(case=case.id, text=one.assertion.text, reason=one.dropped or "") for one in results]
     return SetAssertions(case, case.model_copy(update={"assertions": tuple(kept)}), dropped)

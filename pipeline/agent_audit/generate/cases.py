@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent_audit.generate.answers import CaseAnswer
-from agent_audit.generate.claims import Reading, needs_setup
+from agent_audit.generate.claims import Reading, needs_setup, with_its_list
 from agent_audit.generate.situations import ask_for_repair, read_situation, read_tool_replies
 from agent_audit.generate.users import read_user
 from agent_audit.generate.writer import Writer
@@ -56,6 +56,7 @@ async def write_case(
     A `hint` describes the situation to set up. The `others` are claims to exercise in the same message.
     `unsaid` is what the message must leave to the reply. The case for the `main_job` goes through all of it.
     """
+    claim, *others = (with_its_list(writer.skill, one) for one in (claim, *others))
     style = _STYLES[(number - 1) % len(_STYLES)]
     facts = {
         "name": writer.skill.name,
@@ -142,7 +143,8 @@ def _read_material(writer: Writer, reading: Reading, answer: CaseAnswer) -> dict
         return {"image": Picture(query=answer.image_query.strip() or writer.skill.description[:80])}
     named = {_safe_path(file.path, index): file for index, file in enumerate(answer.files)}
     files = {path: file for path, file in named.items() if not any(p.startswith(f"{path}/") for p in named)}
-    if reading.material == "files" or not files:
+    # The writer is told that its set-up script finds a repository.
+    if reading.material == "files" or not (files or (writer.has_shell and answer.setup.strip())):
         return {"inputs": {path: file.text for path, file in files.items()}}
     repository = Repository(
         committed={path: file.old_code for path, file in files.items() if file.old_code},

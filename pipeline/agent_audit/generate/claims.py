@@ -9,7 +9,13 @@ from agent_audit.generate.situations import read_supplies
 from agent_audit.records.result import Place
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Claim, Need
-from agent_audit.skill.statements import heading_over, is_listed_as_wrong, lead_in_to
+from agent_audit.skill.statements import (
+    heading_over,
+    is_listed_as_wrong,
+    lead_in_to,
+    list_under,
+    split_statements,
+)
 from agent_audit.text.phrases import is_negative, key_words, split_condition
 
 _FALLBACK_QUESTIONS = (
@@ -55,6 +61,17 @@ def is_ban(claim: Claim) -> bool:
 def needs_setup(claim: Claim) -> bool:
     """True if a message must raise its situation, or tempt the assistant, for a reply to show anything."""
     return not claim.always or is_ban(claim)
+
+
+def with_its_list(skill: Skill, claim: Claim) -> Claim:
+    """A lead-in such as "Each page should include:" with today's items, to show to a model and not to store."""
+    file = claim.file or skill.main.path
+    if file not in skill.texts or not claim.quote.rstrip("*_ ").endswith((":", "：")):
+        return claim
+    places = (place for place in split_statements(skill, file) if claim.quote in place.words)
+    place = min(places, key=lambda place: abs(place.line - (claim.line or 0)), default=None)
+    items = place and list_under(skill, place)
+    return claim.model_copy(update={"quote": f"{claim.quote}\n{items}"}) if items else claim
 
 
 def read_claims(skill: Skill, statements: Sequence[Place], answers: Sequence[ClaimsAnswer]) -> Reading:

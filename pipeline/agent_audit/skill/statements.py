@@ -92,6 +92,31 @@ def lead_in_to(skill: Skill, place: Place) -> str:
     return block.lead_in if block else ""
 
 
+def list_under(skill: Skill, place: Place) -> str:
+    """The list or table, as it is written, that a statement which ends in a colon introduces."""
+    text, blocks = skill.texts[place.file], _read_file(skill, place.file)
+    after = bisect_right(blocks, place.line, key=lambda block: block.line)
+    if not after or not place.words.rstrip("*_ ").endswith((":", "：")):
+        return ""
+    lead = blocks[after - 1]
+    if text[place.end : lead.end].strip("*_ \n"):
+        return ""
+
+    def indent(block: Block) -> int:
+        line = text[text.rfind("\n", 0, block.start) + 1 : block.end]
+        return len(line) - len(line.lstrip())
+
+    end = lead.end
+    for block in blocks[after:]:
+        is_beside = (
+            lead.kind == "paragraph" and block.kind in ("item", "row") and indent(block) == indent(lead)
+        )
+        if not (is_beside or indent(block) > indent(lead)) or block.end - lead.end > _LONGEST_SENTENCE_CHARS:
+            break
+        end = block.end
+    return text[lead.end : end].lstrip(" ").strip("\n")
+
+
 def is_listed_as_wrong(skill: Skill, place: Place) -> bool:
     """True for an item under a heading or lead-in such as "Never:" or "Common mistakes"."""
     block = _find_block(skill, place)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent_audit.generate.assertions import gather_evidence
+from agent_audit.generate.claims import with_its_list
 from agent_audit.generate.proposals import distinct, restate
 from agent_audit.generate.selection import sign
 from agent_audit.generate.writer import Writer
@@ -171,6 +172,7 @@ class MutationTest:
         pair = [trial for label in (SKILL, reversal.label) for trial in site.trials.answered(label)[:1]]
         if len(pair) < 2:
             return None
+        claim = with_its_list(self.writer.skill, claim)
         evidence = replace(
             gather_evidence(self.writer, site.trials, ()), claims=(claim,), baseline=pair[1].answer
         )
