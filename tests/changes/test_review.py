@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 import subprocess
 
@@ -229,6 +230,26 @@ def test_replies_in_another_language_block_and_longer_ones_are_noted(tmp_path):
     blocked, noted = result.summary["changes"]
     assert (result.code, blocked["finding"], noted["finding"]) == (1, "side-effect", "drift")
     assert "same language" in blocked["assertion"] and "as long" in noted["title"]
+    assert (noted.get("file"), noted.get("line")) == (None, None)
+    for form in ("terminal", "markdown", "github", "junit"):
+        (line,) = (one for one in cli("report", skill, "--format", form).out.splitlines() if "as long" in one)
+        assert "SKILL.md:" not in line and "line=" not in line
+    assert "SKILL.md:1<" not in (skill / "run/run-2/report.html").read_text()
+
+
+def test_the_evidence_is_shown_where_the_check_found_its_words(tmp_path):
+    chatter = "We are glad that you wrote to the library. " * 30
+    old, new = f"Hello. {chatter}Keep it 21 days. {chatter}", f"Good day! {chatter}That is all."
+    skill, server = scripted_desk(tmp_path, lambda is_edited, prompt: new if is_edited else old)
+    with server:
+        tried = add_line(skill, server).summary["changes"][0]["tried"]
+    assert (tried["before_quote"], tried.get("after_quote")) == ("21 days", None)
+    for form in ("terminal", "markdown"):
+        shown = cli("report", skill, "--format", form).out
+        assert re.search(r"before: ….*Keep it 21 days.*\n +after:  ….*That is all\.\n", shown)
+    page = (skill / "run/run-2/report.html").read_text()
+    part = page.partition("Before the change")[2].partition("The whole reply")[0]
+    assert "Keep it 21 days" in re.sub("<.*?>", "", part)
 
 
 @pytest.mark.parametrize(("comes_true", "code"), [(True, 1), (False, 0)])

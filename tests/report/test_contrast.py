@@ -45,3 +45,18 @@ def test_the_parts_cut_out_of_two_different_texts_differ_and_count_the_rest(star
     old, new = parts = cut_out(*texts, (), width)
     assert "X" in old.text and "Y" in new.text
     assert [part.before + len(part.text) + part.after for part in parts] == list(map(len, texts))
+
+
+@pytest.mark.parametrize(
+    ("after", "quote", "shown"),
+    [
+        (f"Yo. {FILLER}I skip that step. {FILLER}", "I skip that", "I skip that step."),
+        (f"Yo. {FILLER}The spec is saved in docs/spec.md. Planning now. {FILLER}", None, "Planning now."),
+        (f"Yo. {FILLER * 2}Bye.", None, "Bye."),
+        (f"Yo. {FILLER * 2}Bye.", "not in the reply", "Bye."),
+    ],
+)
+def test_a_quote_is_shown_beside_the_other_quote_the_matching_place_or_the_end(after, quote, shown):
+    before = f"Hi. {FILLER}The spec is saved in docs/spec.md. Please\nreview it. {FILLER}"
+    old, new = set_side_by_side(("before", "after"), before, after, (), ("Please\nreview it", quote))
+    assert "Please review it" in old and shown in new

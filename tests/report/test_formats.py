@@ -48,7 +48,7 @@ def test_every_format_keeps_errors_apart_from_failures(shop):
     assert [row["case_status"] for row in rows] == ["edit", "passed", "errored", "failed"]
     assert [line.partition(",title")[0] for line in report(shop, "github").splitlines()] == [
         "::error file=skills/shop/SKILL.md,line=6",
-        "::warning file=skills/shop/SKILL.md,line=1",
+        "::warning file=skills/shop/SKILL.md",
     ]
     assert re.findall(r"(?m)^\d\. \*\*(\w+)", report(shop, "markdown")) == ["Failed", "Errored"]
     assert "FAILED shop: 1 of 3 cases passed, 1 failed, 1 errored" in report(shop, "terminal")
@@ -170,6 +170,8 @@ _FREE_TEXT = {
         "id",
         "before_reply",
         "after_reply",
+        "before_quote",
+        "after_quote",
         "meant_by",
         "arguments",
     ),
@@ -219,7 +221,7 @@ def test_text_stays_text(shop, words):
 
     lines = render_annotations([wild]).splitlines()
     assert len(lines) == len(render_annotations([tame]).splitlines())
-    assert all(re.fullmatch(r"::\w+ file=[^,:]*,line=\d+,title=[^,:]*::.*", line) for line in lines)
+    assert all(re.fullmatch(r"::\w+ file=[^,:]*(,line=\d+)?,title=[^,:]*::.*", line) for line in lines)
     assert "##[" not in "".join(lines)
 
     before, after = (render_report(run, folder) for run in (_with_text(load_run(folder), ""), wild))

@@ -43,7 +43,10 @@ def list_drops(results: Sequence[CaseResult]) -> Iterator[Drop]:
             # If the rule's own words were edited, a pass in an earlier run is evidence enough.
             elif one.regressed and one.stale:
                 shown = Contrast(
-                    outcome="worse", after=_count(one), after_reply=contrast and contrast.after_reply
+                    outcome="worse",
+                    after=_count(one),
+                    after_reply=contrast and contrast.after_reply,
+                    after_quote=contrast and contrast.after_quote,
                 )
                 yield Drop(result, one.assertion, shown)
 

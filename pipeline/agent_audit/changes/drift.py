@@ -55,12 +55,10 @@ async def find_language_drops(lab: Lab, paired: Sequence[CaseResult]) -> list[Dr
     return list(filter(None, await map_ordered(settle, paired)))
 
 
-def find_drifts(paired: Sequence[CaseResult], main_file: str) -> Iterator[Change]:
+def find_drifts(paired: Sequence[CaseResult]) -> Iterator[Change]:
     """These never block: a reviewer must say whether longer is worse."""
     for name, title, reason in (*_compare_measures(paired), *_compare_tools(paired)):
-        yield Change(
-            id=name, title=title, kind="altered", finding="drift", reason=reason, file=main_file, line=1
-        )
+        yield Change(id=name, title=title, kind="altered", finding="drift", reason=reason)
 
 
 def _compare_measures(paired: Sequence[CaseResult]) -> Iterator[tuple[str, str, str]]:

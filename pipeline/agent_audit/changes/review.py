@@ -59,7 +59,7 @@ async def review_changes(
     assert lab.old.skill is not None
     others = [
         *find_lint_errors(lab.old.skill, lab.difference.new),
-        *find_drifts(paired, lab.difference.new.main.path),
+        *find_drifts(paired),
     ]
     return tuple(sorted([*concluded, *grouping.settled, *others], key=lambda change: change.rank))
 

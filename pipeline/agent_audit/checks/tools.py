@@ -8,7 +8,7 @@ import regex
 from agent_audit.checks.decision import Decision, decide_count
 from agent_audit.checks.patterns import REGEX_TIMEOUT_S, compile_pattern
 from agent_audit.records.suite import Check
-from agent_audit.records.trial import ToolCall
+from agent_audit.records.trial import Answer, ToolCall
 from agent_audit.text.phrases import shorten, shorten_start
 
 
@@ -20,13 +20,26 @@ def check_tools(check: Check, calls: Sequence[ToolCall]) -> Decision:
         firsts = [found[0] for found in places if found]
         in_order = len(firsts) == len(check.value) and firsts == sorted(firsts)
         return Decision(in_order, f"wanted {' before '.join(check.value)} {used}")
-    own = [call for call in calls if _is_named(call.name, str(check.value))]
-    matching = [call for call in own if _matches(check, call)]
-    wanted = [call for call in matching if check.succeeded in (None, not call.failed)]
+    own, matching, wanted = _sift(check, calls)
     how = {None: "", True: " successful", False: " failed"}[check.succeeded]
     counted = decide_count(check, len(wanted), f"matching{how} {check.value} call")
     cause = None if counted.passed else _explain(check, own, matching, wanted)
     return Decision(counted.passed, f"{counted.evidence}{cause or f' {used}'}")
+
+
+def find_deciding_call(check: Check, answer: Answer) -> ToolCall | None:
+    """The last call that a `tool_used` check counts."""
+    turns = answer.turns[check.turn - 1 : check.turn] if check.turn else answer.turns
+    calls = [step for turn in turns for step in turn if isinstance(step, ToolCall)]
+    wanted = _sift(check, calls)[2] if check.kind == "tool_used" else []
+    return wanted[-1] if wanted else None
+
+
+def _sift(check: Check, calls: Sequence[ToolCall]) -> tuple[list[ToolCall], list[ToolCall], list[ToolCall]]:
+    """The calls of the tool, those of them whose input matches, and those of these that ended as wanted."""
+    own = [call for call in calls if _is_named(call.name, str(check.value))]
+    matching = [call for call in own if _matches(check, call)]
+    return own, matching, [call for call in matching if check.succeeded in (None, not call.failed)]
 
 
 def show_input(call: ToolCall) -> str:

@@ -59,16 +59,19 @@ def _show_steps(answer: Answer, *, with_user: bool = True) -> list[str]:
     parts, turn = [], 1
     for step in answer.steps:
         if isinstance(step, ToolCall):
-            title = f"Tool call{' by a subagent' * step.by_subagent}: {step.name}"
             outcome = "Error: this call failed" if step.failed else "Result"
             result = keep_ends(step.result, _TOOL_RESULT_CHARS)
-            parts.append(f"[{title}]\n{show_input(step)}\n[{outcome}]\n{result}")
+            parts.append(f"{show_call(step)}\n[{outcome}]\n{result}")
         elif step.by == "assistant":
             parts.append(f"[Reply {turn}]\n{step.text}")
         else:
             turn += 1
             parts += [f"[User, turn {turn}]\n{step.text}"] * (with_user and answer.in_order)
     return parts
+
+
+def show_call(call: ToolCall) -> str:
+    return f"[Tool call{' by a subagent' * call.by_subagent}: {call.name}]\n{show_input(call)}"
 
 
 def _show_end_state(answer: Answer) -> list[str]:

@@ -56,8 +56,8 @@ class Change(Record):
     meant_by: str | None = Field(default=None, description="The words of the intent that describe it.")
     blocking: bool = Field(default=False, description="It keeps the run from passing.")
     edits: tuple[str, ...] = Field(default=(), description="The ids of its entries in `edits`.")
-    file: str
-    line: int
+    file: str | None = Field(default=None, description="Null, like `line`, if it is at no one place.")
+    line: int | None = None
     was: str | None = Field(default=None, description="The old words of the edit that shows it best.")
     now: str | None = None
     still_stated: str | None = Field(default=None, description="Where a removed rule stands, as file:line.")
@@ -74,6 +74,10 @@ class Change(Record):
     )
     steps: tuple[Step, ...] = ()
     advice: str | None = Field(default=None, description="The steps as one text.")
+
+    @property
+    def place(self) -> str | None:
+        return f"{self.file}:{self.line}" if self.file else None
 
     @property
     def status(self) -> Status:

@@ -52,7 +52,8 @@ class Count(Record):
 class Contrast(Record):
     """One assertion on two versions of the skill. A version with no trials was not run.
 
-    The replies are whole trials as text, chosen to show the difference. `error` says why trials gave no result.
+    The replies are whole trials as text, chosen to show the difference. Each quote is the passage of its reply
+    that decided the grade. `error` says why trials gave no result.
     """
 
     outcome: Literal["worse", "no-worse", "undecided", "errored"]
@@ -60,6 +61,8 @@ class Contrast(Record):
     after: Count = Count()
     before_reply: str | None = None
     after_reply: str | None = None
+    before_quote: str | None = None
+    after_quote: str | None = None
     error: str | None = None
 
     def __str__(self) -> str:

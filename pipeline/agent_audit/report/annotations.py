@@ -42,7 +42,9 @@ def render_annotations(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) ->
         ranked = sorted((one for turn in turns for one in turn if one), key=lambda one: one.is_lint)
         if len(ranked) > _MOST_PER_LEVEL:
             rest = ranked[_MOST_PER_LEVEL - 1 :]
-            places = ", ".join(dict.fromkeys(f"{one.file}:{one.line or 1}" for one in rest))
+            places = ", ".join(
+                dict.fromkeys(f"{one.file}:{one.line}" if one.line else one.file for one in rest)
+            )
             title, message = count_of(len(rest), "more finding"), f"See report.html. They are at {places}"
             ranked[_MOST_PER_LEVEL - 1 :] = [rest[0]._replace(title=title, message=message)]
         lines += map(_spell, ranked)
@@ -50,7 +52,7 @@ def render_annotations(runs: Sequence[Run], left_out: Sequence[LeftOut] = ()) ->
 
 
 def _spell(one: _Annotation) -> str:
-    properties = {"file": one.file, "line": str(one.line or 1), "title": one.title}
+    properties = {"file": one.file, **({"line": str(one.line)} if one.line else {}), "title": one.title}
     spelt = (f"{key}={printable(value).translate(_PROPERTY_ESCAPES)}" for key, value in properties.items())
     return f"::{one.level} {','.join(spelt)}::{printable(one.message[:4000]).translate(_MESSAGE_ESCAPES)}\n"
 

@@ -52,9 +52,15 @@ def explain_change(change: Change) -> str:
 
 
 def find_clues(change: Change) -> set[str]:
-    """Words that may show where two replies differ because of it."""
+    """Words that may show where two replies differ because of it.
+
+    Beside a reply that has a quote, only the other version's own words tell anything.
+    """
+    was, now, tried = change.was or "", change.now or "", change.tried
+    if tried and (tried.before_quote or tried.after_quote):
+        return list_clues(was, now) - list_clues(was if tried.before_quote else now, "")
     wanted = re.findall(r'["`“]([^"`”]+)["`”]', change.assertion or "")
-    return {*wanted, *list_clues(change.was or "", change.now or "")}
+    return {*wanted, *list_clues(was, now)}
 
 
 def detail_change(change: Change) -> Iterator[str]:
@@ -66,6 +72,10 @@ def detail_change(change: Change) -> Iterator[str]:
         yield f"  wanted: {shorten(change.assertion, _WIDTH)}"
     if tried := change.tried:
         replies = set_side_by_side(
-            ("before", "after"), tried.before_reply, tried.after_reply, find_clues(change)
+            ("before", "after"),
+            tried.before_reply,
+            tried.after_reply,
+            find_clues(change),
+            (tried.before_quote, tried.after_quote),
         )
         yield from (f"  {line}" for line in replies)

@@ -118,9 +118,8 @@ def _name_change(member: Member) -> str | None:
 def describe_worst(summary: Summary) -> str | None:
     """Why a skill did not pass, in a line."""
     if change := next((change for change in summary.changes if change.blocking), None):
-        return shorten(
-            f"{change.title.rstrip('.')} ({change.file}:{change.line}). {explain_change(change)}", 300
-        )
+        place = f" ({change.place})" if change.place else ""
+        return shorten(f"{change.title.rstrip('.')}{place}. {explain_change(change)}", 300)
     if not summary.exit_code or not summary.actions:
         return summary.stopped and shorten(summary.stopped, 300)
     lines = summary.actions[0].evidence or [summary.actions[0].reason]

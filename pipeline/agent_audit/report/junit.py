@@ -67,7 +67,9 @@ def _add_suite(root: Element, run: Run) -> None:
         for case in item.action.cases if item.action else item.change.cases if item.change else ():
             found.setdefault(case, (rank, item))
         if change := item.change:
-            place = {"file": (folder / change.file).as_posix(), "line": str(change.line)}
+            place = (
+                {"file": (folder / change.file).as_posix(), "line": str(change.line)} if change.file else {}
+            )
             test = _add(
                 suite, "testcase", classname=name, name=f"change: {shorten(change.title, 200)}", **place
             )

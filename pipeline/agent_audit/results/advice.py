@@ -52,7 +52,7 @@ def blame_changes(claims: Sequence[ClaimResult], changes: Sequence[Change]) -> t
     }
 
     def blame(claim: ClaimResult, change: Change) -> ClaimResult:
-        text = f"The change at {change.file}:{change.line} did this. Reword or undo it, and run again"
+        text = f"The change at {change.place} did this. Reword or undo it, and run again"
         return claim.model_copy(update={"steps": (step(text, "run"),)})
 
     return tuple(blame(claim, culprits[claim.id]) if claim.id in culprits else claim for claim in claims)

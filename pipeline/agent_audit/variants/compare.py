@@ -98,12 +98,16 @@ def describe(name: str, before: Tally, after: Tally) -> Contrast:
     """The counts for the assertion with this fingerprint, and replies that differ on it if any do."""
     old, new = before.count(name), after.count(name)
     fell = new.share < old.share
+    before_reply, before_quote = before.show(name, passed=fell or new.share == old.share)
+    after_reply, after_quote = after.show(name, passed=not fell)
     return Contrast(
         outcome="undecided",
         before=old,
         after=new,
-        before_reply=before.show(name, passed=fell or new.share == old.share),
-        after_reply=after.show(name, passed=not fell),
+        before_reply=before_reply,
+        after_reply=after_reply,
+        before_quote=before_quote,
+        after_quote=after_quote,
     )
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from agent_audit.checks.tools import find_deciding_call
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
-from agent_audit.prompts.transcript import assistant_side
+from agent_audit.prompts.transcript import assistant_side, show_call
 from agent_audit.records.result import Count, Grade
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.records.trial import Answer, Trial
 from agent_audit.trials.case_trials import Arm, CaseTrials
+
+_QUOTE_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,13 @@ class Site:
 class Tally:
     """Whether each graded trial passed: `whole` on all its assertions, and `each` by assertion.
 
-    `answers` has one for each assertion and grade that occurred. `error` says why some trial was not graded.
+    `answers` has one for each assertion and grade that occurred, with the passage that decided the grade.
+    `error` says why some trial was not graded.
     """
 
     whole: list[bool]
     each: dict[str, list[bool]]
-    answers: dict[tuple[str, bool], Answer] = field(default_factory=dict)
+    answers: dict[tuple[str, bool], tuple[Answer, str | None]] = field(default_factory=dict)
     error: str | None = None
 
     def __str__(self) -> str:
@@ -46,10 +50,10 @@ class Tally:
         passes = self.each.get(name, ())
         return Count(passes=sum(passes), trials=len(passes))
 
-    def show(self, name: str, *, passed: bool) -> str | None:
-        """A trial with that grade, or else one with the other."""
-        answer = self.answers.get((name, passed)) or self.answers.get((name, not passed))
-        return assistant_side(answer) if answer else None
+    def show(self, name: str, *, passed: bool) -> tuple[str | None, str | None]:
+        """A trial with that grade, or else one with the other, and its quote."""
+        found = self.answers.get((name, passed)) or self.answers.get((name, not passed))
+        return (assistant_side(found[0]), found[1]) if found else (None, None)
 
 
 async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], count: int) -> list[Tally]:
@@ -83,6 +87,12 @@ def _count(tally: Tally, answer: Answer, grades: Sequence[tuple[Assertion, Grade
             tally.error = grade.evidence
         elif grade is not None and grade.passed is not None:
             tally.each.setdefault(assertion.fingerprint, []).append(grade.passed)
-            tally.answers.setdefault((assertion.fingerprint, grade.passed), answer)
+            if (key := (assertion.fingerprint, grade.passed)) not in tally.answers:
+                tally.answers[key] = answer, grade.quote or _quote_call(assertion, answer)
     if False in passes or (passes and None not in passes):
         tally.whole.append(all(passes))
+
+
+def _quote_call(assertion: Assertion, answer: Answer) -> str | None:
+    call = assertion.check and find_deciding_call(assertion.check, answer)
+    return show_call(call)[:_QUOTE_CHARS] if call else None

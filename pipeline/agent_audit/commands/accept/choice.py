@@ -125,4 +125,4 @@ def check_names(names: Collection[str], loaded: LoadedSkill, listed: dict[Edit, 
 
 
 def describe_change(change: Change) -> str:
-    return f"{change.id}: {change.title} ({change.file}:{change.line})"
+    return f"{change.id}: {change.title}" + (f" ({change.place})" if change.place else "")
