@@ -12,7 +12,7 @@ from agent_audit.text.phrases import name_cases, shorten
 _MOST_QUOTED = 3
 
 
-class _Test(NamedTuple):
+class _CaseAssertion(NamedTuple):
     case: str
     text: str
 
@@ -22,10 +22,12 @@ def list_deleted_tests(
 ) -> Iterator[NotRun]:
     """What is missing from today's `cases`: first of those at the base, and then of those that were accepted."""
     based = {
-        case.key_of(one): _Test(str(case.id), one.text) for case in at_base for one in case.real_assertions
+        case.key_of(one): _CaseAssertion(str(case.id), one.text)
+        for case in at_base
+        for one in case.real_assertions
     }
     kept = (
-        {key: _Test(str(one.case), one.assertion) for key, one in accepted.results.items()}
+        {key: _CaseAssertion(str(one.case), one.assertion) for key, one in accepted.results.items()}
         if accepted
         else {}
     )
@@ -38,7 +40,7 @@ def list_deleted_tests(
         )
 
 
-def _find_missing(old: Mapping[str, _Test], cases: Sequence[Case]) -> list[_Test]:
+def _find_missing(old: Mapping[str, _CaseAssertion], cases: Sequence[Case]) -> list[_CaseAssertion]:
     """A test that only has another case's id is not missing, and nor is one that `accept` has rewritten."""
     now = {case.key_of(one): (str(case.id), one) for case in cases for one in case.real_assertions}
     holders, rewritten = defaultdict[str, list[str]](list), Counter[str]()
@@ -56,7 +58,7 @@ def _find_missing(old: Mapping[str, _Test], cases: Sequence[Case]) -> list[_Test
     return missing
 
 
-def _describe(missing: Sequence[_Test], cases: Iterable[Case], label: str) -> Iterator[NotRun]:
+def _describe(missing: Sequence[_CaseAssertion], cases: Iterable[Case], label: str) -> Iterator[NotRun]:
     # An imported case's id may have its source's name in front.
     left = {name for case in cases for name in (str(case.id), str(case.id).rpartition(":")[2])}
     if ids := list(dict.fromkeys(test.case for test in missing if test.case not in left)):
@@ -73,7 +75,7 @@ def _describe(missing: Sequence[_Test], cases: Iterable[Case], label: str) -> It
         )
 
 
-def _quote(tests: Sequence[_Test]) -> str:
+def _quote(tests: Sequence[_CaseAssertion]) -> str:
     texts = list(dict.fromkeys(test.text for test in tests))
     more = f" and {len(texts) - _MOST_QUOTED} more" if len(texts) > _MOST_QUOTED else ""
     return ", ".join(f'"{shorten(text, 80)}"' for text in texts[:_MOST_QUOTED]) + more

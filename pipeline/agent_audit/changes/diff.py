@@ -9,7 +9,7 @@ from agent_audit.changes.find import find_changes
 from agent_audit.changes.listing import list_edits
 from agent_audit.exit_codes import choose_code
 from agent_audit.records.change import Change
-from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, Edit
+from agent_audit.records.diff import AssertionChange, CaseChange, ChangeKind, Diff, EditWithLines
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
 from agent_audit.records.result import AssertionResult, CaseResult, ClaimResult, Outcome
@@ -81,7 +81,7 @@ def compare(earlier: EarlierVersion, run: Run, label: str, warnings: Sequence[st
     )
 
 
-def _list_findings(edits: Sequence[Edit], run: Run) -> tuple[Change, ...]:
+def _list_findings(edits: Sequence[EditWithLines], run: Run) -> tuple[Change, ...]:
     """The run's changes that lie between the two sides, and one for each edit that it did not review."""
     seen = {(one.file, one.kind, one.was, one.now) for one in run.summary.edits}
     others = [edit for edit in edits if (edit.file, edit.kind, edit.was, edit.now) not in seen]
@@ -133,7 +133,9 @@ def _is_compared(earlier: EarlierVersion, result: CaseResult) -> bool:
     )
 
 
-def _compare_case(earlier: EarlierVersion, result: CaseResult, edits: Sequence[Edit]) -> CaseChange | None:
+def _compare_case(
+    earlier: EarlierVersion, result: CaseResult, edits: Sequence[EditWithLines]
+) -> CaseChange | None:
     case, reason = result.case, None
     kinds = [(_kind(earlier.outcomes.get(one.key), one), one) for one in result.assertions]
     if result.verdict == "failed":
@@ -191,7 +193,7 @@ def _reply(result: CaseResult) -> str | None:
     return result.shown_trial.answer.output if result.shown_trial else None
 
 
-def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[Edit]:
+def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[EditWithLines]:
     """The edits between the two sides, each with its outcome if the later run tested it."""
     main = run.skill.main
     place = Skill("skill", Path(run.summary.path), run.skill.name, "", (SkillFile(main, b"", ""),))
@@ -222,4 +224,6 @@ def _find_edits(earlier: EarlierVersion, run: Run) -> Iterator[Edit]:
         cases = dict.fromkeys(
             [*found.cases, *(case for name in found.claims for case in reach.get(name, ()))]
         )
-        yield Edit(**dict(found) | {"removed": tuple(removed), "added": tuple(added), "cases": tuple(cases)})
+        yield EditWithLines(
+            **dict(found) | {"removed": tuple(removed), "added": tuple(added), "cases": tuple(cases)}
+        )

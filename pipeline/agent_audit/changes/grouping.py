@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from agent_audit.changes.answers import GroupsAnswer
 from agent_audit.changes.find import Difference, Edit
 from agent_audit.changes.intent import match_intent
-from agent_audit.changes.plan import Item, ReviewPlan, is_out_of_reach
+from agent_audit.changes.plan import Entry, ReviewPlan, is_out_of_reach
 from agent_audit.changes.reading import read_part
 from agent_audit.changes.subject import Subject
 from agent_audit.changes.writer import ChangeWriter
@@ -39,7 +39,7 @@ async def group_edits(
     difference, by_key = plan.difference, {edit.key: edit for edit in listed}
     settled = list(_settle_in_code(difference, listed))
 
-    async def read(items: Sequence[Item]) -> Sequence[ReadChange] | CallError:
+    async def read(items: Sequence[Entry]) -> Sequence[ReadChange] | CallError:
         key = digest(difference.new.digest, [edit.key for item in items for edit in item.edits])
         try:
             found = saved.find_reading(key) or await read_part(
@@ -71,7 +71,7 @@ def list_plainly(difference: Difference, listed: Listed) -> Iterator[Change]:
     yield from _settle_in_code(difference, listed)
     for edit in listed:
         if not any(test(edit) for test, *_ in _list_settlements(difference)):
-            told = describe_plainly(Item((edit,), edit.was, edit.now), same=False)
+            told = describe_plainly(Entry((edit,), edit.was, edit.now), same=False)
             subject = _describe(told["title"], [edit], listed, difference, kind=told["kind"])
             yield subject.change.model_copy(
                 update={"reason": "The edits were only listed.", "try_with": "again"}

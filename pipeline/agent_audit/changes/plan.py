@@ -33,7 +33,7 @@ _FOR_PEOPLE = (".md", ".txt")
 
 
 @dataclass(frozen=True)
-class Item:
+class Entry:
     """What the writer is shown under one number: an edit, or some additions that stand together."""
 
     edits: tuple[Edit, ...]
@@ -54,7 +54,7 @@ class ReviewPlan:
     """Each of the `parts` is read in one call. `allowance` is the calls for tests, or None for no limit."""
 
     difference: Difference
-    parts: Sequence[Sequence[Item]]
+    parts: Sequence[Sequence[Entry]]
     allowance: int | None
 
     @property
@@ -91,10 +91,10 @@ def list_edits_to_read(difference: Difference) -> list[Edit]:
     ]
 
 
-def cut_into_parts(edits: Sequence[Edit], difference: Difference, writer: Profile) -> list[list[Item]]:
+def cut_into_parts(edits: Sequence[Edit], difference: Difference, writer: Profile) -> list[list[Entry]]:
     """As few as will each fit in one call."""
     most = min(writer.context_tokens * _SHARE_OF_CONTEXT * BYTES_PER_TOKEN, _MOST_BYTES_IN_A_PART)
-    parts, size = list[list[Item]](), math.inf
+    parts, size = list[list[Entry]](), math.inf
     for item in _list_items(edits, difference):
         if size + item.size > most or len(parts[-1]) == _MOST_ITEMS_IN_A_PART:
             parts.append([])
@@ -104,7 +104,7 @@ def cut_into_parts(edits: Sequence[Edit], difference: Difference, writer: Profil
     return parts
 
 
-def _list_items(edits: Sequence[Edit], difference: Difference) -> Iterator[Item]:
+def _list_items(edits: Sequence[Edit], difference: Difference) -> Iterator[Entry]:
     def place(edit: Edit) -> object:
         if edit.kind != "added" or edit.part == "header":
             return edit
@@ -113,4 +113,4 @@ def _list_items(edits: Sequence[Edit], difference: Difference) -> Iterator[Item]
     for _, together in groupby(edits, place):
         first, *rest = some = tuple(together)
         now = shorten(" ".join(edit.now or "" for edit in some), _ADDED_CHARS) if rest else first.now
-        yield Item(some, first.was, now)
+        yield Entry(some, first.was, now)

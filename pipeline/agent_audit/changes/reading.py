@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_audit.changes.answers import Group
 from agent_audit.changes.find import Difference, Edit
-from agent_audit.changes.plan import Item
+from agent_audit.changes.plan import Entry
 from agent_audit.changes.unrun import may_be_wording
 from agent_audit.changes.writer import ChangeWriter
 from agent_audit.records.change import ChangeKind, ReadChange
@@ -19,10 +19,10 @@ _TITLE_CHARS = 200
 
 
 async def read_part(
-    writer: ChangeWriter, difference: Difference, items: Sequence[Item], *, is_part: bool
+    writer: ChangeWriter, difference: Difference, items: Sequence[Entry], *, is_part: bool
 ) -> list[ReadChange]:
     """Each edit is in exactly one of the changes, and the weightiest come first. Raises `CallError`."""
-    placed: list[tuple[Group, list[Item]]] = []
+    placed: list[tuple[Group, list[Entry]]] = []
     for again in (False, True):
         if items:
             found = _place_items((await writer.group(items, is_part=is_part or again)).changes, items)
@@ -34,7 +34,7 @@ async def read_part(
     return [_check(group, [edit for item in own for edit in item.edits], difference) for group, own in placed]
 
 
-def _place_items(groups: Sequence[Group], items: Sequence[Item]) -> list[tuple[Group, list[Item]]]:
+def _place_items(groups: Sequence[Group], items: Sequence[Entry]) -> list[tuple[Group, list[Entry]]]:
     """An edit that is listed twice goes to the smaller change, since that is the more exact account of it."""
     listed = [list(dict.fromkeys(_read_numbers(group.edits, len(items)))) for group in groups]
     owners: dict[int, int] = {}

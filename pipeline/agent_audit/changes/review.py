@@ -27,7 +27,7 @@ _UNMENTIONED, _RISK, _MEANT, _ADDED, _TRIGGERS, _SAME_MEANING = range(6)
 
 
 @dataclass(frozen=True)
-class _Test:
+class _PlannedTest:
     order: int
     subject: Subject
     run: Callable[[Share], Awaitable[Change]]
@@ -64,10 +64,10 @@ async def review_changes(
     return tuple(sorted([*concluded, *grouping.settled, *others], key=lambda change: change.rank))
 
 
-def _list_tests(lab: Lab, subject: Subject) -> Iterator[_Test]:
+def _list_tests(lab: Lab, subject: Subject) -> Iterator[_PlannedTest]:
     read, has_tools = subject.read, "tools" in lab.target.abilities
     if any(map(changes_loading, subject.edits)):
-        yield _Test(_TRIGGERS, subject, partial(try_triggers, lab, subject))
+        yield _PlannedTest(_TRIGGERS, subject, partial(try_triggers, lab, subject))
     in_replies = any(
         not changes_loading(edit)
         and (has_tools or not changes_running(edit))
@@ -76,9 +76,9 @@ def _list_tests(lab: Lab, subject: Subject) -> Iterator[_Test]:
         for edit in subject.edits
     )
     if in_replies and (read.was or read.now):
-        yield _Test(_choose_order(subject), subject, lambda share: Probe(lab, subject, share).run())
+        yield _PlannedTest(_choose_order(subject), subject, lambda share: Probe(lab, subject, share).run())
     if in_replies and read.risk:
-        yield _Test(_RISK, subject, lambda share: Probe(lab, subject, share, of_risk=True).run())
+        yield _PlannedTest(_RISK, subject, lambda share: Probe(lab, subject, share, of_risk=True).run())
 
 
 def _choose_order(subject: Subject) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import StrictBool
 
 from agent_audit.changes.answers import GroupsAnswer, MentionsAnswer, SituationAnswer
-from agent_audit.changes.plan import Item
+from agent_audit.changes.plan import Entry
 from agent_audit.changes.writer import ChangeWriter, Effect, propose_without_a_model
 from agent_audit.concurrency import map_ordered
 from agent_audit.generate.answers import ProposedAssertion
@@ -36,7 +36,7 @@ class _Sameness(Record):
 
 
 class SmallChangeWriter(ChangeWriter):
-    async def group(self, items: Sequence[Item], *, is_part: bool) -> GroupsAnswer:
+    async def group(self, items: Sequence[Entry], *, is_part: bool) -> GroupsAnswer:
         same = await map_ordered(
             lambda item: self._mean_the_same(item, may_ask=len(items) <= FEW_EDITS), items
         )
@@ -67,7 +67,7 @@ class SmallChangeWriter(ChangeWriter):
     async def rewrite(self, evidence: Evidence, was: Claim, old: Sequence[Assertion]) -> list[Assertion]:
         return propose_without_a_model(evidence.claims[0], "")
 
-    async def _mean_the_same(self, item: Item, *, may_ask: bool) -> bool:
+    async def _mean_the_same(self, item: Entry, *, may_ask: bool) -> bool:
         was, now = item.was or "", item.now or ""
         if was == now or not (was and now) or item.first.part != "prose" or plainly_differ(was, now):
             return was == now

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent_audit.changes.answers import GroupsAnswer, MentionsAnswer, SituationAnswer
 from agent_audit.changes.find import Edit
-from agent_audit.changes.plan import Item
+from agent_audit.changes.plan import Entry
 from agent_audit.checks.decide import describe_check
 from agent_audit.generate.answers import AssertionsAnswer
 from agent_audit.generate.proposals import Evidence, ground, restate
@@ -37,7 +37,7 @@ class ChangeWriter:
 
     writer: Writer
 
-    async def group(self, items: Sequence[Item], *, is_part: bool) -> GroupsAnswer:
+    async def group(self, items: Sequence[Entry], *, is_part: bool) -> GroupsAnswer:
         facts = {"items": items, "is_part": is_part, "texts": self.writer.skill.texts}
         return await self.writer.ask("changes/changes", facts, GroupsAnswer)
 

@@ -26,7 +26,7 @@ class RefusedError(Exception):
 
 
 @dataclass(frozen=True, order=True)
-class Change:
+class Splice:
     file: str
     start: int
     end: int
@@ -59,16 +59,16 @@ def find_words(skill: Skill, file: str, words: str) -> list[Place]:
     return places
 
 
-def append_to(skill: Skill, file: str, paragraph: str) -> Change:
+def append_to(skill: Skill, file: str, paragraph: str) -> Splice:
     end = max(len(skill.texts[file].rstrip("\n")), body_start(skill, file))
-    return Change(file, end, end, f"\n\n{paragraph.strip()}")
+    return Splice(file, end, end, f"\n\n{paragraph.strip()}")
 
 
 def overlap(one: Place, other: Place) -> bool:
     return one.file == other.file and one.start < other.end and other.start < one.end
 
 
-def read_change(skill: Skill, file: str, old: str, new: str, blamed: Sequence[Place]) -> Change:
+def read_change(skill: Skill, file: str, old: str, new: str, blamed: Sequence[Place]) -> Splice:
     """`new` in place of `old`, or with no `old` at the file's end. Only a `blamed` place may lose words."""
     if not is_editable(skill, file):
         raise RefusedError(f"{shorten(file, 80)} is not one of the skill's own prose files")
@@ -81,7 +81,7 @@ def read_change(skill: Skill, file: str, old: str, new: str, blamed: Sequence[Pl
     place, new = places[0], new.strip()
     head = _count_shared(place.words, new)
     tail = _count_shared(place.words[head:][::-1], new[head:][::-1])
-    change = Change(file, place.start + head, place.end - tail, new[head : len(new) - tail])
+    change = Splice(file, place.start + head, place.end - tail, new[head : len(new) - tail])
     # The words on either side of the blamed places must all remain.
     text, position, fixed = skill.texts[file], place.start, []
     for one in sorted((one for one in blamed if overlap(one, place)), key=lambda one: one.start):
@@ -103,7 +103,7 @@ def _split_words(text: str) -> list[str]:
     return re.findall(r"[a-z0-9]+|[^\W_]", text.lower())
 
 
-def apply_changes(skill: Skill, changes: Iterable[Change]) -> Skill:
+def apply_changes(skill: Skill, changes: Iterable[Splice]) -> Skill:
     ordered = sorted(set(changes))
     if any(one.file == later.file and later.start < one.end for one, later in pairwise(ordered)):
         raise RefusedError("two changes overlap")
@@ -152,7 +152,7 @@ def check_not_copied(skill: Skill, added: str, texts: Iterable[str], complaint: 
 
 def check_repair(
     skill: Skill,
-    changes: Sequence[Change],
+    changes: Sequence[Splice],
     claims: Sequence[Claim],
     cases: Sequence[Case],
     complaint: str = "",

@@ -14,7 +14,7 @@ from agent_audit.variants.compare_arms import Site, sample_arms
 
 
 @dataclass(frozen=True)
-class _Tried:
+class _TriedEdit:
     """`passes` is None for an edit that was not tried. `error` says why some of its trials gave no result."""
 
     candidate: Candidate
@@ -46,7 +46,7 @@ async def choose_edit(
     return item.ending("unproved", _explain_none(tried, working)), None
 
 
-def _explain_none(tried: Sequence[_Tried], working: Sequence[_Tried]) -> str:
+def _explain_none(tried: Sequence[_TriedEdit], working: Sequence[_TriedEdit]) -> str:
     if working:
         return "Each edit that mended the failing cases was turned down for what else it does."
     if any(one.passes is not None for one in tried):
@@ -61,7 +61,7 @@ async def _try(
     diagnosis: Diagnosis,
     candidate: Candidate,
     sites: Sequence[Site],
-) -> _Tried:
+) -> _TriedEdit:
     loaded, count = context.loaded, failure.effort.choice_trials
     try:
         if candidate.refusal:
@@ -70,7 +70,7 @@ async def _try(
         cases = [*loaded.cases, *(one.case for one in failure.cases)]
         patched = check_repair(loaded.skill, candidate.changes, claims, cases, failure.complaint or "")
     except RefusedError as error:
-        return _Tried(candidate, Attempt(idea=candidate.idea, fate=f"not tried, since {error}"))
+        return _TriedEdit(candidate, Attempt(idea=candidate.idea, fate=f"not tried, since {error}"))
     diff = show_patch(loaded.skill, patched)
     tallies, harm = await both(
         lambda: sample_arms(context.grader.judge, sites, [arm_of(patched)], count),
@@ -84,6 +84,6 @@ async def _try(
     if harm:
         fate += f"; turned down on a separate reading of the edit: {harm.rstrip('.')}"
     attempt = Attempt(idea=candidate.idea, diff=diff, fate=fate)
-    return _Tried(
+    return _TriedEdit(
         candidate, attempt, passes.passes, bool(harm), tally.error if passes.trials < count else None
     )

@@ -38,7 +38,7 @@ _ENOUGH_SEEN, _LEAST_SEEN = 3, 2
 
 
 @dataclass(frozen=True)
-class _Tried:
+class _TriedCase:
     """One case. `failing` is None if the fault showed in none of its trials."""
 
     seen: Count
@@ -114,11 +114,13 @@ async def _reproduce(context: Context, complaint: Complaint, item: Item) -> Fail
     return Failure(item, located, failing, complaint.words, job)
 
 
-def _count_seen(tried: Sequence[_Tried]) -> Count:
+def _count_seen(tried: Sequence[_TriedCase]) -> Count:
     return Count(passes=sum(one.seen.passes for one in tried), trials=sum(one.seen.trials for one in tried))
 
 
-async def _try_cases(context: Context, cases: Sequence[Case], fault: Assertion, before: int) -> list[_Tried]:
+async def _try_cases(
+    context: Context, cases: Sequence[Case], fault: Assertion, before: int
+) -> list[_TriedCase]:
     """Raises `CallError` if too few trials give a result to say whether the fault is there."""
     if not cases:
         raise CallError("empty", "the writer gave no usable case.")
@@ -142,7 +144,7 @@ async def _try_cases(context: Context, cases: Sequence[Case], fault: Assertion, 
             )
             side = await show_side(context, site, failing[0].trial if failing else trials[0])
             tried.append(
-                _Tried(seen, next(iter(failing), None), Sample(message=show_message(site), before=side))
+                _TriedCase(seen, next(iter(failing), None), Sample(message=show_message(site), before=side))
             )
     return tried
 

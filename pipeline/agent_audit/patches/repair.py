@@ -8,7 +8,7 @@ from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.plan import AuditPlan
 from agent_audit.concurrency import both, map_ordered
 from agent_audit.errors import AuditError
-from agent_audit.patches.changes import Change, RefusedError, apply_changes
+from agent_audit.patches.changes import RefusedError, Splice, apply_changes
 from agent_audit.patches.choice import choose_edit
 from agent_audit.patches.failures import Failure
 from agent_audit.patches.proof import list_models, prove_edit, write_unseen
@@ -29,10 +29,10 @@ QUESTIONS = ("repair", *["harm"] * MOST_EDITS)
 
 
 @dataclass(frozen=True)
-class _Repair:
+class _RepairResult:
     failure: Failure
     item: Item
-    changes: Sequence[Change] = ()
+    changes: Sequence[Splice] = ()
 
 
 def plan_repairs(loaded: LoadedSkill, failures: Sequence[Failure]) -> AuditPlan:
@@ -57,7 +57,7 @@ async def repair_failures(context: Context, run: Run | None, failures: Sequence[
     patched, rerun = await _try_together(context, run, proved)
     calls = rerun.calls
     if rerun.objection:
-        kept, patched, together = list[_Repair](), None, rerun
+        kept, patched, together = list[_RepairResult](), None, rerun
         for one in proved:
             wider, tried = await _try_together(context, run, [*kept, one]) if proved[1:] else (None, together)
             calls += tried.calls * (tried is not together)
@@ -70,7 +70,7 @@ async def repair_failures(context: Context, run: Run | None, failures: Sequence[
 
 
 async def _try_together(
-    context: Context, run: Run | None, repairs: Sequence[_Repair]
+    context: Context, run: Run | None, repairs: Sequence[_RepairResult]
 ) -> tuple[Skill | None, Rerun]:
     try:
         patched = apply_changes(context.loaded.skill, (change for one in repairs for change in one.changes))
@@ -90,7 +90,7 @@ async def _try_together(
     return patched, Rerun(rerun.objection or review.objection, [*rerun.notes, *review.notes], rerun.calls)
 
 
-async def _repair(context: Context, writer: PatchWriter, failure: Failure) -> _Repair:
+async def _repair(context: Context, writer: PatchWriter, failure: Failure) -> _RepairResult:
     item = failure.item
     try:
         context.progress.show(f"Finding why {item.title} fails")
@@ -101,10 +101,10 @@ async def _repair(context: Context, writer: PatchWriter, failure: Failure) -> _R
         item = item.model_copy(update=said)
         item, chosen = await choose_edit(context, writer, replace(failure, item=item), diagnosis)
         if chosen is None:
-            return _Repair(failure, item)
+            return _RepairResult(failure, item)
         context.progress.say(f'{item.title}: proving "{shorten(chosen.idea, 160)}" on new cases.')
         patched = apply_changes(context.loaded.skill, chosen.changes)
         item = await prove_edit(context, replace(failure, item=item), patched, unseen)
-        return _Repair(failure, item, chosen.changes)
+        return _RepairResult(failure, item, chosen.changes)
     except (CallError, AuditError) as error:
-        return _Repair(failure, item.ending("incomplete", f"It could not be worked on: {error}"))
+        return _RepairResult(failure, item.ending("incomplete", f"It could not be worked on: {error}"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import Question
-from agent_audit.patches.changes import Change, append_to, body_start, is_editable
+from agent_audit.patches.changes import Splice, append_to, body_start, is_editable
 from agent_audit.patches.failures import FailingCase, Failure
 from agent_audit.patches.writer import Candidate, Diagnosis, PatchWriter, Unseen
 from agent_audit.prompts.render import render
@@ -26,7 +26,7 @@ class SmallPatchWriter(PatchWriter):
             Candidate("Restate the rule at the end.", (append_to(skill, main, stressed),)),
             Candidate(
                 "Restate the rule at the start, and as a last check.",
-                (Change(main, top, top, f"{stressed}\n\n"), append_to(skill, main, checked)),
+                (Splice(main, top, top, f"{stressed}\n\n"), append_to(skill, main, checked)),
             ),
         ]
         if not is_editable(skill, main):

@@ -51,7 +51,7 @@ class Spare:
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _Removal:
     located: LocatedClaim
     sites: Sequence[Site]
 
@@ -114,10 +114,10 @@ async def trim_spares(context: Context, run: Run, spares: Sequence[Spare]) -> Fo
     def settle(located: LocatedClaim, outcome: str, reason: str, **fields: object) -> None:
         items[located.claim.id] = items[located.claim.id].ending(outcome, reason, **fields)
 
-    async def screen(entry: tuple[Spare, str | None]) -> _Cut | None:
+    async def screen(entry: tuple[Spare, str | None]) -> _Removal | None:
         spare, keeper = entry
         found = ("left", keeper) if keeper else await _screen(context, spare, opened)
-        if isinstance(found, _Cut):
+        if isinstance(found, _Removal):
             return found
         settle(spare.located, *found)
         return None
@@ -178,7 +178,7 @@ async def trim_spares(context: Context, run: Run, spares: Sequence[Spare]) -> Fo
     return Found(list(items.values()), patched, (*rerun.notes, *limits), MISSABLE_LOSS, rerun.calls)
 
 
-async def _screen(context: Context, spare: Spare, opened: dict[CaseId, Site]) -> _Cut | tuple[str, str]:
+async def _screen(context: Context, spare: Spare, opened: dict[CaseId, Site]) -> _Removal | tuple[str, str]:
     """An assertion that passes with the rule reversed would pass whatever was cut, so it proves nothing.
 
     Rules that share a case share its trials, which `opened` holds.
@@ -195,24 +195,24 @@ async def _screen(context: Context, spare: Spare, opened: dict[CaseId, Site]) ->
             own = tuple(one.assertion for result, one in spare.tests if result.case.id == case.id)
             sites.append(replace(site, assertions=own))
         if spare.redundant:
-            return _Cut(located, sites)
+            return _Removal(located, sites)
         opposite = arm_of(mutate(context.loaded.skill, located, await context.writer.reverse(claim))[0])
     except (CallError, AuditError) as error:
         return "incomplete", f"It could not be worked on: {error}"
     contrast = await compare(context.grader.judge, sites, control_of(context.loaded.skill), opposite, MUTANT)
     if contrast.outcome == "worse":
-        return _Cut(located, sites)
+        return _Removal(located, sites)
     if not contrast.variant.whole or len(contrast.variant.whole) != len(contrast.control.whole):
         return "incomplete", f"Some trials gave no result: {contrast.variant.error or contrast.control.error}"
     tally = f"{contrast.variant} trials passed, against {contrast.control}"
     return "left", f"Its assertions may not notice its loss: with the rule reversed, {tally}."
 
 
-async def _count_without(context: Context, patched: Skill, cuts: Sequence[_Cut]) -> list[Tally]:
+async def _count_without(context: Context, patched: Skill, cuts: Sequence[_Removal]) -> list[Tally]:
     judge, arms = context.grader.judge, [arm_of(patched)]
     found = await map_ordered(lambda cut: sample_arms(judge, cut.sites, arms, REDUNDANT_TRIALS), cuts)
     return [tally for (tally,) in found]
 
 
-def _cut_all(skill: Skill, cuts: Sequence[_Cut]) -> Skill:
+def _cut_all(skill: Skill, cuts: Sequence[_Removal]) -> Skill:
     return mutate_all(skill, [(cut.located, "") for cut in cuts])[0]

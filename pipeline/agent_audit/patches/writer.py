@@ -9,7 +9,7 @@ from pydantic import StrictBool
 
 from agent_audit.generate.writer import Writer
 from agent_audit.models.structured import Question, Shape, sized
-from agent_audit.patches.changes import Change, RefusedError, find_words, overlap, read_change
+from agent_audit.patches.changes import RefusedError, Splice, find_words, overlap, read_change
 from agent_audit.patches.failures import FailingCase, Failure
 from agent_audit.prompts.render import render
 from agent_audit.prompts.transcript import assistant_side, keep_ends, user_side
@@ -67,7 +67,7 @@ class Candidate:
     """With a `refusal`, it has no changes."""
 
     idea: str
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Splice, ...] = ()
     refusal: str | None = None
 
     @property

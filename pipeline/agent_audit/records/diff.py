@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from agent_audit.records.change import Change
 from agent_audit.records.edit import EditResult
@@ -13,8 +13,10 @@ from agent_audit.records.suite import CaseId
 ChangeKind = Literal["regressed", "failed", "errored", "accepted", "flaky", "stale", "fixed"]
 
 
-class Edit(EditResult):
+class EditWithLines(EditResult):
     """An edit with its whole lines. Here `cases` also holds those that reach its claims."""
+
+    model_config = ConfigDict(title="Edit")
 
     removed: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
@@ -55,7 +57,7 @@ class Diff(Record):
     compared: int
     still_failing: tuple[CaseId, ...] = ()
     changes: tuple[CaseChange, ...] = ()
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[EditWithLines, ...] = ()
     findings: tuple[Change, ...] = Field(default=(), description="What the later run found of those edits.")
     mock: bool = False
     warnings: tuple[str, ...] = ()

@@ -44,7 +44,7 @@ def for_side_effects(assertions: int) -> Policy:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrasts:
     """`each` holds every assertion, worst first. `may_tell` is true if another look could settle what is open."""
 
     each: tuple[tuple[Assertion, Contrast], ...]
@@ -64,7 +64,7 @@ async def compare(
     variant: Arm,
     policy: Policy,
     most_looks: int | None = None,
-) -> Comparison:
+) -> Contrasts:
     """With `most_looks`, what is still open after that many is undecided. Trials that exist are not run again."""
     assertions = {one.fingerprint: one for site in sites for one in site.assertions}
     found: dict[str, Contrast] = {}
@@ -84,7 +84,7 @@ async def compare(
         return _WORST_FIRST.index(one.outcome), _chance(one.before, one.after), -one.before.share
 
     each = tuple((assertions[name], found[name]) for name in sorted(found, key=rank))
-    return Comparison(each, before, after, bool(open_ones))
+    return Contrasts(each, before, after, bool(open_ones))
 
 
 async def _sample(
