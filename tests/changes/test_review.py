@@ -335,3 +335,15 @@ def test_a_known_failure_is_not_settled_again_after_each_edit(tmp_path):
     edit(skill, "---\n-", "license: MIT\n---\n-")
     result = review(skill)
     assert (result.code, result.summary["calls"]["trial"]) == (0, 4)
+
+
+@pytest.mark.parametrize(("old", "finding"), [("21 days", "lost"), ("0123", "lost"), (None, "works")])
+def test_what_both_versions_went_without_explains_no_difference(tmp_path, old, finding):
+    claims = [{"id": "renew", "quote": "a renewal lasts 21 days"}]
+    skill = write_skill(
+        tmp_path, f"Today is !`date`.\n\n{BODY}", claims=claims, evals=[wants("21 days", claim="renew")]
+    )
+    assert review(skill).code == 0
+    edit(skill, old or FINES, "99" if old else f"{FINES}- If asked about printing, say `five pence`.\n")
+    result = review(skill)
+    assert (result.code, result.summary["changes"][0]["finding"]) == (bool(old), finding)

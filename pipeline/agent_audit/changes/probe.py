@@ -22,7 +22,7 @@ from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.compare import EXPECTED_LOSS, UNLIKELY_LOSS, Policy, compare, describe
-from agent_audit.variants.compare_arms import Site, sample_arms
+from agent_audit.variants.compare_arms import Site, sample_both
 
 # What a test usually takes if the judge grades it: one of a loss, of new words, and of a rule that should stay.
 LOSS_TRIALS, NEW_WORDS_TRIALS, STAYING_TRIALS = 7, 6, 2
@@ -102,7 +102,8 @@ class Probe:
         if effect.now and found.finding in ("kept-anyway", "undecided"):
             new_side = await self._try_new_words(test, site)
             # That the new words are obeyed does not show that nothing was lost with the old.
-            return new_side if found.finding == "kept-anyway" or new_side.fails else found
+            is_settled = found.finding == "kept-anyway" and new_side.finding != "undecided"
+            return new_side if is_settled or new_side.fails else found
         return found
 
     @property
@@ -190,10 +191,10 @@ class Probe:
         site = Site(old_site.case, old_site.trials, test.for_new_words, beside=old_site.assertions)
         each = NEW_WORDS_TRIALS // 2
         await self._pay(site, each, each)
-        before, after = await sample_arms(lab.judge, [site], [lab.old, lab.new], each)
+        before, after = await sample_both(lab.judge, [site], [lab.old, lab.new], (each, each))
         if not all(after.count(one.fingerprint).passes for one in site.assertions):
             await self._pay(site, each, _CONFIRMATIONS)
-            (after,) = await sample_arms(lab.judge, [site], [lab.new], _CONFIRMATIONS)
+            before, after = await sample_both(lab.judge, [site], [lab.old, lab.new], (each, _CONFIRMATIONS))
         found = [(one, describe(one.fingerprint, before, after)) for one in site.assertions]
         assertion, contrast = min(found, key=lambda pair: (pair[1].after.share > 0.5, pair[1].before.share))
         old, new = contrast.before, contrast.after
@@ -210,6 +211,8 @@ class Probe:
             return self._end(
                 "undecided", f"The new rule was kept in only {new} trials, against {old} before."
             )
+        if lacked := next((clause for one in site.trials.all for clause in one.answer.withheld), None):
+            return self._end("undecided", f"The new rule was not kept, but {lacked}.")
         if unfair := await self._find_unfairness(site, assertion):
             return self._end("undecided", f"Its test shows nothing, since {unfair}.")
         return self._end("not-obeyed", f"The model does not obey it: {new} trials, and {old} before.")

@@ -68,7 +68,12 @@ def apply_contrasts(
 
     def apply(one: AssertionResult) -> AssertionResult:
         contrast = contrasts.get(one.assertion.fingerprint)
-        if contrast is None or one.outcome not in ("failed", "flaky") or one.reviewed or one.dropped:
+        if (
+            contrast is None
+            or one.outcome not in ("failed", "flaky", "errored")
+            or one.reviewed
+            or one.dropped
+        ):
             return one
         one = one.model_copy(update={"against_earlier": contrast})
         if contrast.outcome == "worse":

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from agent_audit.concurrency import map_ordered
 from agent_audit.grading.judge import Judge
 from agent_audit.records.result import Contrast, Count
 from agent_audit.records.suite import Assertion
 from agent_audit.results.statistics import fisher_drop
 from agent_audit.trials.case_trials import Arm
-from agent_audit.variants.compare_arms import Site, Tally, sample_arms
+from agent_audit.variants.compare_arms import Site, Tally, sample_both
 
 # A pass rate that has fallen by no more than this is no worse.
 _ALIKE = 0.2001
@@ -70,7 +69,7 @@ async def compare(
     found: dict[str, Contrast] = {}
     open_ones = list(assertions)
     for look in policy.looks[:most_looks]:
-        before, after = await _sample(judge, sites, (control, variant), look)
+        before, after = await sample_both(judge, sites, (control, variant), look)
         found |= {name: _weigh(name, before, after, policy, look) for name in open_ones}
         open_ones = [name for name in open_ones if _may_tell(found[name], policy, look)]
         if not policy.every and any(one.outcome == "worse" for one in found.values()):
@@ -85,13 +84,6 @@ async def compare(
 
     each = tuple((assertions[name], found[name]) for name in sorted(found, key=rank))
     return Contrasts(each, before, after, bool(open_ones))
-
-
-async def _sample(
-    judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], look: Sequence[int]
-) -> list[Tally]:
-    tallies = await map_ordered(lambda n: sample_arms(judge, sites, [arms[n]], look[n]), (0, 1))
-    return [tally for (tally,) in tallies]
 
 
 def describe(name: str, before: Tally, after: Tally) -> Contrast:

@@ -1,7 +1,7 @@
 """Run some trials of a version of the skill, and count its passes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent_audit.checks.tools import find_deciding_call
 from agent_audit.concurrency import map_ordered
@@ -21,6 +21,7 @@ class Site:
     """Some assertions of one case. `spent` names the trials that chose them, which prove nothing.
 
     The judge is asked about those `beside` them in the same call, so that it need not read the trial again.
+    What the trials of both versions `all_lacked` cannot explain a difference, so it excuses no failure.
     """
 
     case: Case
@@ -28,6 +29,7 @@ class Site:
     assertions: tuple[Assertion, ...]
     spent: tuple[str, ...] = ()
     beside: tuple[Assertion, ...] = ()
+    all_lacked: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -62,7 +64,7 @@ async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], 
     async def sample(number: int, arm: Arm) -> list[tuple[Trial, Sequence[Grade | None]]]:
         site = sites[number]
         taken = await site.trials.take(arm, len(range(number, count, len(sites))), site.spent)
-        answered = [trial for trial in taken if trial.answer.output is not None]
+        answered = [_overlook(trial, site.all_lacked) for trial in taken if trial.answer.output is not None]
         beside = site.beside * any(assertion.judged for assertion in site.assertions)
         rows = await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside))
         return [*zip(answered, rows, strict=True), *((one, ()) for one in taken if one.answer.output is None)]
@@ -76,6 +78,34 @@ async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], 
         return tally
 
     return await map_ordered(tally_arm, arms)
+
+
+async def sample_both(
+    judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], counts: Sequence[int]
+) -> list[Tally]:
+    """Sample two versions that are to be set against each other, each to its own count."""
+
+    async def find_lacks(number: int) -> Site:
+        site = sites[number]
+        shares = [len(range(number, count, len(sites))) for count in counts]
+        taken = await map_ordered(lambda n: site.trials.take(arms[n], shares[n], site.spent), (0, 1))
+        lacks = [
+            frozenset(one.answer.withheld) for some in taken for one in some if one.answer.output is not None
+        ]
+        return replace(site, all_lacked=frozenset.intersection(*lacks)) if lacks else site
+
+    fair = await map_ordered(find_lacks, range(len(sites)))
+    tallies = await map_ordered(lambda n: sample_arms(judge, fair, [arms[n]], counts[n]), (0, 1))
+    return [tally for (tally,) in tallies]
+
+
+def _overlook(trial: Trial, lacked: frozenset[str]) -> Trial:
+    left = tuple(clause for clause in trial.answer.withheld if clause not in lacked)
+    return (
+        trial.model_copy(update={"answer": trial.answer.model_copy(update={"withheld": left})})
+        if lacked
+        else trial
+    )
 
 
 def _count(tally: Tally, answer: Answer, grades: Sequence[tuple[Assertion, Grade | None]]) -> None:
