@@ -347,3 +347,11 @@ def test_what_both_versions_went_without_explains_no_difference(tmp_path, old, f
     edit(skill, old or FINES, "99" if old else f"{FINES}- If asked about printing, say `five pence`.\n")
     result = review(skill)
     assert (result.code, result.summary["changes"][0]["finding"]) == (bool(old), finding)
+
+
+def test_a_squashed_pull_request_gives_its_title_as_the_intent(desk):
+    git(desk, "init")
+    commit(desk, "Add the desk")
+    edit(desk, "21 days", "28 days")
+    commit(desk, "Merge pull request #12 from someone/renewals\n\nRenewals last 28 days")
+    assert findings(review(desk, "--since", "HEAD^")) == [("works", True, False)]

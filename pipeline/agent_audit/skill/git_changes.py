@@ -12,7 +12,7 @@ from agent_audit.skill.git_commits import Commit, find_commit
 from agent_audit.text.likeness import LIKENESS_ELSEWHERE, Likeness
 
 _MOST_CANDIDATES, _MOST_COMMITS = 200, 200
-_MERGE = re.compile(r"Merge (?:branch|remote-tracking branch|pull request|tag|[0-9a-f]{7,} into) ")
+_MERGE = re.compile(r"Merge (?:branch|remote-tracking branch|pull request|tag|[0-9a-f]{7,} into) .*")
 # A trailer's name has a hyphen, as in Signed-off-by. "Renewals: 28 days" is part of the message.
 _TRAILERS = re.compile(
     r"(?m)^(?:[A-Z][A-Za-z]*(?:-[A-Za-z]+)*-(?i:by|id|on|to|session): .*|\(cherry picked from commit \w+\))$"
@@ -110,7 +110,9 @@ def list_messages(base: Commit, skill: Skill) -> Iterator[str]:
     for entry in reversed(log.split("\x01")):
         message, *touched = entry.split("\0")
         paths = (base.root / name.lstrip("\n") for name in touched if name)
-        if not _MERGE.match(message) and any(one in files or _is_content(one, folders) for one in paths):
+        if any(one in files or _is_content(one, folders) for one in paths):
+            # A squashed pull request may keep a merge's subject, with its own title below.
+            message = message[subject.end() :] if (subject := _MERGE.match(message)) else message
             yield _TRAILERS.sub("", message).strip().encode(errors="replace").decode()
 
 
