@@ -31,7 +31,8 @@ from loopback import text
 from shop_audits import audit, edit, obey, write_shop
 
 RETIRED = re.compile(
-    r"(?i)(?<![-\w`.=])(regress(ed|ions?)|broke|unverified|untest(ed|able)|stale|pending|unproved|no-rule|claims?)(?![-\w`=])"
+    r"(?i)(?<![-\w`.=])(regress(ed|ions?)|broke|unverified|untest(ed|able)|stale"
+    r"|pending(?! your)|unproved|no-rule|claims?)(?![-\w`=])"
 )
 
 

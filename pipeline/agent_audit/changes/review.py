@@ -69,8 +69,7 @@ def _list_tests(lab: Lab, subject: Subject) -> Iterator[_PlannedTest]:
     if any(map(changes_loading, subject.edits)):
         yield _PlannedTest(_TRIGGERS, subject, partial(try_triggers, lab, subject))
     in_replies = any(
-        not changes_loading(edit)
-        and (has_tools or not changes_running(edit))
+        (edit.part != "header" or (has_tools and changes_running(edit)))
         and not needs_running(edit, lab.difference)
         and not (edit.part == "file" and edit.old is None)
         for edit in subject.edits
