@@ -355,3 +355,19 @@ def test_a_squashed_pull_request_gives_its_title_as_the_intent(desk):
     edit(desk, "21 days", "28 days")
     commit(desk, "Merge pull request #12 from someone/renewals\n\nRenewals last 28 days")
     assert findings(review(desk, "--since", "HEAD^")) == [("works", True, False)]
+
+
+@pytest.mark.parametrize("quote", ["If the member asks about fines", "not its words"])
+def test_a_rule_that_moved_to_a_file_which_may_stay_unopened_is_shown(tmp_path, quote):
+    told = {"edits": "1-9", "kind": "moved", "title": "Fines move", "was": FINES, "still_stated": quote}
+    skill, server = scripted_desk(
+        tmp_path, lambda *_: "21 days ten pence a day", changes=lambda *_: {"changes": [told]}
+    )
+    with server:
+        audit(skill, server)
+        edit(skill, FINES, "\nSee fines.md.\n")
+        (skill / "fines.md").write_text(FINES)
+        result = audit(skill, server)
+    (found,) = result.summary["changes"]
+    assert (result.code, found["still_stated"], found["try_with"]) == (0, "fines.md:1", "agent")
+    assert "may not open" in found["reason"]

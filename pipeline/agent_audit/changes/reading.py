@@ -62,6 +62,13 @@ def _check(group: Group, edits: Sequence[Edit], difference: Difference) -> ReadC
         kind = "altered"
     if kind in ("removed", "moved"):
         file, stated = _find_words(group.still_stated, difference)
+        if kind == "moved" and not stated:
+            # The writer may not have been shown the new file whole, but code has found where the words went.
+            went = (edit.new for edit in edits if edit.old and edit.new and edit.new.file != edit.old.file)
+            file, stated = next(
+                ((one.file, f"{one.file}:{one.line}") for one in went if one.file in difference.new.given),
+                (None, None),
+            )
         homes = {difference.new.main.path, *(edit.old.file for edit in edits if edit.old)}
         kind = "moved" if stated and file not in homes else "removed"
     # A writer that names no rule has not shown that there is none.
