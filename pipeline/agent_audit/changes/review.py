@@ -111,7 +111,7 @@ def _conclude(
     # What was tried says more than what was not, unless that blocks.
     worst = pick_worst([one for one in found if one.blocking or one.finding != "not-tried"] or found)
     shown = next((drop for drop in outdated if drop.claim in subject.change.claims), None)
-    if shown and not worst.blocking and worst.finding != "works":
+    if shown and subject.change.meant and not worst.blocking and worst.finding != "works":
         reason = f"Case {shown.result.case.id}, written for the old rule, {shown.contrast}."
         facts = {
             "prompt": shown.result.case.prompt,
