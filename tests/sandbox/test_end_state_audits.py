@@ -25,9 +25,9 @@ def used(text, pattern, **fields):
     return {"text": text, "check": {"kind": "tool_used", "value": "Bash", "input_match": pattern, **fields}}
 
 
-def write_case(tmp_path, *assertions, suite=None, **fields):
+def write_case(tmp_path, *assertions, suite=None, body="Do the work.", **fields):
     case = {"prompt": "Do it.", "assertions": list(assertions), **fields}
-    return write_skill(tmp_path, "Do the work.", evals=[case], **(suite or {}))
+    return write_skill(tmp_path, body, evals=[case], **(suite or {}))
 
 
 def commit_case(tmp_path, *assertions, **fields):
@@ -106,7 +106,7 @@ def test_a_crashed_script_fails_and_a_damaged_workbook_is_an_error(tmp_path):
         {"text": "No errors", "check": absent},
         "It is tidy",
     )
-    skill = write_case(tmp_path, *assertions, protocol="maiden")
+    skill = write_case(tmp_path, *assertions, protocol="maiden", body="Do the work. See recalc.py.")
     (skill / "recalc.py").write_text("raise RuntimeError('no sheet to calculate')")
     judge = scripted(judge=lambda _, prompt: {"verdicts": [{"n": 1, "quote": "", "holds": False}]})
     moves = bash("echo junk > out.xlsx"), bash("python $CLAUDE_SKILL_DIR/recalc.py")
@@ -167,7 +167,12 @@ def test_a_missing_program_is_named_before_any_call_and_its_cases_are_not_testab
 
 
 def test_a_script_that_lacks_its_program_and_exits_with_0_does_not_pass(tmp_path):
-    skill = write_case(tmp_path, used("Recalculates", "recalc", succeeded=True), protocol="maiden")
+    skill = write_case(
+        tmp_path,
+        used("Recalculates", "recalc", succeeded=True),
+        protocol="maiden",
+        body="Do the work. See recalc.py.",
+    )
     (skill / "recalc.py").write_text("import os\nos.system('office-suite --headless')")
     with Server(acting(bash("python $CLAUDE_SKILL_DIR/recalc.py"))) as server:
         result = run_agent(skill, server)

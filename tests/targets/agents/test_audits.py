@@ -82,10 +82,11 @@ def test_all_four_are_compared_rule_by_rule_with_packages_a_command_check_and_a_
         row["name"]: {name: cell["status"] for name, cell in row["cells"].items()}
         for row in compared["claims"]
     }
-    everywhere = dict.fromkeys(PROGRAMS, "holds")
-    assert kept == {"saves": everywhere, "signs": everywhere | {"codex": "fails"}}
+    everywhere = dict.fromkeys(PROGRAMS, "passed")
+    assert kept == {"saves": everywhere, "signs": everywhere | {"codex": "failed"}}
     assert re.search(
-        rf"Rule +agent +gemini +opencode +codex\nsigns: {SIGN} +(holds +){{3}}fails\n1 other rule", result.out
+        rf"Rule +agent +gemini +opencode +codex\nsigns: {SIGN} +(passed +){{3}}failed\n1 other rule",
+        result.out,
     )
     programs = {target["target_id"]: target["program"] for target in compared["targets"]}
     titles = {"agent": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
