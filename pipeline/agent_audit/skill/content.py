@@ -1,6 +1,7 @@
 """The one account of a skill's files: those in its folder, and those outside it that it points to."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,14 @@ from agent_audit.records.skill import Finding, SkillFile
 from agent_audit.skill import layout
 from agent_audit.skill.belonging import Belonging
 from agent_audit.skill.screening import screen_others
-from agent_audit.text.pointers import Home, is_shared, list_shared_targets, measure_distances, order_files
+from agent_audit.text.pointers import (
+    Home,
+    is_program,
+    is_shared,
+    list_shared_targets,
+    measure_distances,
+    order_files,
+)
 from agent_audit.text.read import decode
 
 _TEXT_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".toml")
@@ -49,7 +57,13 @@ def read_content(main: SkillFile, belonging: Belonging, home: Home, exclude: Seq
             reader.read_named(page, texts[page] or "")
             plugin_only = not is_skill and page == main.path
             for places in list_shared_targets(page, texts[page] or "", home, plugin_only=plugin_only):
-                reader.read_shared(places, page, home)
+                # A shared page, such as a repository's index, mentions many folders that the skill has no use for.
+                if not is_shared(page) or is_program(page, texts[page]) or _names_a_file(places):
+                    reader.read_shared(places, page, home)
+
+
+def _names_a_file(places: Sequence[str]) -> bool:
+    return all("*" not in place and posixpath.splitext(place)[1] for place in places)
 
 
 @dataclass
