@@ -185,7 +185,7 @@ def test_the_walk_through_ends_each_step_as_it_says(tmp_path):
     ]
     done = subprocess.run(["bash", "-c", "\n".join(script)], cwd=checkout, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    outcomes = re.compile(r"(?m)^(?:(?:PASSED|FAILED) library-desk|1 edit since .*)")
+    outcomes = re.compile(r"(?m)^(?:[A-Z]+ library-desk(?=:)|.*changes? since .*)")
     assert outcomes.findall(done.stdout) == outcomes.findall("".join(blocks(page, "text")))
 
 
