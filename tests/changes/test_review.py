@@ -156,6 +156,15 @@ def test_renumbering_costs_no_call(tmp_path):
     assert (result.code, result.summary["calls"]) == (0, {"trial": 1})
 
 
+def test_the_estimate_expects_a_stored_case_to_fall_once_its_rule_is_gone(desk, tmp_path):
+    other = shutil.copytree(desk, tmp_path / "other" / "notes")
+    edit(desk, FINES, "")
+    edit(other, FINES, f"{FINES}- If the member asks about parking, say `level two`.\n")
+    removed, added = (review(one, "--dry-run").summary["calls"]["trial"] for one in (desk, other))
+    assert removed > added
+    assert review(desk).summary["calls"]["trial"] <= 1.25 * removed
+
+
 def test_a_commit_of_any_size_stays_within_the_allowance_and_counts_the_rest(tmp_path):
     rules = "".join(f"## Part {n}\n\nIf asked of matter{n}, say `old{n}`.\n\n" for n in range(40))
     skill = write_skill(tmp_path, f"Say `hello`.\n\n{rules}", evals=[wants("hello")])

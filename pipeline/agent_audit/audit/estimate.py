@@ -27,6 +27,7 @@ from agent_audit.records.call import Job, Profile
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
 from agent_audit.skill.excerpt import choose_excerpt, estimate_tokens
+from agent_audit.skill.locate import locate_claims
 from agent_audit.targets.select import Backends
 
 _REPLY_TOKENS = 500
@@ -116,6 +117,18 @@ class Estimate:
         self.add("judge", mutated * judged_cases // (2 * len(plan.cases) or 1), judge_usd)
         return self
 
+    def add_settling(self, plan: AuditPlan, skill: Skill, backends: Backends) -> None:
+        """A stored case that tests words which are gone is expected to fall, and so to need a second look."""
+        gone = {one.claim.id for one in locate_claims(skill, plan.claims) if one.stale}
+        for one in plan.cases:
+            falling = [check for check in one.case.real_assertions if one.case.claim_of(check) in gone]
+            if one.watch and falling:
+                had = max(one.repeats, one.watch.first_trials) + one.watch.close
+                more = max(sum(one.watch.policy.looks[1]) - had, 0)
+                self.add_trials(one.case, more, _measure_trial(skill, backends.target.profile), backends)
+                judged = any(check.judged for check in falling)
+                self.add("judge", more * judged, _price(backends.judge.profile, _JUDGED_TOKENS))
+
     def add_review(self, plan: ReviewPlan, services: Services) -> None:
         backends, skill = services.backends, plan.difference.new
         writer, size = backends.writer.profile, _measure(skill, backends.writer.profile)
@@ -182,6 +195,7 @@ def estimate_audits(services: Services, skills: Sequence[LoadedSkill]) -> Estima
         total.add_plan(plan, loaded.skill, services.backends)
         if review := plan_review(plan, loaded, services):
             total.add_review(review, services)
+            total.add_settling(plan, loaded.skill, services.backends)
     return total
 
 
