@@ -65,7 +65,7 @@ class ReviewPlan:
     def likely_changes(self) -> int:
         """A few edits are usually a change each. Past those, about five make one."""
         items = sum(map(len, self.parts))
-        return min(items, 4) + math.ceil(max(items - 4, 0) / 5)
+        return min(items, 2) + math.ceil(max(items - 2, 0) / 5)
 
 
 def list_open_edits(difference: Difference) -> list[Edit]:
