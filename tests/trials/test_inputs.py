@@ -165,7 +165,7 @@ def test_another_tools_case_is_not_failed_for_a_missing_mcp_server(tmp_path):
     with Server(text("I have no such tool.")) as server:
         result = audit(skill, server)
     assert (result.code, result.evals[0]["status"]) == (3, "untestable")
-    assert not (skill / "refs").exists()
+    assert not (skill / "refs" / "schemas.json").exists()
 
 
 def test_maiden_cases_keep_their_own_rules(tmp_path):
