@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +86,20 @@ def edit(skill: Path, old: str, new: str):
     main_file.write_text(content.replace(old, new), encoding="utf-8")
 
 
+def git(folder, *arguments):
+    command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def commit(folder, message):
+    git(folder, "add", "-A")
+    git(folder, "commit", "--allow-empty", "-m", message)
+
+
+def findings(result):
+    return [(one["finding"], one["meant"], one["blocking"]) for one in result.summary["changes"]]
+
+
 def wants(value: str, number=1, **fields):
     """A case with one `contains` check."""
     assertion = {"text": f"Says {value}", "check": {"kind": "contains", "value": value}}
@@ -117,6 +132,7 @@ def purpose_of(body) -> str:
         "near_misses": "queries",
         "changes": "changes",
         "mentions": "intent",
+        "out_of_date": "outdated",
         "old_assertions": "situation",
         "leave": "user",
         "mistake": "user_review",
@@ -211,6 +227,7 @@ def scripted(**overrides):
         "reverse": lambda system, prompt: {"opposite": "Do otherwise."},
         "changes": _changes,
         "intent": lambda system, prompt: {"mentions": []},
+        "outdated": lambda system, prompt: {"out_of_date": []},
         "situation": lambda system, prompt: {},
         "user_review": lambda system, prompt: {"reason": "", "mistake": "none", "quote": ""},
         "trial": follow,

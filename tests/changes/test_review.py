@@ -4,11 +4,24 @@ import itertools
 import json
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from harness import audit, calls, cli, edit, load_suite, scripted, shown_edits, via, wants, write_skill
+from harness import (
+    audit,
+    calls,
+    cli,
+    commit,
+    edit,
+    findings,
+    git,
+    load_suite,
+    scripted,
+    shown_edits,
+    via,
+    wants,
+    write_skill,
+)
 from loopback import Server, error
 
 BODY = """\
@@ -20,22 +33,8 @@ BODY = """\
 FINES = "- If the member asks about fines, say `ten pence a day`.\n"
 
 
-def git(folder, *arguments):
-    command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-
-def commit(folder, message):
-    git(folder, "add", "-A")
-    git(folder, "commit", "-m", message)
-
-
 def review(skill, *flags):
     return cli("run", skill, "--mock", "--json", *flags)
-
-
-def findings(result):
-    return [(one["finding"], one["meant"], one["blocking"]) for one in result.summary["changes"]]
 
 
 @pytest.fixture(scope="module")

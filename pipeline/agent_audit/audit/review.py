@@ -1,30 +1,26 @@
 """Review the skill's edits as a commit, with the audit's own models, trials and suite."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
 from agent_audit.audit.estimate import plan_review
+from agent_audit.audit.outdated import mark_edited_rules, mark_other_rules
 from agent_audit.audit.plan import count_trial_calls, foresee_audit
 from agent_audit.audit.record import Findings
 from agent_audit.audit.triggers import can_test_triggers, measure_triggers, read_queries, why_never_loaded
-from agent_audit.changes.blame import is_outdated
 from agent_audit.changes.earlier import read_intent
 from agent_audit.changes.grouping import Grouping, group_edits
 from agent_audit.changes.lab import Lab, Queries, TriggerTester
 from agent_audit.changes.listing import list_edits
 from agent_audit.changes.plan import ReviewPlan
 from agent_audit.changes.review import review_changes
-from agent_audit.changes.subject import Subject
 from agent_audit.generate.queries import write_queries
 from agent_audit.records.remarks import Remarks, stop
-from agent_audit.records.result import CaseResult
 from agent_audit.records.skill import Skill
 from agent_audit.store.edit_tests import SavedReview
-from agent_audit.store.result_log import ResultLog
 
 
 @dataclass(frozen=True)
@@ -77,10 +73,11 @@ async def review_commit(context: Context, findings: Findings, read: ReadCommit |
     context.progress.show("Trying the changes")
     quotes = {claim.id: claim.quote for claim in loaded.suite.claims}
     calls = math.inf if plan.allowance is None else plan.allowance
-    changes = await review_changes(lab, read.grouping, findings.results, quotes, calls)
+    results = await mark_other_rules(context, findings.results, read.grouping.subjects)
+    changes = await review_changes(lab, read.grouping, results, quotes, calls)
     return findings.adding(
         stop(read.grouping.error) if read.grouping.error else Remarks(),
-        results=_mark_outdated(findings.results, read.grouping.subjects),
+        results=mark_edited_rules(results, read.grouping.subjects),
         changes=changes,
         edits=tuple(read.grouping.listed.values()),
     )
@@ -101,19 +98,3 @@ def _make_tester(context: Context, plan: ReviewPlan) -> TriggerTester | None:
         return (await measure_triggers(context.services, loaded, queries, [skill], context.meter)).queries
 
     return TriggerTester(list_queries, watch)
-
-
-def _mark_outdated(results: Sequence[CaseResult], subjects: Sequence[Subject]) -> Sequence[CaseResult]:
-    if not any(one.change.meant and one.change.claims for one in subjects):
-        return results
-    marked = ResultLog(len(results))
-    for position, result in enumerate(results):
-        assertions = tuple(
-            one.model_copy(update={"outdated": True, "regressed": False})
-            if one.outcome == "failed"
-            and is_outdated(result.case.claim_of(one.assertion), one.assertion, subjects)
-            else one
-            for one in result.assertions
-        )
-        marked.put(position, result.model_copy(update={"assertions": assertions}))
-    return marked

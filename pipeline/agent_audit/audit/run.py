@@ -50,6 +50,10 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
         _remember_version(loaded, context.loaded, frozen=services.options.frozen)
         if read and results:
             findings = await review_commit(context, findings, read)
+        elif loaded.base:
+            from agent_audit.audit.outdated import mark_other_rules
+
+            findings = findings.adding(Remarks(), results=await mark_other_rules(context, results, ()))
         elif loaded.changes is None and loaded.accepted and loaded.cases and services.options.edits != "list":
             findings = findings.adding(stop(_NO_EARLIER_VERSION))
         if plan.mutants != "none":

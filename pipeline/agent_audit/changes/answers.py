@@ -35,6 +35,15 @@ class MentionsAnswer(Record):
     mentions: tuple[Mention, ...]
 
 
+class OldWords(Record):
+    n: int
+    old_words: str = sized(200)
+
+
+class OutdatedAnswer(Record):
+    out_of_date: tuple[OldWords, ...]
+
+
 class SituationAnswer(Record):
     situation: str = sized(900, default="")
     input: Material = "nothing"

@@ -38,6 +38,8 @@ def list_drops(results: Sequence[CaseResult]) -> Iterator[Drop]:
     for result in results:
         for one in result.assertions:
             contrast = one.against_earlier
+            if one.outdated:
+                continue
             if contrast and contrast.outcome == "worse":
                 yield Drop(result, one.assertion, contrast)
             # If the rule's own words were edited, a pass in an earlier run is evidence enough.

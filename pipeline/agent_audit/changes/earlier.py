@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent_audit.changes.base import Base, read_base
-from agent_audit.changes.find import Difference, find_changes
+from agent_audit.changes.find import Difference, Edit, find_changes
 from agent_audit.files import write_json
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
@@ -54,6 +54,12 @@ def find_edits(
     if committed := commit and read_base(commit, skill, paths):
         return find_changes(f"its tests were committed ({committed.label})", committed.skill, skill)
     return None
+
+
+def list_edits_before(base: Base) -> list[Edit]:
+    """Those that were merged before the branch began, and that the suite has not yet followed."""
+    edits = find_changes("", _restore(base.audited, base.skill), base.skill).edits if base.audited else ()
+    return [edit for edit in edits if not edit.trivial]
 
 
 def _list_accepted(changes: Difference, base: Base, audited: Version) -> set[str]:

@@ -46,6 +46,12 @@ class SmallChangeWriter(ChangeWriter):
         found = mention_plainly(intent, [effect.edits for effect in effects], self.writer.skill.texts)
         return MentionsAnswer.model_validate(found)
 
+    async def find_old_words(
+        self, changes: Sequence[tuple[str, str]], failures: Sequence[tuple[str, str]]
+    ) -> dict[int, str]:
+        """Its assertions hold only the words of their own rule."""
+        return {}
+
     async def plan_test(self, effect: Effect, earlier: str | None) -> SituationAnswer:
         if not effect.was or effect.should_stay or check_old_words(effect.was, effect.now):
             return SituationAnswer()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_audit.changes.answers import GroupsAnswer, MentionsAnswer, SituationAnswer
+from agent_audit.changes.answers import GroupsAnswer, MentionsAnswer, OutdatedAnswer, SituationAnswer
 from agent_audit.changes.find import Edit
 from agent_audit.changes.plan import Entry
 from agent_audit.checks.decide import describe_check
@@ -18,6 +18,7 @@ from agent_audit.skill.edit_facts import check_old_words
 
 _SAMPLE_CHARS = 24_000
 _MOST_EDITS_SHOWN = 25
+_MOST_CHANGES_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class ChangeWriter:
         facts = {"intent": intent, "effects": effects, "texts": self.writer.skill.texts}
         question = Question("changes/intent", render("changes/intent_system"), facts, MentionsAnswer)
         return await self.writer.model.ask(question)
+
+    async def find_old_words(
+        self, changes: Sequence[tuple[str, str]], failures: Sequence[tuple[str, str]]
+    ) -> dict[int, str]:
+        """A change is its old and new rule, and a failure an assertion and its rule. They are numbered from 1."""
+        facts = {"changes": changes[:_MOST_CHANGES_SHOWN], "failures": failures}
+        answer = await self.writer.ask("changes/outdated", facts, OutdatedAnswer)
+        return {one.n: one.old_words for one in answer.out_of_date}
 
     async def plan_test(self, effect: Effect, earlier: str | None) -> SituationAnswer:
         """`earlier` is a message that showed nothing."""

@@ -19,12 +19,16 @@ from agent_audit.text.phrases import shorten
 
 @dataclass(frozen=True)
 class WhatToAccept:
-    """With no `names`, all is taken that can be. `shown` is the last run, of whatever version."""
+    """With no `names`, all is taken that can be. `shown` is the last run, of whatever version.
+
+    `reviewed` holds the stored cases' results, if the skill has been run as it is now.
+    """
 
     listed: dict[Edit, EditResult]
     changes: Sequence[Change]
     names: Collection[str]
     shown: Run | None
+    reviewed: Sequence[CaseResult]
 
     def list_edits_of(self, change: Change) -> list[Edit]:
         return [self._by_id[name] for name in change.edits]
@@ -62,6 +66,15 @@ class WhatToAccept:
         """Not while a change of its words is left."""
         owners = [change for change in self.changes if name in change.claims and change.finding != "accepted"]
         return any(change in self.taken for change in owners) if owners else self.takes(name)
+
+    @cached_property
+    def outdated(self) -> set[str]:
+        return {one.key for result in self.reviewed for one in result.assertions if one.outdated}
+
+    def takes_outdated(self, claim: str | None) -> bool:
+        """Whether the assertions of an unedited rule are to follow the new words of the rest."""
+        meant = [change for change in self.changes if change.meant]
+        return self.takes(claim) or (bool(meant) and all(change in self.taken for change in meant))
 
     def takes_failure(self, result: CaseResult, failed: AssertionResult) -> bool:
         """Taking a change also takes what it did to other rules, and leaving it leaves that."""

@@ -1,6 +1,6 @@
 """Bring the suite's claims in line with accepted edits, and move the edits' tests into it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from agent_audit.audit.context import Context
 from agent_audit.changes.cases import state_rule
@@ -48,6 +48,25 @@ async def rewrite_claim(
         rest = _move(claim, left).model_copy(update={"id": name})
         context.suite.apply(AddCases(len(context.loaded.own_cases), [], [rest]))
     return [line for lines in told for line in lines]
+
+
+async def rewrite_outdated(
+    context: Context, claim: Claim, results: Sequence[CaseResult], keys: Collection[str]
+) -> list[str]:
+    """Rewrite an unedited claim's assertions with these keys, which repeat the old words of some other rule."""
+
+    async def rewrite(result: CaseResult) -> list[str]:
+        own = tuple(
+            one
+            for one in result.assertions
+            if one.key in keys and one.outcome == "failed" and result.case.claim_of(one.assertion) == claim.id
+        )
+        if not own:
+            return []
+        case = next(one for one in context.loaded.own_cases if one.id == result.case.id)
+        return await rewrite_case(context, case, result.model_copy(update={"assertions": own}), claim, claim)
+
+    return [line for lines in await map_ordered(rewrite, results if keys else ()) for line in lines]
 
 
 def _move(claim: Claim, places: Sequence[Place]) -> Claim:

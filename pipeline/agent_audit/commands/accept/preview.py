@@ -22,13 +22,9 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
     check_names(names, loaded, listed)
     known = recall_changes(run, loaded, listed)
     changes = known or (list(list_plainly(loaded.changes, listed)) if loaded.changes else [])
-    choice = WhatToAccept(listed, changes, names, run)
+    choice = WhatToAccept(listed, changes, names, run, run.cases if run and known is not None else ())
     saved = SavedReview.open(loaded.paths.runs, loaded.paths.runs, run.summary.writer if run else "")
-    graded = [
-        (result, one)
-        for result in (run.cases if run and known is not None else ())
-        for one in result.assertions
-    ]
+    graded = [(result, one) for result in choice.reviewed for one in result.assertions]
     rewritten = set()
     for change in choice.taken:
         yield describe_change(change)
@@ -46,9 +42,11 @@ def preview(loaded: LoadedSkill, names: Collection[str]) -> Iterator[str]:
         if test and test.for_new_words and test.case:
             yield f"  its test would join the suite: {shorten(test.case.prompt, 120)}"
     for result, one in graded:
-        if one.accepted or one.key in rewritten or not choice.takes_failure(result, one):
+        if one.outdated and not one.stale and choice.takes_outdated(result.case.claim_of(one.assertion)):
+            yield f"case {result.case.id}: would be rewritten: {one.assertion.text}"
+        elif one.accepted or one.key in rewritten or not choice.takes_failure(result, one):
             continue
-        if one.outcome == "failed":
+        elif one.outcome == "failed":
             yield f"case {result.case.id}: this failure would be accepted: {one.assertion.text}"
         elif one.outcome == "flaky" and one.dropped is None:
             yield f"case {result.case.id}: this would be accepted, though it is flaky: {one.assertion.text}"

@@ -21,7 +21,7 @@ from agent_audit.commands.accept.choice import (
     list_all_edits,
     recall_changes,
 )
-from agent_audit.commands.accept.claims import keep_test, rewrite_claim
+from agent_audit.commands.accept.claims import keep_test, rewrite_claim, rewrite_outdated
 from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.lint.rules import lint_skill
@@ -49,10 +49,12 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
     with open_context(services, loaded) as context:
         before, _ = await _run_suite(context)
         saved = SavedReview.open(loaded.paths.runs, context.folder.path, context.writer.model.profile.model)
+        reviewed = last_run.cases if last_run and changes is not None else ()
         if listed and (changes is None or any(change.try_with == "again" for change in changes)):
             read = await read_commit(context)
-            changes, saved = (await review_commit(context, Findings(before), read)).changes, read.saved
-        choice = WhatToAccept(listed, changes or (), names, last_run)
+            found = await review_commit(context, Findings(before), read)
+            changes, reviewed, saved = found.changes, found.results, read.saved
+        choice = WhatToAccept(listed, changes or (), names, last_run, reviewed)
         remarks, refused = await _rewrite_suite(context, choice, before, saved)
         left = [
             change
@@ -97,10 +99,14 @@ async def _rewrite_suite(
             )
     for located in context.locate_claims():
         name = located.claim.id
-        if located.stale and choice.takes_claim(name):
+        if choice.takes_claim(name) if located.stale else choice.takes_outdated(name):
             own = [change for change in choice.taken if name in change.claims]
             same_meaning = bool(own) and all(change.finding in ("wording", "still-stated") for change in own)
             try:
+                if not located.stale:
+                    lines = await rewrite_outdated(context, located.claim, results, choice.outdated)
+                    remarks += Remarks(rewritten=tuple(line.strip() for line in lines))
+                    continue
                 told[name] = await rewrite_claim(context, located, results, same_meaning=same_meaning)
             except (CallError, AuditError) as error:
                 refused.add(name)
@@ -143,7 +149,8 @@ def _accept_failures(
             return one
         if choice.takes_failure(result, one):
             return one.model_copy(update={"accepted": True, "regressed": False})
-        if one.assertion.untouched and any(change.meant and claim in change.claims for change in left):
+        is_meant = any(change.meant and claim in change.claims for change in left)
+        if one.assertion.untouched and (is_meant or one.key in choice.outdated):
             return one.model_copy(update={"outdated": True, "regressed": False})
         return one
 
