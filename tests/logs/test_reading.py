@@ -41,6 +41,43 @@ def test_torn_lines_and_unknown_rows_are_passed_over(tmp_path, skill, encoding):
     assert (found.loaded, found.torn, found.steps[-1].text) == (True, 1, "Äpfel ?")
 
 
+def test_rows_that_share_a_line_are_all_read(tmp_path, skill):
+    log = write_log(tmp_path / "a.jsonl", [], end="".join(map(json.dumps, use("Apples"))))
+    found = read_conversation(log, skill)
+    assert (found.torn, found.steps[-1].text) == (0, "Apples")
+
+
+def queue(operation, content=None):
+    return {"type": "queue-operation", "operation": operation, "content": content}
+
+
+ATTACHED = {
+    "type": "attachment",
+    "attachment": {"type": "queued_command", "commandMode": "prompt", "prompt": "No pears"},
+}
+
+
+@pytest.mark.parametrize(
+    ("rows", "heard"),
+    [
+        ([queue("enqueue", "No pears"), queue("remove")], True),
+        ([ATTACHED], True),
+        ([queue("enqueue", "No pears"), queue("remove"), ATTACHED], True),
+        ([queue("enqueue", "No pears"), queue("popAll"), queue("enqueue", "/model"), queue("remove")], False),
+        ([queue("enqueue", "<task-notification>"), queue("remove"), queue("enqueue", "No pears")], False),
+    ],
+)
+def test_what_the_user_types_during_a_turn_is_read_once_if_the_agent_got_it(tmp_path, skill, rows, heard):
+    request, *rest = use("Apples")
+    asked, answered = call("Bash", "3 trees", command="count")
+    found = read_conversation(
+        write_log(tmp_path / "a.jsonl", [request, asked, *rows, answered, *rest]), skill
+    )
+    said = [step.text for step in found.steps if step.kind == "user"]
+    assert said == ["Write a note on my orchard", *["No pears"] * heard]
+    assert "3 trees" in found.show()
+
+
 @pytest.mark.parametrize(
     "data", [b"", b"\x89PNG\0\xff" * 9, b"Dear diary\n", b'{"type": "user"}\n', b"[" * 9999]
 )

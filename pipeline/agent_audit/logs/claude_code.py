@@ -19,7 +19,7 @@ from agent_audit.logs.events import (
 
 _SKILL_OPENING = "Base directory for this skill:"
 # The program writes these as if the user had.
-_NOT_TYPED = ("<local-command-", "<bash-", "<task-notification", "<ide_", "<system-reminder")
+_NOT_TYPED = ("<local-command-", "<bash-", "<task-", "<agent-notification", "<ide_", "<system-reminder")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\n?")
 
 
@@ -31,12 +31,18 @@ class ClaudeCodeLog:
         # The skill that was last asked for, whose text comes in a row of its own.
         self._asked = ""
         self._skill_calls: dict[str, str] = {}
+        self._queued: list[str] = []
+        self._asides: set[str] = set()
 
     @staticmethod
     def recognises(row: Row) -> bool:
         return row.get("type") in ("user", "assistant") and "content" in as_row(row.get("message"))
 
     def read(self, row: Row) -> Iterator[Event]:
+        for text in self._take_queued(row):
+            if text not in self._asides and not text.startswith(("/", *_NOT_TYPED)):
+                self._asides.add(text)
+                yield LoggedMessage("user", text, aside=True)
         if not self.recognises(row) or row.get("isCompactSummary") or row.get("isApiErrorMessage"):
             return
         if self._is_subagent is None:
@@ -55,8 +61,25 @@ class ClaudeCodeLog:
         else:
             yield from self._read_user(content)
 
+    def _take_queued(self, row: Row) -> list[str]:
+        """What is typed during a turn gets no `user` row. Older versions log only its way through the queue."""
+        attached = as_row(row.get("attachment"))
+        if attached.get("commandMode") == "prompt" and not (attached.get("isMeta") or row.get("isSidechain")):
+            return [join_text(attached.get("prompt"))]
+        match row.get("operation"):
+            case "enqueue":
+                self._queued.append(join_text(row.get("content")))
+            case "dequeue":
+                del self._queued[:1]
+            case "popAll":
+                self._queued.clear()
+            case "remove":
+                taken, self._queued = self._queued, []
+                return taken
+        return []
+
     def _read_assistant(self, content: object) -> Iterator[Event]:
-        self._asked = ""
+        self._asked, self._asides = "", set()
         for block in list_blocks(content):
             if block.get("type") == "text":
                 yield LoggedMessage("assistant", as_text(block.get("text")))

@@ -140,10 +140,11 @@ class _Reader:
             case Entered():
                 self._folder = self._folder or event.folder
             case LoggedMessage() if event.text.strip():
-                if event.by == "user":
+                starts_turn = event.by == "user" and not event.aside
+                if starts_turn:
                     self._give_up_waiting()
                 text = keep_ends(event.text.strip(), self._message_chars + _MARGIN_CHARS)
-                if event.by == "user" and not self._loaded:
+                if starts_turn and not self._loaded:
                     self._requests.append(text)
                     self._turn = _Window(self._most_chars)
                 self._add(LoggedStep(event.by, text))

@@ -9,8 +9,11 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class LoggedMessage:
+    """An `aside` was typed while the agent worked, and starts no turn."""
+
     by: Literal["user", "assistant"]
     text: str
+    aside: bool = False
 
 
 @dataclass(frozen=True)

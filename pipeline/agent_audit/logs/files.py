@@ -2,8 +2,8 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from agent_audit.errors import AuditError
@@ -13,6 +13,7 @@ from agent_audit.logs.events import Event, Row, as_row
 
 # A longer row is an attachment or a dump, and parsing it would take several times its size in memory.
 _LONGEST_ROW_CHARS = 16_000_000
+_DECODER, _NOT_SPACE = json.JSONDecoder(strict=False), re.compile(r"\S")
 _WHERE = "Claude Code keeps its .jsonl logs in ~/.claude/projects, and Codex in ~/.codex/sessions."
 
 
@@ -59,10 +60,17 @@ class Log:
             encoding = json.detect_encoding(raw.peek(4)[:4])
             with io.TextIOWrapper(raw, encoding, errors="replace") as lines:
                 while line := lines.readline(_LONGEST_ROW_CHARS):
-                    row = None
-                    with suppress(ValueError, RecursionError):
-                        row = as_row(json.loads(line, strict=False))
-                    self.torn += row is None and not line.isspace()
+                    yield from self._split_rows(line)
                     while line and not line.endswith("\n"):
                         line = lines.readline(_LONGEST_ROW_CHARS)
-                    yield row or {}
+
+    def _split_rows(self, line: str) -> Iterator[Row]:
+        """Where two logs were joined, a line may hold the last row of one and the first of the other."""
+        end = 0
+        while start := _NOT_SPACE.search(line, end):
+            try:
+                value, end = _DECODER.raw_decode(line, start.start())
+            except (ValueError, RecursionError):
+                self.torn += 1
+                return
+            yield as_row(value)
