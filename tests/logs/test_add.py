@@ -58,3 +58,13 @@ def test_a_file_that_is_no_log_adds_nothing(tmp_path):
     skill = write_fruit(tmp_path)
     result = cli("add", skill, "--log", skill / "SKILL.md")
     assert result.code == 2 and "holds no conversation" in result.err and len(load_suite(skill)["evals"]) == 2
+
+
+def test_a_bare_command_is_not_taken_for_the_request(tmp_path):
+    rows = [
+        row("user", "<command-name>/clear</command-name>"),
+        row("user", "[Request interrupted by user]"),
+        row("user", "Count my pears"),
+    ]
+    skill, log = write_fruit(tmp_path), write_log(tmp_path / "a.jsonl", rows)
+    assert "request: Count my pears" in cli("add", skill, "--log", log).out

@@ -177,6 +177,7 @@ def test_a_secret_is_hidden(form):
 def test_home_folders_go_and_plain_words_stay():
     paths = r"/home/ada/a /Users/ada.l/b C:\Users\Ada L\c /root/d file:///home/ada/e /p/-Users-ada-f"
     assert scrub(paths) == r"~/a ~/b ~\c ~/d file://~/e /p/-home-f"
+    assert scrub("../../../Users/ada/g ../home/page") == "../../..~/g ../home/page"
     plain = "The token is valid. See example.org/home/page, key: value, and max_tokens=4096."
     assert scrub(plain) == plain
     assert scrub_json({"auth": [{"api_key": "abc"}], "n": 1}) == {"auth": [{"api_key": "[hidden]"}], "n": 1}

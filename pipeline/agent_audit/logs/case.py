@@ -21,15 +21,17 @@ _LOCAL = frozenset(
     ln ls mkdir mv nl node printf pwd python python3 rg rm sed set sh sleep sort source stat tail tar tee test
     timeout touch tr tree true uniq wc which xargs apply_patch for do done if then else fi while""".split()  # noqa: SIM905
 )
+_NO_REQUEST = re.compile(r"\[Request interrupted.*|/[\w:-]+")
 _FILE_TOOLS = ("Write", "Edit", "MultiEdit")
 
 
 def make_case(conversation: Conversation, skill: Skill, path: Path) -> Case:
     """Raises `AuditError` if the user says nothing in it."""
     steps = conversation.steps
-    first = next((n for n, step in enumerate(steps) if step.kind == "user"), None)
+    said = (n for n, step in enumerate(steps) if step.kind == "user")
+    first = next((n for n in said if conversation.loaded or not _NO_REQUEST.fullmatch(steps[n].text)), None)
     if first is None:
-        raise AuditError(f"{path} holds no message from a user. Name the log of a whole conversation.")
+        raise AuditError(f"{path} holds no request from a user. Name the log of a whole conversation.")
     # The skill may have another name in a trial, where it is loaded anyway.
     command = rf"\A[/$](?:[\w-]+:)?{re.escape(skill.name)}(?:\s+|\Z)"
     prompt = re.sub(command, "", steps[first].text) or f"Use the {skill.name} skill."

@@ -31,7 +31,7 @@ _AFTER_A_NAME = (
 _SIGN = re.compile("pass|pwd|secret|token|credential|key|authorization|cookie|bearer|://|curl ")
 _HOME = re.compile(
     r"(?i:[a-z]:(?:\\{1,4}|/)Users(?:\\{1,4}|/))(?:[\w. -]{1,40}(?=[\\/])|[\w.-]+)"
-    r"|(?:(?<![\w.~-])|(?<=\\[nt]))(?:(?:/mnt/[a-z]|/var|/c)?/(?:home|Users)/[\w.@-]*\w|/root(?![\w.-]))"
+    r"|(?:(?<![\w.~-])|(?<=\\[nt])|(?<=\.\./\.\./\.\.))(?:(?:/mnt/[a-z]|/var|/c)?/(?:home|Users)/[\w.@-]*\w|/root(?![\w.-]))"
 )
 # Claude Code names a project's folder after its path, with dashes for slashes.
 _DASHED_HOME = re.compile(r"(?<=[/\\])(?:[A-Z]-)?-(?:home|Users)-[\w.]+")

@@ -27,7 +27,8 @@ class Survey:
     @property
     def notes(self) -> Sequence[str]:
         names = shorten(", ".join(map(name_log, self.unreadable[:5])), 400)
-        notes = [f"Unreadable, or no log of Claude Code or Codex: {names}"] * bool(names)
+        more = f" and {len(self.unreadable) - 5} more" * (len(self.unreadable) > 5)
+        notes = [f"Unreadable, or no log of Claude Code or Codex: {names}{more}"] * bool(names)
         for count, noun, sentence in (
             (self.torn, "line", "{} could not be read. A log that is still being written ends in one."),
             (self.cut, "long conversation", "Only the start and the end of {} were graded."),
