@@ -5,12 +5,13 @@ import re
 
 import pytest
 
-from harness import audit, calls, cli, load_suite, prompt_of, scripted, verdicts, wants, write_skill
+from harness import audit, calls, cli, edit, load_suite, prompt_of, scripted, verdicts, wants, write_skill
 from loopback import Server
 
 STEPS = ("Greet", "Ask", "Draft", "Check", "Price", "Confirm", "Archive")
 BODY = "\n".join(f"- {word} the booking." for word in (*STEPS, "Refund"))
 NOTION = "Call `mcp__notion__create_page` to save the note."
+WORDING = {"changes": [{"edits": "1", "kind": "wording", "title": "Adds a licence"}]}
 
 
 def write(tmp_path, *flags, needs=(), last="Archive", **parts):
@@ -77,6 +78,33 @@ def test_a_job_that_needs_what_the_target_lacks_is_not_run_and_the_run_is_incomp
     assert (result.code, entry["what"]) == (3, "the main job (case 1)") and "needs mcp" in entry["reason"]
     assert result.summary["cases"]["passed"] == result.summary["cases"]["total"] - 1
     assert "Book me a room." not in map(prompt_of, calls(server, "trial"))
+
+
+@pytest.mark.parametrize(("intent", "code"), [("Add the licence", 0), ("", 3)])
+def test_a_commit_can_pass_without_a_job_that_neither_version_could_do(tmp_path, intent, code):
+    write(tmp_path, needs=["mcp"])
+    edit(tmp_path / "notes", "description:", "license: MIT\ndescription:")
+    result, _, _ = write(tmp_path, "--intent", intent, changes=lambda system, prompt: WORDING)
+    (entry,) = result.summary["not_run"]
+    assert (result.code, entry["what"]) == (code, "the main job (case 1)")
+    assert ("without-main-job" in result.summary["labels"]) == (code == 0)
+
+
+def test_a_step_that_takes_a_tool_is_not_held_against_a_skill_that_had_none(tmp_path):
+    said = {"rule_applies": True, "assertion_fair": True, "took_a_tool": True}
+
+    def assertions(system, prompt):
+        listed = {"greet": "Greet", "archive": "archive_booking was called"}
+        return {
+            "assertions": [
+                {"rule": rule, "text": text, "about": "presence", "check": "matches", "value": text}
+                for rule, text in listed.items()
+            ]
+        }
+
+    result, cases, _ = write(tmp_path, assertions=assertions, vet=lambda system, prompt: said)
+    assert result.code == 0 and "archive_booking" not in json.dumps(cases)
+    assert "takes a tool" in json.dumps(load_suite(tmp_path / "notes"))
 
 
 @pytest.mark.parametrize("last", ["Archive is not connected", "It is not connected"], ids=["passes", "fails"])

@@ -7,7 +7,7 @@ from functools import partial
 from agent_audit.audit.case import why_not_testable
 from agent_audit.audit.context import Context
 from agent_audit.audit.estimate import plan_review
-from agent_audit.audit.outdated import mark_edited_rules, mark_other_rules
+from agent_audit.audit.excuses import mark_edited_rules, mark_inherited, mark_other_rules
 from agent_audit.audit.plan import count_trial_calls, foresee_audit
 from agent_audit.audit.record import Findings
 from agent_audit.audit.triggers import can_test_triggers, measure_triggers, read_queries, why_never_loaded
@@ -18,6 +18,7 @@ from agent_audit.changes.listing import list_edits
 from agent_audit.changes.plan import ReviewPlan
 from agent_audit.changes.review import review_changes
 from agent_audit.generate.queries import write_queries
+from agent_audit.records.not_run import WITHOUT_MAIN_JOB
 from agent_audit.records.remarks import Remarks, stop
 from agent_audit.records.skill import Skill
 from agent_audit.store.edit_tests import SavedReview
@@ -30,6 +31,7 @@ class ReadCommit:
     plan: ReviewPlan
     grouping: Grouping
     saved: SavedReview
+    has_intent: bool
 
 
 async def read_commit(context: Context) -> ReadCommit:
@@ -47,11 +49,12 @@ async def read_commit(context: Context) -> ReadCommit:
         intent = read_intent(loaded.skill, options.since)
     # An intent that was given for an earlier edit counts as a commit message while that edit stands.
     earlier = [] if options.since or intent == "" else saved.recall_intents(loaded.skill.digest, keys)
-    grouping = await group_edits(writer, saved, plan, listed, "\n\n".join([*earlier, intent or ""]))
+    said = "\n\n".join([*earlier, intent or ""]).strip()
+    grouping = await group_edits(writer, saved, plan, listed, said)
     meant = [edit.key for one in grouping.subjects if one.change.meant for edit in one.edits]
     if intent and meant:
         saved.keep_intent(loaded.skill.digest, intent, meant)
-    return ReadCommit(plan, grouping, saved)
+    return ReadCommit(plan, grouping, saved, bool(said))
 
 
 async def review_commit(context: Context, findings: Findings, read: ReadCommit | None = None) -> Findings:
@@ -75,9 +78,16 @@ async def review_commit(context: Context, findings: Findings, read: ReadCommit |
     calls = math.inf if plan.allowance is None else plan.allowance
     results = await mark_other_rules(context, findings.results, read.grouping.subjects)
     changes = await review_changes(lab, read.grouping, results, quotes, calls)
+    results, labels = mark_edited_rules(results, read.grouping.subjects), findings.labels
+    # An author who says what a commit is for asks what it did, and not what else is wrong with the skill or the target.
+    if read.has_intent:
+        results = await mark_inherited(lab, results, loaded.suite.claims)
+        if any(one.case.main_job and one.verdict == "untestable" and not one.trials for one in results):
+            labels += (WITHOUT_MAIN_JOB,)
     return findings.adding(
         stop(read.grouping.error) if read.grouping.error else Remarks(),
-        results=mark_edited_rules(results, read.grouping.subjects),
+        results=results,
+        labels=labels,
         changes=changes,
         edits=tuple(read.grouping.listed.values()),
     )

@@ -51,7 +51,7 @@ async def audit_skill(services: Services, loaded: LoadedSkill) -> Run:
         if read and results:
             findings = await review_commit(context, findings, read)
         elif loaded.base:
-            from agent_audit.audit.outdated import mark_other_rules
+            from agent_audit.audit.excuses import mark_other_rules
 
             findings = findings.adding(Remarks(), results=await mark_other_rules(context, results, ()))
         elif loaded.changes is None and loaded.accepted and loaded.cases and services.options.edits != "list":

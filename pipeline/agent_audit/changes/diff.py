@@ -179,7 +179,7 @@ def _compare_case(
 
 def _kind(before: Outcome | None, one: AssertionResult) -> ChangeKind | None:
     if one.outcome == "failed" and before != "failed":
-        return "accepted" if one.accepted or one.outdated else "regressed" if before in _DECIDED else "failed"
+        return "accepted" if one.excused else "regressed" if before in _DECIDED else "failed"
     if one.outcome == "errored" and before == "passed":
         return "errored"
     if one.outcome == "passed" and before == "failed":

@@ -16,6 +16,7 @@ from agent_audit.errors import AuditError
 from agent_audit.models.budget import Budget
 from agent_audit.models.scheduler import Scheduler
 from agent_audit.records.edit import Version
+from agent_audit.records.not_run import WITHOUT_MAIN_JOB
 from agent_audit.records.options import Options
 from agent_audit.records.progress import Silent
 from agent_audit.records.remarks import note
@@ -69,7 +70,9 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
             saved.findings,
             by_claim,
             saved.summary.triggers,
-            labels=tuple(label for label in saved.summary.labels if label in ("mock", "host")),
+            labels=tuple(
+                label for label in saved.summary.labels if label in ("mock", "host", WITHOUT_MAIN_JOB)
+            ),
             edits=saved.summary.edits,
             changes=saved.summary.changes,
         )

@@ -115,6 +115,7 @@ class AssertionsAnswer(Record):
 class FairnessAnswer(Record):
     rule_applies: StrictBool
     assertion_fair: StrictBool
+    took_a_tool: bool = False
 
 
 class ReversedRule(Record):

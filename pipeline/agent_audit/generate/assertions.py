@@ -56,7 +56,8 @@ async def write_assertions(
         confirms=writer.target.in_rounds,
     )
     if not kept:
-        raise CallError("unreadable", "none that the writer proposed held up. Add one, or run again.")
+        why = f", as {dropped[0].reason}" if dropped else ""
+        raise CallError("unreadable", f"none that the writer proposed held up{why}. Add one, or run again.")
     return propose_assertions(writer, trials, kept, [*proposed.dropped, *dropped])
 
 

@@ -50,6 +50,8 @@ async def find_unfairness(
     answer = await writer.vet(assertion, rule, evidence.message, work)
     if not answer.rule_applies:
         return _NOT_CALLED_FOR
+    if answer.took_a_tool:
+        return "its rule takes a tool or another skill, which the trial lacked"
     return None if spelt_out or answer.assertion_fair else "it asks for more than its rule does"
 
 

@@ -266,7 +266,9 @@ class Writer:
             how = f" (checked by: {check.model_dump_json(exclude_defaults=True)})"
         reply = reply and self._clip(reply, whole=True)
         facts = {"rule": rule, "message": message, "assertion": assertion.text + how, "reply": reply}
-        return await self.ask("vet", facts, FairnessAnswer)
+        is_toolless = reply is not None and not self.has_tools
+        omit = () if is_toolless else ("took_a_tool",)
+        return await self.ask("vet", facts | {"is_toolless": is_toolless}, FairnessAnswer, omit=omit)
 
     async def reverse(self, claim: Claim) -> str:
         opposite = (await self.ask("reverse", {"rule": claim.rule}, ReversedRule)).opposite.strip()

@@ -75,7 +75,7 @@ class AssertionResult(Record):
     """`key` names the assertion and its case's input across runs. `dropped` says why it left the suite.
 
     `against_earlier` compares it with the skill before its edits. An `outdated` failure is of a generated
-    assertion whose rule was changed on purpose, and does not fail the run.
+    assertion whose rule was changed on purpose, and an `inherited` one is as it was before the commit under review.
     """
 
     key: str
@@ -91,8 +91,14 @@ class AssertionResult(Record):
     accepted: bool = False
     passes_without_skill: bool = False
     outdated: bool = False
+    inherited: bool = False
     lapsed: bool = Field(default=False, description="A person decided it before, but on another reply.")
     against_earlier: Contrast | None = None
+
+    @property
+    def excused(self) -> bool:
+        """True when its failure does not fail the run."""
+        return self.accepted or self.outdated or self.inherited
 
     @property
     def reviewed(self) -> bool:

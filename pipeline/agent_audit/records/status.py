@@ -25,7 +25,7 @@ MEANINGS: dict[Status, str] = {
     "flaky": "It passed in some trials and failed in others.",
     "unchecked": "Its tests pass even with the rule reversed, so they prove nothing.",
     "undecided": "The evidence does not settle it, or it waits for a person.",
-    "accepted": "A person has accepted it, or meant it, so it does not fail the run.",
+    "accepted": "It does not fail the run: a person accepted or meant it, or it is older than the commit.",
     "not run": "No test tried it.",
     "redundant": "This model does the same with and without these words.",
     "fixed": "It failed before, and passes now.",

@@ -118,6 +118,7 @@ class Action(Record):
         "review",
         "flaky",
         "accepted",
+        "inherited",
         "outdated",
         "fixed",
     ]
@@ -135,7 +136,9 @@ class Action(Record):
 
 
 class Summary(Record):
-    """`labels` qualify the verdict: mock, small-model, provisional, incomplete, not-comparable, ungraded."""
+    """`labels` qualify the verdict: mock, host, small-model, provisional, incomplete, not-comparable, ungraded
+    and without-main-job.
+    """
 
     format: Literal[1] = 1
     skill: str

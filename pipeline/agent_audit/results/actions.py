@@ -22,6 +22,7 @@ _READINGS: dict[str, tuple[Status, str]] = {
     "review": ("undecided", "It waits for a person"),
     "flaky": ("flaky", "It passes only some of the time, which does not fail the run"),
     "accepted": ("accepted", "It still fails, but does not fail the run"),
+    "inherited": ("accepted", "It fails without this commit too, so it does not fail the review"),
     "outdated": ("accepted", "Its test is of the old words, which were changed on purpose"),
     "fixed": ("fixed", "It failed before, and passes now"),
 }
@@ -38,7 +39,11 @@ def list_actions(
     for name, tests in group_by_claim(results, _kind).items():
         groups = [tests] if name is not None else _by_case(tests)
         actions += [action for group in groups for action in _findings(name, by_id.get(name or ""), group)]
-    blamed = {action.claim for action in actions if action.kind in ("regression", "failure", "outdated")}
+    blamed = {
+        action.claim
+        for action in actions
+        if action.kind in ("regression", "failure", "inherited", "outdated")
+    }
     # A rule that a change touched is reported with that change, and not again by itself.
     blamed |= {name for change in changes for name in change.claims}
     actions += list_contradictions(claims)
@@ -55,7 +60,12 @@ def _by_case(tests: Tests) -> list[Tests]:
 
 def _kind(one: AssertionResult) -> str | None:
     if one.outcome == "failed":
-        marks = {"outdated": one.outdated, "accepted": one.accepted, "regression": one.regressed}
+        marks = {
+            "outdated": one.outdated,
+            "accepted": one.accepted,
+            "inherited": one.inherited,
+            "regression": one.regressed,
+        }
         return next((kind for kind, on in marks.items() if on), "failure")
     return {"flaky": "flaky", "pending": "review" if one.evidence else None}.get(one.outcome)
 
@@ -123,6 +133,8 @@ def _list_evidence(group: Tests) -> list[str]:
 def _unfinished(results: Sequence[CaseResult]) -> Iterator[Action]:
     groups: dict[tuple[Any, str], list[CaseId]] = {}
     for result in results:
+        if result.verdict == "untestable" and result.case.main_job:
+            continue  # It is listed with the tests that were not run.
         if result.verdict in ("errored", "untestable"):
             kind = "error" if result.verdict == "errored" else "untestable"
             groups.setdefault((kind, result.reason or ""), []).append(result.case.id)

@@ -7,13 +7,14 @@ from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.result import CaseResult
 
 
-def find_undone_job(result: CaseResult) -> Iterator[NotRun]:
+def find_undone_job(result: CaseResult, *, blocks: bool) -> Iterator[NotRun]:
     """Whatever else passes, a run in which no trial could do the skill's main job has not checked the skill."""
     excused = (one.evidence for one in result.assertions if one.outcome == "untestable" and one.grades)
     reason = result.reason if result.verdict == "untestable" else next(excused, None)
     if result.case.main_job and reason:
         what = f"the main job (case {result.case.id})"
-        yield NotRun(kind="unsupported", what=what, reason=reason.removeprefix("not testable here: "))
+        reason = reason.removeprefix("not testable here: ")
+        yield NotRun(kind="unsupported", what=what, reason=reason, blocks=blocks)
 
 
 def find_unsupported(result: CaseResult) -> Iterator[NotRun]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent_audit.exit_codes import choose_code, verdict_of
+from agent_audit.records.not_run import WITHOUT_MAIN_JOB
 from agent_audit.records.result import CaseResult
 from agent_audit.records.rubric import Scorecard
 from agent_audit.records.summary import AssertionCounts, CaseCounts, Summary
@@ -28,14 +29,17 @@ def summarise(summary: Summary, results: Sequence[CaseResult], repeats: int) -> 
     regressions, flaky, fixed, failed, cards = [], [], [], False, list[Scorecard]()
     not_run = [entry for entry in summary.not_run if entry.kind != "unsupported"]
     for result in results:
-        not_run += (*find_undone_job(result), *find_unsupported(result))
+        not_run += (
+            *find_undone_job(result, blocks=WITHOUT_MAIN_JOB not in summary.labels),
+            *find_unsupported(result),
+        )
         cards += result.scorecards
         verdicts[result.verdict] += 1
         for one in result.assertions:
             outcomes[one.outcome] += 1
             marks["provisional"] += one.provisional
             marks["pass_without_skill"] += one.passes_without_skill
-            failed |= one.outcome == "failed" and not (one.accepted or one.outdated)
+            failed |= one.outcome == "failed" and not one.excused
         if any(one.regressed for one in result.assertions):
             regressions.append(result.case.id)
         if any(one.outcome == "flaky" for one in result.assertions):

@@ -1,4 +1,4 @@
-"""An assertion for one rule may repeat the words of another. Changing those on purpose is no harm."""
+"""Some failures of generated assertions are no harm of a commit's, and do not block it."""
 
 import json
 import shutil
@@ -34,7 +34,7 @@ def lengthen(skill, server, intent=INTENT):
     return audit(skill, server, "--intent", intent)
 
 
-def test_it_does_not_block_and_accept_rewrites_it(tmp_path):
+def test_one_that_repeats_another_rules_old_words_does_not_block_and_accept_rewrites_it(tmp_path):
     skill, server = set_up(tmp_path)
     with server:
         result = lengthen(skill, server)
@@ -85,3 +85,31 @@ def test_it_does_not_block_later_commits(tmp_path):
             result = audit(skill, server, "--frozen", "--since", "HEAD^")
             assert result.code == 0, result.summary["headline"]
             assert "outdated" in [one["kind"] for one in result.summary["actions"]]
+
+
+@pytest.mark.parametrize(
+    ("intent", "assertion", "old", "code"),
+    [
+        (INTENT, None, BODY, 0),
+        ("", None, BODY, 1),
+        (INTENT, BAKED, BODY, 1),
+        (INTENT, None, "- A renewal lasts 21 days.\n", 1),
+    ],
+    ids=["inherited", "no intent", "a person wrote it", "the commit adds the rule"],
+)
+@pytest.mark.parametrize("is_known", [True, False], ids=["after an audit", "in a fresh clone"])
+def test_a_failure_that_both_versions_have(tmp_path, intent, assertion, old, code, is_known):
+    skill, server = set_up(tmp_path, assertion)
+    server.respond.parts["trial"] = lambda system, prompt: system
+    server.respond.parts["outdated"] = lambda system, prompt: {"out_of_date": []}
+    edit(skill, BODY, old)
+    git(skill, "init")
+    commit(skill, "Add the desk")
+    with server:
+        if is_known:
+            assert audit(skill, server).code == 1
+        edit(skill, old, BODY.replace("21", "28"))
+        result = audit(skill, server, "--since", "HEAD", "--intent", intent)
+        assert result.code == code
+        assert ("inherited" in [one["kind"] for one in result.summary["actions"]]) == (code == 0)
+        assert audit(skill, server, "--intent", "").code == 1
