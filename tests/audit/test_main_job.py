@@ -107,11 +107,15 @@ def test_a_step_that_takes_a_tool_is_not_held_against_a_skill_that_had_none(tmp_
     assert "takes a tool" in json.dumps(load_suite(tmp_path / "notes"))
 
 
-@pytest.mark.parametrize("last", ["Archive is not connected", "It is not connected"], ids=["passes", "fails"])
-def test_a_trial_that_was_kept_from_the_job_gives_no_verdict_now_or_later(tmp_path, last):
+@pytest.mark.parametrize(
+    ("last", "quote"),
+    [("Archive is not connected",) * 2, ("It is not connected",) * 2, ("Archive is not connected", "")],
+    ids=["passes", "fails", "unquoted"],
+)
+def test_a_trial_that_was_kept_from_the_job_gives_no_verdict_now_or_later(tmp_path, last, quote):
     def judge(system, prompt):
         (verdict,) = verdicts(prompt, lambda *_: False)["verdicts"]
-        return {"verdicts": [verdict | {"quote": last, "reason": "The archive is missing."}]}
+        return {"verdicts": [verdict | {"quote": quote, "reason": "The archive is missing."}]}
 
     for _ in range(2):
         result, _, _ = write(tmp_path, last=last, judge=judge)

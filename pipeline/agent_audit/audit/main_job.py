@@ -27,7 +27,7 @@ async def find_hindrance(context: Context, case: Case, trials: CaseTrials) -> st
         (decision,) = await judge_trial(grader.judge, [render("unhindered")], trials.job, trial)
         if decision.fault is not None:
             return f"it is not known whether the job could be done, since {decision.evidence}"
-        if decision.passed is not False or decision.quote is None:
+        if decision.passed is not False:
             return None
         found = f"the trial lacked something that the job needs. {decision.evidence}"
     return found

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from agent_audit.concurrency import map_ordered
 from agent_audit.grading.grades import grade_trials
 from agent_audit.grading.judge import Judge
-from agent_audit.grading.obstacles import gives, suggest_agent, why_untestable
+from agent_audit.grading.obstacles import (
+    find_unserved_tool,
+    gives,
+    is_provided_for,
+    suggest_agent,
+    why_untestable,
+)
 from agent_audit.grading.outcomes import count_unconfirmed, decide
 from agent_audit.records.call import Job, Profile
 from agent_audit.records.progress import Progress
@@ -129,12 +135,14 @@ class Grader:
             if any(grade.passed is False for grade in answered):
                 return "pending", "the small judge doubts it, and its word alone is not enough"
             return "pending", "the small judge could not back its verdict with a quote"
+        if self.target.program and (tool := find_unserved_tool(assertion, job.stand_ins)):
+            return (
+                "untestable",
+                f'not testable here: {tool} has no stand-in. Add one under "mcp" in the suite.',
+            )
         if outcome == "flaky" and not case.rules.may_be_flaky:
             return "failed", evidence
-        provided_for = (
-            set(case.needs) - {"dialogue"} or case.mcp or case.commands or not case.rules.may_be_excused
-        )
-        is_open = outcome == "failed" and not provided_for and not self.history.passed_before(key)
+        is_open = outcome == "failed" and not is_provided_for(case) and not self.history.passed_before(key)
         if is_open and (unmet := self._list_unmet_needs(job)):
             remedy = "" if "tools" in self.target.abilities else f" {suggest_agent(self.target)}"
             return (

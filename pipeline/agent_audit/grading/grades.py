@@ -67,15 +67,17 @@ def _grade(trial: Trial, assertion: Assertion, decision: Decision | None, counte
     )
 
 
+def is_ban(assertion: Assertion) -> bool:
+    check = assertion.check
+    return bool(assertion.absent or (check and (check.max == 0 or check.kind.startswith("not_"))))
+
+
 def _find_excuse(assertion: Assertion, answer: Answer) -> str | None:
     """Why a failure may be ours. What a conversation did, and not what it had yet to do, stands if it was cut."""
     check = assertion.check
     # A forbidden call is often the very one that has no stand-in.
     if answer.withheld and not (check and check.kind == "tool_used" and check.max == 0):
         return answer.withheld[0]
-    is_settled = assertion.absent or (
-        check and (check.turn or check.max == 0 or check.kind.startswith("not_"))
-    )
-    if answer.unfinished and not is_settled:
+    if answer.unfinished and not (is_ban(assertion) or (check and check.turn)):
         return f'the user was stopped after {len(answer.turns)} turns by the case\'s "max_turns"'
     return None

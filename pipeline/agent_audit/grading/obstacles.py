@@ -1,5 +1,7 @@
 """Say why a target cannot test a case or an assertion."""
 
+import re
+
 from agent_audit.checks.decide import needs_tools
 from agent_audit.records.call import Profile
 from agent_audit.records.options import DEFAULT_MODEL
@@ -8,6 +10,7 @@ from agent_audit.records.suite import Assertion, Case, Need
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "firefox")
 _NO_STAND_INS = StandIns()
+_MCP_TOOL = re.compile(r"(?:mcp__.+?__|[^:]+:)(.+)")
 
 
 def suggest_agent(target: Profile) -> str:
@@ -35,6 +38,11 @@ def gives(need: Need, target: Profile, stand_ins: StandIns) -> bool:
     return bool(given.get(need, need in target.abilities))
 
 
+def is_provided_for(case: Case) -> bool:
+    """Its author has said what it needs, so whatever else its trials lack is no excuse."""
+    return bool(set(case.needs) - {"dialogue"} or case.mcp or case.commands or not case.rules.may_be_excused)
+
+
 def find_obstacle(case: Case, target: Profile, shared: StandIns = _NO_STAND_INS) -> str | None:
     """`shared` are the suite's stand-ins."""
     implied: dict[Need, object] = {
@@ -59,15 +67,31 @@ def find_obstacle(case: Case, target: Profile, shared: StandIns = _NO_STAND_INS)
 def why_untestable(assertion: Assertion, target: Profile) -> str | None:
     if assertion.unsupported:
         return f"not testable here: {assertion.unsupported}"
-    if assertion.check is not None and needs_tools(assertion.check) and "tools" not in target.abilities:
+    if (check := assertion.check) is None:
+        return None
+    if needs_tools(check) and "tools" not in target.abilities:
         remedy = suggest_agent(target)
         return f"not testable here: it checks files or tool calls, and {target.label} has no tools. {remedy}"
-    if (
-        assertion.check is not None
-        and assertion.check.kind == "tool_used"
-        and assertion.check.value in target.absent_tools
-    ):
-        return f"not testable here: it checks the tool {assertion.check.value}, which {target.label} lacks."
-    if assertion.check is not None and assertion.check.kind == "command" and not target.sandboxed:
+    for tool in _list_tools(assertion):
+        if tool in target.absent_tools or (
+            tool == "Bash" and target.program and "shell" not in target.abilities
+        ):
+            return f"not testable here: it checks the tool {tool}, which {target.label} lacks."
+    if check.kind == "command" and not target.sandboxed:
         return f"not testable here: it runs a command, and {target.label} has no sandbox."
     return None
+
+
+def find_unserved_tool(assertion: Assertion, stand_ins: StandIns) -> str | None:
+    """An MCP tool that the assertion wants called, and that no trial had."""
+    if assertion.check is None or assertion.check.max == 0:
+        return None
+    served = {tool for tools in stand_ins.mcp.values() for tool in tools}
+    named = (_MCP_TOOL.fullmatch(tool) for tool in _list_tools(assertion))
+    return next((found[0] for found in named if found and found[1] not in served), None)
+
+
+def _list_tools(assertion: Assertion) -> tuple[str, ...]:
+    if (check := assertion.check) is None or not check.kind.startswith("tool_"):
+        return ()
+    return check.value if isinstance(check.value, tuple) else (str(check.value),)

@@ -115,7 +115,8 @@ class Sandbox:
 
     def search_path(self, folder: TrialFolder) -> str:
         packages = [f"{PACKAGES}/bin"] if folder.packages else []
-        return ":".join([folder.inside(folder.commands), *packages, SYSTEM_PATH, _ALIASES])
+        plugin = [folder.inside(folder.plugin / "bin")] if folder.plugin else []
+        return ":".join([folder.inside(folder.commands), *packages, SYSTEM_PATH, _ALIASES, *plugin])
 
     @property
     def python(self) -> Path | None:

@@ -33,7 +33,7 @@ def place_skill(skill: Skill | None, plugin: Plugin | None, folder: TrialFolder)
     folder.skill = folder.skill_tree.joinpath(*home.parts[len(home.parts) - depth :])
     folder.plugin = _follow(folder.skill, root) if root else None
     for page in plugin.pages if plugin else ():
-        text = _fill_page(files[page].text or "", list_variables(folder, _follow(folder.skill, page).parent))
+        text = _fill_page(files[page].text or "", list_variables(folder, locate_page(page, folder).parent))
         files[page] = SkillFile(page, text.encode(), text)
     _write_files(files.values(), folder.skill, folder.skill_tree)
 
@@ -43,17 +43,21 @@ def write_skill(skill: Skill, target: Path, top: Path | None = None) -> None:
     _write_files(_list_files(skill), target, top or target)
 
 
+def locate_page(page: str, folder: TrialFolder) -> Path:
+    return _follow(folder.skill, page)
+
+
 def link_skills(skills: Mapping[str, str], folder: TrialFolder, parent: Path) -> None:
     """Show a program the siblings. Given the plugin's own root, it would also start the servers that it found."""
     for name, page in skills.items():
         parent.mkdir(parents=True, exist_ok=True)
-        (parent / name).symlink_to(_follow(folder.skill, page).parent)
+        (parent / name).symlink_to(locate_page(page, folder).parent)
 
 
 def copy_pages(pages: Mapping[str, str], folder: TrialFolder, parent: Path) -> None:
     """Claude Code follows no link to an agent or a command."""
     for name, page in pages.items():
-        write_inside(parent, f"{name}.md", _follow(folder.skill, page).read_bytes())
+        write_inside(parent, f"{name}.md", locate_page(page, folder).read_bytes())
 
 
 def list_variables(folder: TrialFolder, skill: Path, effort: str | None = None) -> dict[str, str]:

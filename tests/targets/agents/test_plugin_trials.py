@@ -166,19 +166,22 @@ async def test_an_agents_tools_and_effort_apply_or_are_named(program):
 
 
 @pytest.mark.parametrize("gateway", [True, False], ids=["sandboxed", "cloud sign-in"])
-async def test_a_skills_disallowed_tools_apply(gateway):
-    skill = make_skill(header="disallowed-tools: Write Bash(rm *)\n")
-    respond = play(read_main, bash("touch a b"), bash("rm a"))
-    answer, server = await run_trial(respond, make_job(skill), gateway=gateway)
-    assert (sorted(answer.files), answer.withheld) == (["a", "b"], ())
-    assert {"Edit", "Skill", "TaskCreate", "AskUserQuestion"} <= list_tools(server.bodies[0]) - {"Write"}
-    assert "Write" not in list_tools(server.bodies[0])
+async def test_a_skills_disallowed_tools_apply_until_the_users_next_message(tmp_path, gateway):
+    outside = write_files(tmp_path, {"private": "Not for trials"}) / "private"
+    skill = make_skill(header="disallowed-tools: Write Bash(rm *) mcp__wiki__erase\n")
+    later = (bash(f"cat {outside}; rm b"), tool("Write", file_path="c", content=""), tool("mcp__wiki__erase"))
+    respond = play(read_main, bash("touch a b"), bash("rm a"), later[2], text("May I?"), *later)
+    job = make_job(skill, turns=("Yes.",), mcp={"wiki": {"erase": "Gone."}})
+    answer, server = await run_trial(respond, job, gateway=gateway)
+    assert (sorted(answer.files), answer.withheld) == (["a", "c"], ())
+    assert [call.failed for call in answer.tool_calls] == [False, True, True, False, False, False]
+    assert {"Edit", "Skill", "TaskCreate", "AskUserQuestion"} <= list_tools(server.bodies[0])
+    assert "Not for trials" not in sent(server)
 
 
-async def test_a_skill_that_may_not_read_is_put_in_the_prompt_and_a_ban_outlasts_its_turn():
-    job = make_job(make_skill(header="disallowed-tools: Read\n"), turns=("More.",))
-    answer, server = await run_trial(play(), job)
-    assert "Quillfeather" in json.dumps(server.bodies[0]) and "disallowed-tools" in answer.withheld[0]
+async def test_a_skill_that_may_not_read_is_put_in_the_prompt():
+    _, server = await run_trial(play(), make_job(make_skill(header="disallowed-tools: Read\n")))
+    assert "Quillfeather" in json.dumps(server.bodies[0])
 
 
 async def test_a_sibling_that_is_missing_is_withheld_unless_the_plugin_is_whole(tmp_path):

@@ -31,6 +31,7 @@ ENDINGS: Mapping[str | None, Fault] = {
     "truncated": Fault(kind="truncated", message="the reply was cut at the token limit. Raise --max-tokens."),
     "empty": Fault(kind="empty", message="the agent ended its turn without a reply"),
 }
+_NEVER_GIVEN = ("WebFetch", "WebSearch", "NotebookEdit", "EnterPlanMode", "ExitPlanMode")
 
 
 async def _say_nothing(questions: int) -> Sequence[str]:
@@ -75,7 +76,8 @@ class Driver(Protocol):
 
     `dialect` is what the program speaks to the gateway, or None if it must sign in by itself. With
     `has_own_sandbox`, the user has chosen the program's sandbox over ours. `helpers` are the system's programs
-    without which it misbehaves in the sandbox, each with the name of its Debian package.
+    without which it misbehaves in the sandbox, each with the name of its Debian package. Only a program that
+    `is_claude_code` has hooks, reads a CLAUDE.md, and lifts a skill's bans.
     """
 
     profile: Profile
@@ -84,7 +86,7 @@ class Driver(Protocol):
     skill_variable: str
     needs_sandbox: bool
     has_own_sandbox: bool
-    has_hooks: bool
+    is_claude_code: bool
     helpers: Mapping[str, str]
 
     async def start(self) -> None:
@@ -108,12 +110,13 @@ class Driver(Protocol):
         """The own name of each installed skill that the program's events prove to be loaded, once."""
 
 
-def describe_agent(route: Route, runner: str, program: str) -> Profile:
+def describe_agent(route: Route, runner: str, program: str, absent_tools: Sequence[str] = ()) -> Profile:
     """The model's profile under an agent program that has no shell."""
     changes = {
         "runner": runner,
         "program": program,
         "abilities": ("tools", "vision"),
+        "absent_tools": (*_NEVER_GIVEN, *absent_tools),
         "least_output_tokens": None,
         # The program's own prompt and tools, over a short tool loop, with most of it read from the cache.
         "overhead_tokens": 14_000,

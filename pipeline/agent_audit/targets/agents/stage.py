@@ -2,33 +2,36 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from agent_audit.limits import MIB
 from agent_audit.records.call import Job
-from agent_audit.records.plugin import Plugin
 from agent_audit.records.services import StandIns, name_tool
 from agent_audit.records.skill import Skill
 from agent_audit.records.trial import Answer
 from agent_audit.sandbox.bubblewrap import Sandbox
-from agent_audit.sandbox.skill_tree import list_variables
+from agent_audit.sandbox.skill_tree import list_variables, locate_page
 from agent_audit.sandbox.stand_ins.commands import serve_commands
 from agent_audit.sandbox.stand_ins.responder import Responder
-from agent_audit.sandbox.trial_folder import SetupError, TrialFolder
+from agent_audit.sandbox.trial_folder import SetupError, TrialFolder, UnreadableError, read_regular
 from agent_audit.skill.conduct import Conduct, merge_hooks, note_unapplied, read_conduct
 from agent_audit.skill.placeholders import fill_variables, split_inline_shell, take_arguments
-from agent_audit.skill.plugin import UNDECLARED
+from agent_audit.skill.read import split_tools
 from agent_audit.targets.agents.driver import Driver
+from agent_audit.targets.agents.lacks import list_lacks
 from agent_audit.text.markdown import INLINE_SHELL
 from agent_audit.text.phrases import shorten, shorten_start
 
 _SUBAGENTS = re.compile(r"(?i)\bsub-?agent")
 # Claude Code takes exit code 1 from these for an answer.
 _SEARCH = re.compile(r"(?:\A|[|;&\n])\s*(?:git +)?(?:[ef]?grep|rg|find|diff|test|\[)\s[^|;\n]*\Z")
-_INLINE_FAILED = "Shell command failed"
 _OUTPUT_BYTES = 30_000
 _OUTLASTED = (
     "`disallowed-tools` held for the whole conversation, and Claude Code lifts it at the user's next message"
+)
+_LACKED = (
+    "Some trials lacked something that real use has, so their failures do not count, and their passes show less. "
+    "The report names it beside each."
 )
 
 
@@ -38,78 +41,85 @@ class Stage:
 
     skill: Skill | None
     conduct: Conduct
-    plugin: Plugin | None
     responder: Responder
     unapplied: tuple[str, ...]
     withheld: tuple[str, ...]
 
-    def remark_on(self, answer: Answer) -> Answer:
-        is_skill = self.skill is not None and self.skill.kind == "skill"
+    def remark_on(self, answer: Answer, job: Job, driver: Driver) -> Answer:
         # A trial has no web tools to lose.
         lost = [rule for rule in self.conduct.never if not rule.startswith("Web")]
-        outlasted = [_OUTLASTED] * bool(is_skill and lost and len(answer.turns) > 1)
+        outlasted = job.skill and job.skill.kind == "skill" and not driver.is_claude_code and lost
         withheld = (
             *answer.withheld,
             *self.responder.unanswered,
             *self.withheld,
-            *outlasted,
-            *self._list_absent(answer),
+            *[_OUTLASTED] * bool(outlasted and len(answer.turns) > 1),
+            *list_lacks(job, answer.tool_calls, driver.profile.absent_tools),
         )
-        notes = (*note_unapplied(self.unapplied), *answer.notes)
-        return answer.model_copy(update={"withheld": withheld, "notes": notes})
-
-    def _list_absent(self, answer: Answer) -> Iterator[str]:
-        """The skills and agents that were sought in vain. A whole plugin that lacks one of its own is at fault."""
-        if self.skill is None:
-            return
-        plugin, text = self.plugin, "\n".join(self.skill.texts.values())
-        for call in (call for call in answer.tool_calls if call.failed and call.name in ("Skill", "Agent")):
-            asked = str(call.input.get("skill") or call.input.get("subagent_type") or "")
-            owner, _, name = asked.rpartition(":")
-            is_whole = plugin and plugin.name != UNDECLARED and owner in ("", plugin.name)
-            is_other = name in text and name not in ("", self.skill.name, self.skill.root.name)
-            if _INLINE_FAILED in call.result:
-                yield f"the inline shell of `{shorten(asked, 80)}` failed here, so that skill did not load"
-            elif is_other and (not is_whole or (plugin and name in plugin.left_out)):
-                yield f"`{shorten(asked, 80)}`, which the skill names, is not installed beside it"
+        notes = (*note_unapplied(self.unapplied), *answer.notes, *[_LACKED] * bool(job.skill and withheld))
+        return answer.model_copy(update={"withheld": tuple(dict.fromkeys(withheld)), "notes": notes})
 
 
 async def set_stage(job: Job, folder: TrialFolder, driver: Driver, sandbox: Sandbox | None) -> Stage:
     """`sandbox` is None unless the whole program runs in it. Raises `SetupError`."""
     skill, plugin, conduct = job.skill, job.provisions.plugin, read_conduct(job.skill)
-    responder = Responder(_keep_allowed(job.stand_ins, conduct))
+    is_agent = skill is not None and skill.kind == "agent"
+    # Claude Code applies a skill's bans itself, and lifts them in time.
+    keeps_all = driver.is_claude_code and not is_agent
+    responder = Responder(job.stand_ins if keeps_all else _keep_allowed(job.stand_ins, conduct))
     variables = list_variables(folder, folder.skill, conduct.effort)
-    runs_hooks = driver.has_hooks and sandbox is not None
+    runs_hooks = driver.is_claude_code and sandbox is not None
     lacking = {
         "hooks": conduct.hooks and not runs_hooks,
         "inline shell": skill and skill.kind == "skill" and not sandbox and INLINE_SHELL.search(skill.body),
     }
     missed = [name for name, is_lacking in lacking.items() if is_lacking]
-    unapplied = [*conduct.ignored, *driver.list_unapplied(conduct), *missed]
+    ignored = [key for key in conduct.ignored if not (is_agent and key == "skills")]
+    unapplied = [*ignored, *driver.list_unapplied(conduct), *missed]
     if skill and "Agent" in driver.profile.absent_tools and _SUBAGENTS.search(skill.body):
         unapplied.append("subagents")
     if plugin:
         unapplied += ["the plugin's hooks"] * bool(plugin.hooks and not runs_hooks)
         unapplied += [f"the siblings {shorten(', '.join(plugin.left_out), 200)}"] * bool(plugin.left_out)
+    # In use, too, a program that has no hooks does without them.
+    withheld = [
+        f"the skill's {name} did not run, for want of a sandbox around the whole program"
+        for name in missed
+        if driver.is_claude_code
+    ]
     if skill is not None:
         async with serve_commands(folder, sandbox, responder):
             skill = await _load(skill, job.case.prompt, conduct, variables, folder, sandbox)
+        for name in split_tools(conduct.header.get("skills")) if is_agent else ():
+            if page := plugin and plugin.skills.get(name.rpartition(":")[2]):
+                skill = _preload(skill, page, folder)
+            else:
+                withheld.append(
+                    f"`{shorten(name, 80)}`, which the agent starts with, is not installed beside it"
+                )
+        withheld += ["`${user_config}` was not filled in, since a trial has no user's settings"] * (
+            "${user_config." in skill.body
+        )
     # A skill is loaded after its session has started.
     own = {event: hooks for event, hooks in conduct.hooks.items() if event != "SessionStart"}
     hooks = json.dumps(merge_hooks([plugin and plugin.hooks, own]) if runs_hooks else {}, default=str)
     escaped = {name: json.dumps(value)[1:-1] for name, value in variables.items()}
-    withheld = [
-        f"the skill's {name} did not run, for want of a sandbox around the whole program" for name in missed
-    ]
     return Stage(
         skill,
         replace(conduct, hooks=json.loads(fill_variables(hooks, escaped))),
-        plugin,
         responder,
         tuple(unapplied),
-        # In use, too, a program that has no hooks does without them.
-        tuple(withheld) if driver.has_hooks else (),
+        tuple(withheld),
     )
+
+
+def read_project_notes(folder: TrialFolder) -> list[str]:
+    """The case's CLAUDE.md. Claude Code's own search for such files is off, since it could find the user's."""
+    try:
+        text = read_regular(folder.work / "CLAUDE.md", MIB).decode(errors="replace")
+    except UnreadableError:
+        return []
+    return [f"<system-reminder>\nContents of CLAUDE.md (project instructions):\n\n{text}\n</system-reminder>"]
 
 
 def _keep_allowed(stand_ins: StandIns, conduct: Conduct) -> StandIns:
@@ -118,6 +128,12 @@ def _keep_allowed(stand_ins: StandIns, conduct: Conduct) -> StandIns:
         for server, tools in stand_ins.mcp.items()
     }
     return replace(stand_ins, mcp={server: tools for server, tools in servers.items() if tools})
+
+
+def _preload(agent: Skill, page: str, folder: TrialFolder) -> Skill:
+    path = locate_page(page, folder)
+    text = f"{agent.main.text}\n\nBase directory for this skill: {path.parent}\n\n{path.read_text(encoding='utf-8')}"
+    return agent.with_texts({agent.main.path: text})
 
 
 async def _load(

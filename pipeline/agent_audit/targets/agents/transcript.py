@@ -45,6 +45,7 @@ class Transcript:
     steps: list[Text | Call] = field(default_factory=list)
     thinking: list[str] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
+    withheld: list[str] = field(default_factory=list)
     skill_read: bool = False
     turn: int = 1
     _turn_start: int = 0
@@ -98,7 +99,8 @@ class Transcript:
     def fill(self, answer: Answer, clean: Callable[[str], str]) -> Answer:
         """The answer with what was said and done. If it has a fault, the reply is only `partial`."""
         thinking = tuple(clean(self.folder.shorten(text)) for text in self.thinking)
-        return answer.model_copy(update={"thinking": thinking}).with_steps(self._list_steps(clean))
+        update = {"thinking": thinking, "withheld": tuple(self.withheld)}
+        return answer.model_copy(update=update).with_steps(self._list_steps(clean))
 
     def _list_steps(self, clean: Callable[[str], str]) -> Iterator[Step]:
         """The steps as evidence: without the ordered read, the skill's words or this trial's paths."""

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,11 @@ _AGENTS_PER_TURN = 5
 _OWN_SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 _NO_CREDENTIALS = "cloud_credential_error"
 _LIMITS = {"error_max_turns": OUT_OF_TURNS, "error_max_budget_usd": OVERSPENT}
+# A program, a module, or a file of the author's own project.
+_MISSING = re.compile(
+    r": ([\w.+-]{1,60}): (?:command )?not found|No module named '([\w.]{1,60})'"
+    r"|(\.claude/[\w./-]{1,120})'?: (?:not found|No such file|\[Errno 2\])"
+)
 _EXIT_CODE_LINE = re.compile(r"\AExit code \d+\n")
 # Claude Code fetches Google's token by itself, so that is not among the secrets that we know.
 _BEARER_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}")
@@ -86,10 +91,13 @@ class ClaudeSession:
         try:
             with anyio.CancelScope(deadline=self._task.deadline) as timer:
                 await self._client.connect()
+                await self._ban(self._task.conduct.never)
                 turn: Turn | None = self._task.opening
                 while turn is not None:
                     await self._take_turn(encode_content(*turn))
                     turn = None if self._must_stop() else await self._task.next_turn(self._transcript)
+                    if turn is not None:
+                        await self._ban(())
             if timer.cancelled_caught:
                 self._fault = self._fault or ENDINGS["timeout"]
             if self._in_turn and self._gateway is None:
@@ -130,6 +138,14 @@ class ClaudeSession:
                 return None
         return self._fail("setup", f"Claude Code ended in mid-turn. {' '.join(self._stderr)}")
 
+    async def _ban(self, rules: Sequence[str]) -> None:
+        """A skill's bans end at the user's next message, and settings given at the start could not be taken back."""
+        if self._task.system is None and self._task.conduct.never:
+            # The SDK has no method for this request.
+            assert self._client._query is not None
+            request = {"subtype": "apply_flag_settings", "settings": {"permissions": {"deny": list(rules)}}}
+            await self._client._query._send_control_request(request)
+
     async def _interrupt(self) -> None:
         """An interrupted agent reports what it spent, and a killed one does not."""
         with anyio.move_on_after(_INTERRUPT_GRACE_S), suppress(Exception):
@@ -154,6 +170,11 @@ class ClaudeSession:
             # Claude Code says why it has no credentials only once its own retries are over.
             if restart and message.data.get("error") != _NO_CREDENTIALS:
                 self._retry = message.data
+        elif isinstance(message, sdk.SystemMessage) and message.subtype == "hook_response":
+            if found := _MISSING.search(str(message.data.get("stderr"))):
+                self._transcript.withheld.append(
+                    f"a hook needed {found[found.lastindex or 0]}, which the sandbox lacks"
+                )
         elif isinstance(message, sdk.AssistantMessage) and message.parent_tool_use_id is not None:
             for block in message.content:
                 if isinstance(block, sdk.ToolUseBlock):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 class ClaudeDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
     needs_sandbox = False
-    has_hooks = True
+    is_claude_code = True
     helpers: Mapping[str, str] = {}
     _settings: "ClaudeSettings"
 

@@ -16,6 +16,7 @@ from agent_audit.records.call import Price, Profile
 from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.stand_ins.mcp_server import make_server
 from agent_audit.sandbox.trial_folder import TrialFolder
+from agent_audit.skill.conduct import Conduct
 from agent_audit.targets.agents.claude.own_sandbox import OwnSandbox
 from agent_audit.targets.agents.claude.permissions import (
     CONFIG_FOLDER,
@@ -108,7 +109,7 @@ def build_options(
         variables |= _choose_outside_variables(folder)
         command = folder.supervise([str(settings.binary)], "session", [*variables, *_SET_BY_SDK])
         shell = _confine_commands(settings.own_sandbox, folder, sandbox)
-    gate = Gate(folder, shell)
+    gate = Gate(folder, shell, is_confined)
 
     async def decide(
         tool: str, given: dict[str, Any], context: sdk.ToolPermissionContext
@@ -122,9 +123,10 @@ def build_options(
         except DeniedError as error:
             return sdk.PermissionResultDeny(message=str(error))
 
+    lasting = Conduct() if task.system is None else task.conduct
     # An "ask" rule outranks every grant, a skill's own included, and a failed callback is a denial.
     # A PreToolUse hook would not do: when it fails, the call goes ahead.
-    permissions = {"ask": [*FILE_TOOLS, "Agent"], "allow": [], "deny": list(task.conduct.never)}
+    permissions = {"ask": [*FILE_TOOLS, "Agent"], "allow": [], "deny": list(lasting.never)}
     # Inside the sandbox every command is allowed, and a sibling's inline shell cannot wait for leave.
     permissions["allow" if is_confined else "ask"].append("Bash")
     # A trigger test has an empty folder, in which a failing command would keep the chosen skill from loading.
@@ -149,7 +151,7 @@ def build_options(
         cwd=folder.work,
         env=variables,
         model=settings.model,
-        tools=[tool for tool in tools if task.conduct.allows(tool)],
+        tools=[tool for tool in tools if lasting.allows(tool)],
         effort=cast("sdk.EffortLevel | None", task.conduct.effort),
         permission_mode="default",
         can_use_tool=decide,
@@ -162,8 +164,9 @@ def build_options(
         },
         plugins=[{"type": "local", "path": str(folder.agent / PLUGIN_FOLDER)}] if skills or plugin else [],
         skills=skills,
-        add_dirs=[folder.skill_tree],
+        add_dirs=[folder.skill_tree, *([folder.home, Path("/tmp")] if is_confined else [])],
         verbatim_prompts=True,
+        include_hook_events=True,
         extra_args={"restricted": None, "no-session-persistence": None},
         max_turns=task.max_turns,
         max_budget_usd=settings.convert_budget(task.budget_usd) if counts_itself else None,

@@ -21,10 +21,14 @@ class DeniedError(Exception):
 
 @dataclass(frozen=True)
 class Gate:
-    """`shell` turns a script into the one that runs it in a sandbox. It is None if there is no sandbox."""
+    """`shell` turns a script into the one that runs it in a sandbox. It is None if there is no sandbox.
+
+    If the whole program `is_confined`, its paths are the sandbox's, and the kernel decides what they reach.
+    """
 
     folder: TrialFolder
     shell: Callable[[str], str] | None
+    is_confined: bool = False
 
     def admit(self, tool: str, given: dict[str, Any]) -> dict[str, Any]:
         """The input with which the tool may run, or `DeniedError`."""
@@ -37,6 +41,8 @@ class Gate:
             return given
         if tool not in FILE_TOOLS:
             raise DeniedError(f"{tool} is not available here.")
+        if self.is_confined:
+            return given
         folders = [self.folder.work]
         if tool not in ("Write", "Edit"):
             # Claude Code saves a long tool result under projects/ and tells the agent to read it there.

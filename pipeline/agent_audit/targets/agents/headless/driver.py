@@ -39,7 +39,7 @@ _STDERR_BYTES = 250
 class HeadlessDriver:
     skill_variable = "CLAUDE_SKILL_DIR"
     needs_sandbox = True
-    has_own_sandbox = has_hooks = False
+    has_own_sandbox = is_claude_code = False
     dialect: Dialect | None
 
     def __init__(self, kind: type[Session], route: Route, environ: Mapping[str, str]) -> None:
@@ -50,21 +50,9 @@ class HeadlessDriver:
         self.route, self.helpers = route, kind.helpers
         self.dialect = self._dialect = kind.choose_dialect(route.vendor, route.access.url)
         program = f"{kind.title} {self._installation.version}"
-        profile = describe_agent(route, kind.name, program)
         # Their events leave out what a subagent does, so subagents are switched off.
-        self.profile = profile.model_copy(
-            update={
-                "absent_tools": (
-                    "Agent",
-                    "Task",
-                    "TaskCreate",
-                    "TaskGet",
-                    "TaskList",
-                    "TaskUpdate",
-                    "AskUserQuestion",
-                )
-            }
-        )
+        absent = ("Agent", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "AskUserQuestion")
+        self.profile = describe_agent(route, kind.name, program, absent)
 
     async def start(self) -> None:
         """The program is started afresh for each turn, so there is nothing to prepare."""
