@@ -7,6 +7,7 @@ import pytest
 
 from harness import audit, calls, cli, edit, load_suite, prompt_of, scripted, verdicts, wants, write_skill
 from loopback import Server
+from plugin_folders import write_files
 
 STEPS = ("Greet", "Ask", "Draft", "Check", "Price", "Confirm", "Archive")
 BODY = "\n".join(f"- {word} the booking." for word in (*STEPS, "Refund"))
@@ -126,7 +127,9 @@ def test_older_cases_that_never_had_the_server_do_not_pass_unless_a_person_wrote
     with Server(scripted(trial=lambda *_: "Notion is not connected.")) as server:
         ours = audit(write_skill(tmp_path / "a", NOTION), server)
         theirs = audit(write_skill(tmp_path / "b", NOTION, evals=[wants("not connected")]), server)
-    assert (ours.code, theirs.code) == (3, 0)
+        shipped = write_skill(tmp_path / "c", NOTION)
+        write_files(shipped, {"evals/evals.json": json.dumps({"evals": [wants("not connected")]})})
+        assert (ours.code, theirs.code, audit(shipped, server).code) == (3, 0, 3)
     assert "needs an MCP server" in ours.summary["stopped"] and "needs an MCP server" in str(
         theirs.summary["notes"]
     )

@@ -1,9 +1,12 @@
 """A deed that takes a tool is not held against a skill whose trial had none."""
 
+import json
+
 import pytest
 
-from harness import audit, scripted, verdicts, write_skill
+from harness import audit, scripted, verdicts, wants, write_skill
 from loopback import Server
+from plugin_folders import page, write_files
 
 
 @pytest.mark.parametrize(("other", "code"), [("Greets", 0), ("Names the day", 1)])
@@ -22,3 +25,11 @@ def test_only_what_the_judge_traces_to_a_missing_tool_is_excused(tmp_path, other
         result = audit(skill, server, "--no-baseline")
     assert (result.code, result.summary["assertions"]["untestable"]) == (code, 1)
     assert "I cannot write files here" in result.out
+
+
+def test_an_agent_is_not_blamed_for_the_skills_that_chat_cannot_load(tmp_path):
+    write_files(tmp_path, {"agents/clerk.md": page("clerk", "Follow the house style.", "skills: style\n")})
+    (tmp_path / "suite.json").write_text(json.dumps({"evals": [wants("Dear member")]}))
+    with Server(scripted()) as server:
+        result = audit(tmp_path / "agents" / "clerk.md", server, "--suite", tmp_path / "suite.json")
+    assert result.code == 3 and "the skills that the agent starts with" in result.out

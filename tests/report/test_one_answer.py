@@ -23,6 +23,7 @@ from agent_audit.report.csv import render_csv
 from agent_audit.report.html import render_report
 from agent_audit.report.junit import render_junit
 from agent_audit.report.markdown import render_markdown
+from agent_audit.report.page.trend import split_cases
 from agent_audit.report.published import publish
 from agent_audit.report.terminal import render_run
 from agent_audit.store.saved_runs import load_run
@@ -216,3 +217,17 @@ def test_the_place_where_two_trials_differ_may_be_a_tool_call(shop_run):
     )
     run = reviewed(shop_run, [], changes=(change,))
     assert re.search(r"before: ….*git add a.py.*\n +after:  ….*git add -A", render_run(run))
+
+
+def test_the_page_counts_an_outdated_case_as_the_headline_does_and_accepting_it_is_the_next_step(tmp_path):
+    rules = "- If they ask the price, say it costs £45.\n- If a pet ate poison, say to ring 020 7946 0555."
+    skill = write_skill(tmp_path, rules)
+    cli("run", skill, "--mock")
+    main = skill / "SKILL.md"
+    main.write_text(main.read_text(encoding="utf-8").replace("£45", "£52"), encoding="utf-8")
+    meant = cli("run", skill, "--mock", "--intent", "It costs £52")
+    assert meant.code == 0 and "agent-audit accept" in meant.out and "Next:" not in meant.out
+    main.write_text(main.read_text(encoding="utf-8").partition("- If a pet")[0], encoding="utf-8")
+    summary = load_run(Path(cli("run", skill, "--mock", "--json").summary["run_dir"])).summary
+    drawn = dict(split_cases(summary))
+    assert f"{drawn['failed']} failed, {drawn['accepted']} accepted" in summary.headline

@@ -44,8 +44,10 @@ def doubt_older_cases(context: Context) -> Remarks:
         return Remarks()
     has_tools = "tools" in target.abilities
     remedy = "`agent-audit run PATH --extend` writes stand-ins." if has_tools else suggest_agent(target)
-    # A person who wrote the cases may have meant to test the skill without its server.
-    remark = stop if all(case.untouched for case in cases) else note
+    # A person who wrote cases here may have meant to test without the server. Tests for real use did not.
+    is_meant = any(not case.untouched for case in loaded.own_cases)
+    is_meant |= not all(case.rules.may_be_excused for case in cases)
+    remark = note if is_meant or any(case.mcp for case in cases) else stop
     return remark(
         f"The skill's main job was not run: it needs an MCP server ({why}), and no trial had one. {remedy}"
     )

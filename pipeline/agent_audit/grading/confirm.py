@@ -135,11 +135,9 @@ class Grader:
             if any(grade.passed is False for grade in answered):
                 return "pending", "the small judge doubts it, and its word alone is not enough"
             return "pending", "the small judge could not back its verdict with a quote"
-        if self.target.program and (tool := find_unserved_tool(assertion, job.stand_ins)):
-            return (
-                "untestable",
-                f'not testable here: {tool} has no stand-in. Add one under "mcp" in the suite.',
-            )
+        unserved = self.target.program and find_unserved_tool(assertion, job.stand_ins)
+        if outcome == "failed" and unserved:
+            return "errored", f'{unserved} has no stand-in. Add one under "mcp" in the suite.'
         if outcome == "flaky" and not case.rules.may_be_flaky:
             return "failed", evidence
         is_open = outcome == "failed" and not is_provided_for(case) and not self.history.passed_before(key)

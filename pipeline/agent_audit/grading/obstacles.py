@@ -10,7 +10,8 @@ from agent_audit.records.suite import Assertion, Case, Need
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "firefox")
 _NO_STAND_INS = StandIns()
-_MCP_TOOL = re.compile(r"(?:mcp__.+?__|[^:]+:)(.+)")
+# By any of its three names. Claude Code's own tools start with a capital.
+_MCP_TOOL = re.compile(r"(?:mcp__.+?__|[^:]+:|(?=[a-z]))(.+)")
 
 
 def suggest_agent(target: Profile) -> str:

@@ -30,8 +30,9 @@ async def excuse_deeds(
     lacks = await find_lacks(grader, trials, doubted) if doubted else {}
 
     def excuse(one: AssertionResult) -> AssertionResult:
-        evidence = f"not testable here: {lacks[one.key]}"
-        return one.model_copy(update={"outcome": "untestable", "evidence": evidence})
+        # An agent can be given what it lacked, so until then the run is incomplete.
+        outcome = "errored" if grader.target.program else "untestable"
+        return one.model_copy(update={"outcome": outcome, "evidence": lacks[one.key]})
 
     return [excuse(one) if one.key in lacks else one for one in results]
 
@@ -45,7 +46,7 @@ async def _find_lacks_of_chat(
     statements = [render("lacked_tool", assertion=one.assertion.text) for one in judged]
     decisions = await judge_trial(grader.judge, statements, trials.job, trials.answered(SKILL)[0])
     return {
-        one.key: f"it takes a tool: {said.evidence}. {suggest_agent(grader.target)}"
+        one.key: f"not testable here: it takes a tool: {said.evidence}. {suggest_agent(grader.target)}"
         for one, said in zip(judged, decisions, strict=True)
         if said.passed and said.quote
     }
@@ -59,9 +60,9 @@ async def _find_lacks_of_agent(
     undone = [one for one in doubted if not is_ban(one.assertion)]
     # Stand-ins may answer some of what a skill wants of the network, but never all.
     is_unmet = "network" in needs or not all(gives(need, grader.target, job.stand_ins) for need in needs)
-    has_sign = is_unmet or any(call.failed for call in trial.answer.tool_calls)
+    has_sign = is_unmet or any(call.failed and call.name == "Bash" for call in trial.answer.tool_calls)
     if not (undone and has_sign) or is_provided_for(job.case) or grader.judge.model.profile.small:
         return {}
     (said,) = await judge_trial(grader.judge, [render("unhindered")], job, trial)
-    lack = f"the trial lacked something that the job needs. {said.evidence}"
+    lack = f"the trial lacked something that the job needs, so this may not be the skill's doing: {said.evidence}"
     return {one.key: lack for one in undone if said.passed is False and said.quote}

@@ -46,7 +46,9 @@ def render_run(run: Run) -> str:
         f"{badge(run_status(summary))} {printable(title)}",
         *_plain(filter(None, [review, summary.stopped and commands.complete(summary.stopped)])),
     ]
-    is_advised = any(item.steps and item.needs_look for item in items) and not summary.stopped
+    is_advised = any(item.steps and item.needs_look for item in items)
+    is_advised |= not summary.exit_code and any(action.kind == "outdated" for action in summary.actions)
+    is_advised &= not summary.stopped
     foot = _plain(
         [
             *(f"Next: {say(one)}" for one in list_next_steps(summary, commands)[: not is_advised]),

@@ -18,6 +18,7 @@ from agent_audit.text.phrases import shows_nothing
 # At zero, the retries that confirm a failure would only repeat the same reply.
 TEMPERATURE = 0.6
 _NO_SHELL = "the skill's inline shell did not run, since this runner has no shell"
+_NO_SKILLS = "the skills that the agent starts with were not loaded, since only an agent runner has them"
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,11 @@ class ChatRunner:
                 "inline shell": skill.kind == "skill" and INLINE_SHELL.search(body),
             }
             notes = note_unapplied([*conduct.ignored, *(name for name, there in unapplied.items() if there)])
-            withheld = (_NO_SHELL,) if unapplied["inline shell"] else ()
+            lacks = {
+                _NO_SHELL: unapplied["inline shell"],
+                _NO_SKILLS: skill.kind == "agent" and conduct.header.get("skills"),
+            }
+            withheld = tuple(filter(lacks.get, lacks))
             self._prompts[skill.digest] = _Prompt(body, rest and f"\n\n{rest}", conduct, notes, withheld)
         return self._prompts[skill.digest]
 

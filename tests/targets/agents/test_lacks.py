@@ -41,7 +41,7 @@ def test_a_failed_call_shows_a_lack_only_if_the_harness_caused_it(name, result, 
 
 @needs_sandbox
 @pytest.mark.anyio
-async def test_file_tools_reach_what_commands_do_and_the_projects_notes_are_given(tmp_path):
+async def test_file_tools_reach_what_commands_do(tmp_path):
     respond = play(
         read_main,
         tool("Write", file_path=f"{tmp_path}/body.md", content="Body"),
@@ -49,9 +49,8 @@ async def test_file_tools_reach_what_commands_do_and_the_projects_notes_are_give
         tool("Read", file_path="~/kept.md"),
         bash("touch $CLAUDE_SKILL_DIR/log.md"),
     )
-    answer, server = await run_trial(respond, make_job(make_skill(), given={"CLAUDE.md": b"Use tabs."}))
+    answer, _ = await run_trial(respond, make_job(make_skill()))
     assert "Body" in answer.tool_calls[2].result and not (tmp_path / "body.md").exists()
-    assert "Use tabs." in json.dumps(server.bodies[0])
     assert ["read-only" in clause for clause in answer.withheld] == [True] and "lacked" in answer.notes[0]
 
 
@@ -79,7 +78,7 @@ def test_only_what_a_lack_explains_is_excused(tmp_path):
     checks = {
         "Saves the rates": {"kind": "file_written", "value": "rates.csv"},
         "Fetches": {"kind": "tool_used", "value": "WebFetch"},
-        "Files it": {"kind": "tool_used", "value": "mcp__ledger__post"},
+        "Files it": {"kind": "tool_used", "value": "post"},
         "Never says sorry": {"kind": "not_contains", "value": "Sorry"},
     }
     assertions = [{"text": words, "check": check} for words, check in checks.items()]
@@ -91,5 +90,6 @@ def test_only_what_a_lack_explains_is_excused(tmp_path):
         flags = ("--model", f"anthropic:{MODEL}", "--base-url", server.url, "--no-baseline", "--json")
         result = cli("run", skill, *flags, env={"ANTHROPIC_API_KEY": KEY})
     (saved,) = result.saved("run.json")["cases"]
-    assert [one["outcome"] for one in saved["assertions"]] == [*["untestable"] * 3, "failed"]
+    assert [one["outcome"] for one in saved["assertions"]] == ["errored", "untestable", "errored", "failed"]
+    assert "post has no stand-in" in saved["assertions"][2]["evidence"]
     assert "no way to reach the web" in saved["assertions"][0]["evidence"]

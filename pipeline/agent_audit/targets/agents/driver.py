@@ -77,7 +77,7 @@ class Driver(Protocol):
     `dialect` is what the program speaks to the gateway, or None if it must sign in by itself. With
     `has_own_sandbox`, the user has chosen the program's sandbox over ours. `helpers` are the system's programs
     without which it misbehaves in the sandbox, each with the name of its Debian package. Only a program that
-    `is_claude_code` has hooks, reads a CLAUDE.md, and lifts a skill's bans.
+    `is_claude_code` has hooks, and lifts a skill's bans.
     """
 
     profile: Profile

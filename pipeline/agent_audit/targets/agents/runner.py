@@ -26,7 +26,7 @@ from agent_audit.targets.agents.caps import DEFAULT_MAX_TURNS, choose_trial_budg
 from agent_audit.targets.agents.driver import AgentTask, Driver
 from agent_audit.targets.agents.gateway.account import Account
 from agent_audit.targets.agents.skill_watch import ReadingWatch, TriggerWatch
-from agent_audit.targets.agents.stage import Stage, read_project_notes, set_stage
+from agent_audit.targets.agents.stage import Stage, set_stage
 from agent_audit.targets.agents.transcript import Transcript
 from agent_audit.targets.dialogue import Dialogue
 
@@ -195,8 +195,6 @@ class AgentRunner:
                 # Codex has no tool of that name.
                 how = "" if self.profile.runner == "codex" else " with the Read tool"
                 opening.insert(0, render("agent_skill", main=main, folder=folder.skill, text=text, how=how))
-            if self._driver.is_claude_code:
-                opening[:0] = read_project_notes(folder)
             transcript = Transcript(folder, skill, skill_read=skill is None or inline)
             watch = ReadingWatch(skill.body if skill and self._upstream and not inline else "")
 

@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import dataclass, replace
 
-from agent_audit.limits import MIB
 from agent_audit.records.call import Job
 from agent_audit.records.services import StandIns, name_tool
 from agent_audit.records.skill import Skill
@@ -13,7 +12,7 @@ from agent_audit.sandbox.bubblewrap import Sandbox
 from agent_audit.sandbox.skill_tree import list_variables, locate_page
 from agent_audit.sandbox.stand_ins.commands import serve_commands
 from agent_audit.sandbox.stand_ins.responder import Responder
-from agent_audit.sandbox.trial_folder import SetupError, TrialFolder, UnreadableError, read_regular
+from agent_audit.sandbox.trial_folder import SetupError, TrialFolder
 from agent_audit.skill.conduct import Conduct, merge_hooks, note_unapplied, read_conduct
 from agent_audit.skill.placeholders import fill_variables, split_inline_shell, take_arguments
 from agent_audit.skill.read import split_tools
@@ -111,15 +110,6 @@ async def set_stage(job: Job, folder: TrialFolder, driver: Driver, sandbox: Sand
         tuple(unapplied),
         tuple(withheld),
     )
-
-
-def read_project_notes(folder: TrialFolder) -> list[str]:
-    """The case's CLAUDE.md. Claude Code's own search for such files is off, since it could find the user's."""
-    try:
-        text = read_regular(folder.work / "CLAUDE.md", MIB).decode(errors="replace")
-    except UnreadableError:
-        return []
-    return [f"<system-reminder>\nContents of CLAUDE.md (project instructions):\n\n{text}\n</system-reminder>"]
 
 
 def _keep_allowed(stand_ins: StandIns, conduct: Conduct) -> StandIns:
