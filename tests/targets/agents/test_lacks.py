@@ -25,6 +25,7 @@ OFFLINE = "curl: (6) Could not resolve host: rates.example"
         ("Bash", OFFLINE, {}, "needed the network"),
         ("Bash", OFFLINE, {"given": {"ci.log": OFFLINE.encode()}}, None),
         ("Bash", OFFLINE, {"commands": {"curl": [{"stdout": OFFLINE}]}}, None),
+        ("Bash", "touch: /usr/x: Read-only file system", {}, None),
         ("Bash", "Traceback: KeyError", {}, None),
         ("Write", "/tmp/a is outside .; --restricted confines the file tools", {}, "kept to its work folder"),
         ("WebFetch", "No such tool", {}, "called WebFetch"),

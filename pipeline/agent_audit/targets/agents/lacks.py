@@ -16,8 +16,8 @@ _WALLS = {
         r"Could not resolve host|unable to resolve host|Temporary failure (?:in name resolution|resolving)"
         r"|Network is unreachable|EAI_AGAIN|dial tcp: lookup|error connecting to api\.github\.com"
     ),
-    "the agent could not write to the skill's folder or the system's, which are read-only in a trial": (
-        r"Read-only file system|EROFS"
+    "the agent could not write to the skill's folder, which is read-only in a trial": (
+        r"(?m)^(?!.*/(?:usr|opt|etc|var)/).*(Read-only file system|EROFS)"
     ),
     "the agent's file tools were kept to its work folder": r"is out of reach\. Work in|--restricted confines",
 }
