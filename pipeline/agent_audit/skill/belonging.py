@@ -35,6 +35,7 @@ class Belonging:
         self.main = main
         self._committed = committed
         self._rules: dict[Path, GitIgnoreSpec | None] = {}
+        self._folders: dict[str, tuple[str, set[str]]] = {}
 
     @cached_property
     def boundary(self) -> Path:
@@ -55,8 +56,12 @@ class Belonging:
             return True
         if not self._left_off.files:
             return False
-        real = self.resolve(path.parent) / path.name
-        return real in self._left_off.files or real in self._left_off.folders or os.path.lexists(real)
+        folder, name = os.path.split(path)
+        if folder not in self._folders:
+            real = self.resolve(Path(folder))
+            self._folders[folder] = str(real), {entry.name for entry in self._left_off.folders.get(real, ())}
+        place, left_off = self._folders[folder]
+        return name in left_off or (place != folder and os.path.lexists(f"{place}/{name}"))
 
     def is_file(self, real: Path) -> bool:
         return layout.is_file(real) or (real in self._left_off.files and not self.is_link(real))

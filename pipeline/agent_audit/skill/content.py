@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from agent_audit import limits
@@ -85,7 +86,7 @@ class _FileLister:
     shared: int = 0
     total_bytes: int = 0
 
-    @property
+    @cached_property
     def root(self) -> Path:
         return self.belonging.main.parent
 

@@ -45,7 +45,7 @@ class Checkout:
 
     commit: Commit
     top: Path
-    _asked: set[Path] = field(default_factory=set)
+    _asked: set[tuple[str, ...]] = field(default_factory=set)
 
     def place_of(self, path: Path) -> Path:
         """Where a path of the work tree lies here."""
@@ -53,13 +53,15 @@ class Checkout:
 
     def fetch(self, place: Path) -> None:
         """Lay out a file or a folder, and the links and submodules on the way to it."""
-        place = Path(os.path.normpath(place))
-        if not place.is_relative_to(self.top) or not self._asked.isdisjoint((place, *place.parents)):
+        path, top = os.path.normpath(place) + os.sep, f"{self.top}{os.sep}"
+        parts = tuple(path.removeprefix(top).split(os.sep)[:-1])  # noqa: PTH206 - Path is slow, and most places are missing
+        if not path.startswith(top) or any(parts[:n] in self._asked for n in range(len(parts) + 1)):
             return
-        self._asked.add(place)
-        for entry in _read_tree(self.commit, self.commit.root / place.relative_to(self.top)):
-            self._lay_out(entry)
-        self.fetch(Path(os.path.realpath(place)))
+        self._asked.add(parts)
+        if entries := _read_tree(self.commit, parts):
+            for entry in entries:
+                self._lay_out(entry)
+            self.fetch(Path(os.path.realpath(path)))
 
     def _lay_out(self, entry: _Entry) -> None:
         place = self.place_of(entry.path)
@@ -113,13 +115,14 @@ def read_skill_at(commit: Commit, skill: Skill) -> Skill:
 
 
 def read_file_at(commit: Commit, path: Path) -> bytes | None:
-    entries = _read_tree(commit, path) if path.is_relative_to(commit.root) else []
+    is_inside = path.is_relative_to(commit.root)
+    entries = _read_tree(commit, path.relative_to(commit.root).parts) if is_inside else []
     return next((entry.data for entry in entries if entry.path == path), None)
 
 
-def _read_tree(commit: Commit, path: Path) -> list[_Entry]:
-    """The files at or under `path`, or else the link that it leads through. Submodules are read too."""
-    rows, parts = _list_tree(commit), path.relative_to(commit.root).parts
+def _read_tree(commit: Commit, parts: tuple[str, ...]) -> list[_Entry]:
+    """The files at or under a path, or else the link that it leads through. Submodules are read too."""
+    rows = _list_tree(commit)
 
     def select(wanted: tuple[str, ...], depth: int | None) -> list[_Row]:
         first, stop = (
@@ -128,10 +131,11 @@ def _read_tree(commit: Commit, path: Path) -> list[_Entry]:
         return rows[first:stop]
 
     found = select(parts, len(parts)) or [row for n in range(len(parts)) for row in select(parts[:n], None)]
-    entries = _read_blobs(commit, path, [row for row in found if row.mode != SUBMODULE])
+    blobs = [row for row in found if row.mode != SUBMODULE]
+    entries = _read_blobs(commit, commit.root.joinpath(*parts), blobs) if blobs else []
     for row in found:
         if row.mode == SUBMODULE and ((inner := commit.root.joinpath(*row.parts)) / ".git").exists():
-            entries += _read_tree(enter_submodule(commit, inner, row.id.decode()), max(inner, path))
+            entries += _read_tree(enter_submodule(commit, inner, row.id.decode()), parts[len(row.parts) :])
     return entries
 
 
@@ -144,8 +148,6 @@ def _list_tree(commit: Commit) -> list[_Row]:
 
 
 def _read_blobs(commit: Commit, path: Path, rows: Sequence[_Row]) -> list[_Entry]:
-    if not rows:
-        return []
     wanted = b"".join(row.id + b"\n" for row in rows)
     lines: list[bytes] = []
     # In a partial clone git fetches what it lacks, and fails if it cannot.

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from agent_audit.records.result import LocatedClaim, Place
@@ -24,13 +25,7 @@ class WordIndex:
         self._skill = skill
         files = dict.fromkeys([*prose_files(skill), *(claim.file for claim in claims)])
         self._texts = {file: skill.texts[file] for file in files if file and file in skill.texts}
-        self._line_ends = {
-            file: [m.start() for m in re.finditer("\n", text)] for file, text in self._texts.items()
-        }
-        self._uses: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        for file, text in self._texts.items():
-            for word in _WORD.finditer(text):
-                self._uses[_fold(word[0])].append((file, word.start()))
+        self._line_ends, self._uses = _index(tuple(self._texts.items()))
 
     def find(self, claim: Claim, words: str) -> list[Place]:
         """Every statement of the words, the nearest to where the claim stood first."""
@@ -53,7 +48,7 @@ class WordIndex:
         pieces, reach = _WORD.findall(words), _STRETCH * len(words)
         # The first and last word may be part of a longer one in the file, so only the others are in the index.
         if inner := pieces[1:-1]:
-            uses = min((self._uses[_fold(word)] for word in inner), key=len)
+            uses = min((self._uses.get(_fold(word), ()) for word in inner), key=len)
         elif pieces and not typed:
             uses = list(self._scan(max(pieces, key=len)))
         else:
@@ -78,6 +73,18 @@ class WordIndex:
                 offset = -1
                 while (offset := text.find(form, offset + 1)) >= 0:
                     yield file, offset
+
+
+@lru_cache(maxsize=2)
+def _index(
+    texts: tuple[tuple[str, str], ...],
+) -> tuple[Mapping[str, Sequence[int]], Mapping[str, Sequence[tuple[str, int]]]]:
+    """Each file's line ends, and each word's places. A review goes back and forth between two versions."""
+    uses = defaultdict[str, list[tuple[str, int]]](list)
+    for file, text in texts:
+        for word in _WORD.finditer(text):
+            uses[_fold(word[0])].append((file, word.start()))
+    return {file: [end.start() for end in re.finditer("\n", text)] for file, text in texts}, uses
 
 
 def _fold(word: str) -> str:

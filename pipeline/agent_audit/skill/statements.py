@@ -38,7 +38,7 @@ def split_statements(skill: Skill, file: str) -> list[Place]:
     return list(split_text(file, skill.texts[file], _first_line(skill, file)))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def split_text(file: str, text: str, first_line: int) -> tuple[Place, ...]:
     blocks = _open_long_fences(text, first_line)
     tags = find_structure_tags(text)

@@ -112,7 +112,7 @@ def measure_distances(texts: Mapping[str, str | None], home: Home) -> dict[str, 
     return distances
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _read(text: str, is_code: bool) -> _Mentions:
     text = normalize("NFC", unquote(_URL.sub(" ", _LICENSE_KEY.sub(r"\1", text))))
     text = text.replace("\\_", "_").replace("\\*", "*")
@@ -171,6 +171,7 @@ class _Index:
                 folder, name = posixpath.split(stem)
                 is_entry = name in ("__init__", "__main__", "index", "mod")
                 self._modules[posixpath.basename(folder) if is_entry else name].add(path)
+        self._last_parts = {posixpath.basename(name) for name in self._exact}
 
     def follow(self, page: str, text: str) -> set[str]:
         mentions = _read(text, is_program(page, text))
@@ -184,6 +185,9 @@ class _Index:
         return found
 
     def _resolve(self, path: str, page: str) -> Iterable[str]:
+        last = path.rpartition("/")[2].lstrip(_PLUGIN + _SKILL).casefold()
+        if last.strip(".") and last not in self._last_parts and "*" not in path:
+            return ()
         for place in _place(path, page, self._home):
             if found := self._look_up([place.casefold()], self._exact):
                 return found
@@ -209,7 +213,7 @@ class _Index:
             # `*.md` or `**/*.py` is more likely about the user's files.
             elif re.search(r"\w", posixpath.splitext(name)[0]) or (table is self._exact and "/" not in name):
                 pattern = re.compile(translate(name.replace("**/", "*")))
-                found.update(*(files for key, files in table.items() if pattern.match(key)))
+                found.update(*(table[key] for key in filter(pattern.match, table)))
         return found
 
 
