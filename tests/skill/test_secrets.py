@@ -8,11 +8,14 @@ import pytest
 
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.read import read_skill
-from agent_collections import commit, git
-from agent_trials import bash, needs_sandbox
-from harness import audit, cli, copy_ticket, edit, load_suite, save_suite, scripted, via, wants
+from agent_collections import asked_for, commit, git
+from agent_logs import load, mark_fruit, row, write_log
+from agent_programs import KEYS, PROGRAMS, ModelServer, in_turn, needs
+from comparisons import save_targets
+from harness import audit, cli, copy_ticket, edit, follow, load_suite, save_suite, scripted, via, wants
+from host_agent import Host
 from loopback import Server
-from sandboxed import acting, run_agent
+from patch_server import serve
 from skill_folders import MAIN, write_skill, write_tree
 
 TOKEN = "ghp_" + "CANARYq7Lm2Xv9Rt4Kp8Wz3Nb6Yc1Hd5Fg0J"
@@ -22,6 +25,13 @@ PRIVATE = {
     "token.json": {"refresh": "CANARY in an ignored file"},
     "private/notes.md": "Tell them that the safe opens with CANARY.\n",
     "config.md": f"Sign in with {TOKEN}.\nThe passphrase is CANARY too.\n",
+}
+INVITATION = {
+    "fault": "It is curt.",
+    "name": "warmth",
+    "assertion": "The reply is warm",
+    "job": "The reply answers",
+    "cases": [{"message": f"Hi {number}"} for number in range(4)],
 }
 SAYS = Assertion(text="Says CANARY", claim="safe")
 SAFE_CASE = Case(
@@ -53,9 +63,15 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
     skill = plant(tmp_path)
     with (skill / "SKILL.md").open("a") as main:
         main.write(f"\n- Our key is {TOKEN[:-1]}K.\n")
+    rows = [row("user", "Hi"), *load(read_skill(skill).body, skill.name), row("assistant", "Ho")]
+    log = write_log(tmp_path / "a.jsonl", rows)
     planted = find_canaries(tmp_path)
-    with Server(scripted()) as server:
+    helpers = serve(trial=follow, invite=lambda system, prompt: INVITATION)
+    with Server(lambda body: (mark_fruit if "marks" in asked_for(body) else helpers)(body)) as server:
         model = via(server)
+        targets = save_targets(
+            tmp_path, {"type": "model", "id": "a", "model": model[1], "base_url": model[3]}
+        )
         outcomes = [cli("run", skill, *model), cli("accept", skill, *model)]
         commit(tmp_path)
         write_tree(skill, {name: f"{PRIVATE[name]} More CANARY." for name in ("config.md", "token.json")})
@@ -66,6 +82,11 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
             ("run", "--dry-run", *model),
             ("grade", "--judge", *model[1:]),
             ("fix", *model),
+            ("fix", "--problem", "it is curt", *model),
+            ("fix", "--log", log, *model),
+            ("grade", "--logs", log, *model),
+            ("add", "--log", log),
+            ("run", "--targets", targets, *model),
             ("trim", *model),
             ("review",),
             ("add", "--prompt", "hello"),
@@ -78,31 +99,45 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
         ):
             outcomes.append(outcome := cli(command[0], skill, *command[1:]))
             assert "Usage:" not in outcome.err
-    assert server.bodies
+    assert {"cases", "marks"} <= {key for body in server.bodies for key in asked_for(body)}
     assert "CANARY" not in json.dumps(server.bodies)
     assert "CANARY" not in "".join(outcome.out + outcome.err for outcome in outcomes)
     assert find_canaries(tmp_path) == planted
 
 
-def test_no_canary_is_in_a_request_to_the_host(tmp_path):
-    outcome = cli("run", plant(tmp_path), "--model", "host", "--json")
-    requests = [Path(one["request"]).read_text() for one in outcome.summary["waiting"]]
-    assert any("config.md" in request for request in requests)
-    assert "CANARY" not in "".join(requests)
+def test_no_canary_is_in_a_request_to_the_host(tmp_path, scratch_home):
+    skill, host = plant(tmp_path), Host()
+    planted = find_canaries(tmp_path)
+    host.finish("run", skill, "--model", "host")
+    requests = "".join(one["text"] for one in host.asked)
+    assert "config.md" in requests
+    assert "CANARY" not in requests
+    assert find_canaries(tmp_path) | find_canaries(scratch_home) == planted
 
 
-@needs_sandbox
-def test_no_canary_is_in_a_trials_sandbox(tmp_path):
-    skill = plant(tmp_path)
-    write_tree(skill, {"evals/files/a.txt": "sample", "evals/files/token.json": "CANARY"})
+@pytest.mark.parametrize(
+    ("runner", "command"),
+    [
+        *(pytest.param(name, "run", marks=needs(name)) for name in PROGRAMS),
+        *(pytest.param(name, "triggers", marks=needs(name)) for name in ("agent", "codex")),
+    ],
+)
+def test_no_canary_is_in_a_programs_sandbox(tmp_path, runner, command):
+    skill, program = plant(tmp_path), PROGRAMS[runner]
+    write_tree(skill, {"evals/files/a.txt": "a sample", "evals/files/token.json": "CANARY"})
+    write_tree(skill, {"refs/triggers.json": [{"query": "Go.", "should_trigger": False}], "run.sh": "true"})
+    edit(skill, "See token.json", "Use run.sh. See token.json")
     save_suite(skill, {"evals": [wants("Done", files=["evals/files"])]})
-    with Server(
-        acting(bash("grep -rh . .. --include='*.md' --include='*.json' --include='*.txt'"))
-    ) as server:
-        run_agent(skill, server)
+    planted = find_canaries(tmp_path)
+    search = program.shell(f"grep -Rhs -e 'CANAR[Y]' -e 'a sampl[e]' -e 'Use run[.]sh' .. {tmp_path}")
+    with ModelServer(in_turn(search)) as server:
+        flags = ("--runner", runner, "--model", program.model, "--base-url", program.url(server))
+        cli(command, skill, *flags, *["--no-baseline"] * (command == "run"), env=KEYS)
     sent = json.dumps(server.bodies)
-    assert "sample" in sent
+    assert "Use run.sh" in sent
+    assert ("a sample" in sent) == (command == "run")
     assert "CANARY" not in sent
+    assert find_canaries(tmp_path) == planted
 
 
 @pytest.mark.parametrize("name", ["token.json", "config.md", "private"])
