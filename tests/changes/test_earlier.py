@@ -10,11 +10,13 @@ import pytest
 from agent_audit.audit.load import load_skill
 from agent_audit.audit.not_run import list_not_run
 from agent_audit.changes.earlier import read_intent, save_version
+from agent_audit.changes.unrun import find_lint_errors
 from agent_audit.errors import AuditError
 from agent_audit.records.options import Options
 from agent_audit.skill.git_changes import list_changes
 from agent_audit.skill.read import read_skill
 from harness import cli, edit, save_suite, wants, write_skill
+from skill_folders import write_tree
 
 RENEW, CARD = "Tell them a renewal lasts 21 days.", "A new card costs 5 pounds."
 BODY = f"- Greet the member by name.\n- {RENEW}\n- Attach form.png to every reply."
@@ -144,6 +146,21 @@ def test_the_old_version_has_its_shared_files_modes_and_frontmatter(skill):
         "description: Lends books.",
     }
     assert load_skill(skill, Options(since="main")).changes.old.description == "Writes notes."
+
+
+@pytest.mark.parametrize("since", ["HEAD", None])
+@pytest.mark.parametrize(("end", "encoding"), [("\r\n", "utf-8"), ("\n", "utf-8-sig"), ("\n", "utf-16")])
+def test_line_ends_and_encoding_are_an_edit_only_in_a_script_that_they_break(skill, since, end, encoding):
+    files = {"a.sh": "date\n", "b.py": "#!/bin/python\n", "c.py": "#!/bin/python\n#\n", "d.csv": "a,b\n"}
+    (write_tree(skill, files) / "b.py").chmod(0o755)
+    edit(skill, RENEW, f"Use {' '.join(files)}")
+    accept(skill)
+    commit()
+    for path in (skill / name for name in (*files, "SKILL.md")):
+        path.write_text(path.read_text(), encoding, newline=end)
+    changes = load_skill(skill, Options(since=since)).changes
+    assert [one.file for one in changes.edits] == ["a.sh", "b.py"]
+    assert [one.id for one in find_lint_errors(changes.old, changes.new)] == ["script-encoding"]
 
 
 def test_a_reference_that_loses_its_last_pointer_is_an_edit(skill):

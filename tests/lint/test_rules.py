@@ -54,6 +54,8 @@ FAULTS = [
     ("agent-no-frontmatter", 1, {"agents/a.md": "Be brief."}),
     ("agent-name-format", 2, {".claude/agents/a.md": MAIN.replace("demo", "Soil Adviser")}),
     ("agent-tools-key", 4, {"a.md": extra("allowed-tools: Read")}),
+    ("script-encoding", 1, {"SKILL.md": MAIN, "go.sh": "ls\r\n"}),
+    ("script-encoding", 1, {"SKILL.md": MAIN, "go": "#!/usr/bin/env bash\nls\n".encode("utf-16")}),
     ("body-empty", 4, HEADER),
     ("body-too-long", 501, HEADER + "a\n" * 497),
     ("token-weight", 5, HEADER + "word " * 4100),

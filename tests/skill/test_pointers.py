@@ -22,6 +22,8 @@ LOANS = "references/loans.md"
 OTHERS = {
     "README.md": "A renewal lasts 21 days.",
     "tests/eval.yaml": "expected: 21 days",
+    "tests/cases.yaml": "answer: 21 days",
+    "tests/golden/1.txt": "21 days",
     "LICENSE.txt": "MIT",
 }
 
@@ -139,6 +141,31 @@ WAYS = {
     "link": ("Read loans.md.", {"skills/demo/loans.md": Path("../../shared/loans.md")}),
     "linked folder": ("Read all/loans.md.", {"skills/demo/all": Path("../../shared")}),
 }
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("a.md", "Read {{CLAUDE_PLUGIN_ROOT}}/shared/loans.md"),
+        ("a.md", "Read %CLAUDE_PLUGIN_ROOT%\\shared\\loans.md"),
+        ("a.md", "Read <plugin-root>/shared/loans.md"),
+        ("bin/a.sh", 'cat "${0%/*}/../../../shared/loans.md"'),
+        ("bin/a.js", "read(`${__dirname}/../../../shared/loans.md`)"),
+        ("bin/a.js", 'read(path.join(__dirname, "../../..", "shared", "loans.md"))'),
+        ("bin/a.py", 'Path(__file__).resolve().parents[3] / "shared" / "loans.md"'),
+        ("bin/a.py", 'Path(__file__).parent.parent.parent.parent / "shared/loans.md"'),
+        ("bin/a.py", "join(dirname(dirname(__file__)), '..', '..', 'shared', 'loans.md')"),
+    ],
+)
+def test_a_path_that_is_put_together_leads_to_a_shared_file(page, text):
+    places = list_shared_targets(page, text, Home("/plugin/skills/demo", "../.."))
+    assert "../../shared/loans.md" in [likeliest for likeliest, *_ in places]
+
+
+def test_a_script_may_open_any_file_but_the_answers_to_the_tests(tmp_path):
+    files = OTHERS | {"SKILL.md": HEADER + "Run go.sh", "go.sh": "ls", "tests/test_go.py": "assert 1"}
+    installed = {file.path for file in read_skill(write_skill(tmp_path, files)).installed}
+    assert files.keys() - installed == {"tests/eval.yaml", "tests/cases.yaml", "tests/golden/1.txt"}
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -137,7 +137,7 @@ def test_binary_legacy_and_executable_files(tmp_path):
     assert [(file.text, file.executable) for file in skill.files[1:]] == [
         (None, False),
         (None, False),
-        ("ls\n", True),
+        ("ls\r\n", True),
     ]
     assert [(finding.rule, finding.file) for finding in skill.findings] == [("file-encoding", "b.md")]
 

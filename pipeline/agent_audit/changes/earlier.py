@@ -13,7 +13,7 @@ from agent_audit.records.skill import Skill
 from agent_audit.skill.git_changes import list_messages
 from agent_audit.skill.git_commits import find_commit, find_last_change
 from agent_audit.skill.versions import restore, to_version
-from agent_audit.store.migrations import add_shared_files, was_accepted_as_it_is
+from agent_audit.store.migrations import complete_version, was_accepted_as_it_is
 from agent_audit.store.paths import SkillPaths
 from agent_audit.store.runs import decode_record, peek_record
 from agent_audit.text.data import load_json
@@ -82,7 +82,7 @@ def _list_accepted(changes: Difference, base: Base, audited: Version) -> set[str
 
 
 def _restore(version: Version, skill: Skill) -> Skill:
-    return skill if version == to_version(skill) else restore(add_shared_files(version, skill), skill)
+    return skill if version == to_version(skill) else restore(complete_version(version, skill), skill)
 
 
 def _read_audited(paths: SkillPaths) -> Version | None:

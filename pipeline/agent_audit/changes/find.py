@@ -1,6 +1,6 @@
 """Say what changed between two versions of a skill. Every command uses this answer.
 
-Every changed byte is in an edit, apart from the spacing and bold type of prose, and the way a text is encoded.
+Every changed byte is in an edit, apart from the spacing and bold type of prose, and how a text but a script is encoded.
 """
 
 from collections import defaultdict

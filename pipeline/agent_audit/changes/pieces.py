@@ -20,7 +20,11 @@ _LINE_WORDS = re.compile(
     r"(?m)^[ \t>]*+(?:(?:[-*+]|#{1,6}|\d+[.)])(?:[ \t]+\[[ xX]\])?[ \t]++(?!\n))?(.*\S)?"
 )
 _ORDINAL = re.compile(r"(?i)(?:step \d\d?[a-z]?[:.)]?|\d{1,3}[a-z]?[.)](?:\d\d?\.)*)(?: |$)")
-_CODE_SPAN = re.compile(r"(?<!`)(`++)(?:[^`]++|(?!\1(?!`))`++)++\1")
+# Words that are given exactly: a code span, or a quotation.
+_LITERAL = re.compile(
+    r"(?<!`)(`++)(?:[^`]++|(?!\1(?!`))`++)++\1|<code>[^<]{1,200}+</code>"
+    r'|(?<![\w"])"[^"`|]{1,200}+"(?!\w)|“[^“”`|]{1,200}+”'
+)
 # Only a pair that can be nothing but bold type: not the stars of a glob, a power or an argument.
 _BOLD = re.compile(r"(?<![A-Za-z0-9/*\\])\*\*(?![\s/*.])(?:[^*]++|\*(?!\*))++(?<![\s/])\*\*(?![A-Za-z0-9/*])")
 _LABEL = re.compile(r"(\*\*|__)(?:(?!\1).)+\1[:：]?")
@@ -156,7 +160,7 @@ def _blank_out_bold(text: str, blocks: Sequence[Block]) -> str:
     parts, position = [], 0
     for block in blocks:
         if block.kind != "fence" and "**" in (words := text[block.start : block.end]):
-            for bold in _BOLD.finditer(_CODE_SPAN.sub(lambda span: "x" * len(span[0]), words)):
+            for bold in _BOLD.finditer(_LITERAL.sub(lambda span: "x" * len(span[0]), words)):
                 start, end = block.start + bold.start(), block.start + bold.end()
                 parts += [text[position:start], "\0\0", text[start + 2 : end - 2], "\0\0"]
                 position = end
@@ -164,12 +168,13 @@ def _blank_out_bold(text: str, blocks: Sequence[Block]) -> str:
 
 
 def _fold(words: str, block: Block | None) -> str:
-    """Spacing counts only inside a code span."""
-    words = re.sub(r"\n[ \t>]*", " ", normalize("NFC", words).replace("\0\0", ""))
-    words = _CODE_SPAN.sub(lambda span: span[0].replace(" ", "\0"), words)
+    """Spacing counts only inside a literal. Until the end, NUL stands for each white character there."""
+    words = re.sub(r"(?<! ) *+\n[ \t>]*", " ", normalize("NFC", words).replace("\0\0", ""))
+    kept = (space for span in _LITERAL.finditer(words) for space in re.findall(r"\s", span[0]))
+    masked = _LITERAL.sub(lambda span: re.sub(r"\s", "\0", span[0]), words)
     if block and block.kind == "row":
-        words = words.replace("|", " | ")
-    return " ".join(words.split()).replace("\0", " ")
+        masked = masked.replace("|", " | ")
+    return re.sub("\0", lambda _: next(kept, " "), " ".join(masked.split()))
 
 
 @dataclass

@@ -72,6 +72,7 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "shared-too-large": Rule("warning", "A folder outside the skill is too large to be read with it"),
         "symlink-skipped": Rule("warning", "A symbolic link dangles, loops, or leaves the skill's content"),
         "file-encoding": Rule("warning", "A text file is not UTF-8"),
+        "script-encoding": Rule("error", "A shell script has CRLF line ends, or is not plain UTF-8"),
         "byte-order-mark": Rule("advice", "`SKILL.md` starts with a byte-order mark"),
         "hidden-characters": Rule("warning", "Text holds control codes or invisible instructions"),
         "hooks": Rule("warning", "The frontmatter sets hooks, which run commands"),

@@ -8,6 +8,7 @@ from agent_audit.lint.lines import find_by_line
 from agent_audit.records.skill import Skill
 from agent_audit.skill.frontmatter import TOOL_KEYS, find_key_line
 from agent_audit.text.markdown import INLINE_SHELL
+from agent_audit.text.pointers import is_shell_script
 
 _ANY_ARGUMENT = r"(?:\(\s*(?:\*{1,2}|:\*|\*:\*|/+\*\*)\s*\))?"
 _BROAD_TOOL = re.compile(
@@ -38,6 +39,9 @@ def check_safety(skill: Skill) -> Iterator[Hit]:
     if skill.kind == "skill":
         yield from _check_active_skill(skill)
     for name, text in ((file.path, file.text) for file in skill.files if file.text):
+        if is_shell_script(name, text) and (text.startswith("\ufeff") or "\r\n" in text):
+            message = "A shell cannot run this. Save it as UTF-8, with LF line ends and no byte-order mark."
+            yield Hit("script-encoding", 1, message, name)
         lowered = text.lower()
         if any(word in lowered for word in _DOWNLOADERS):
             yield from _check_downloads(name, text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent_audit.records.record import Record, digest
-from agent_audit.text.pointers import Home, is_program, measure_distances
+from agent_audit.text.pointers import Home, is_program, may_hold_answers, measure_distances
 
 Severity = Literal["error", "warning", "advice"]
 
@@ -24,7 +24,7 @@ class Finding(Record):
 
 @dataclass(frozen=True)
 class SkillFile:
-    """One file of a skill's content. `text` has LF line ends and no BOM, and is None for binary data.
+    """One file of a skill's content. `text` is None for binary data. Only a script's has CR or a BOM.
 
     If only a digest of the content is at hand, `stands_for` holds it. `secrets` are those that were found in the
     file. The main file has them masked, and any other is withheld.
@@ -106,9 +106,14 @@ class Skill:
 
     @cached_property
     def installed(self) -> tuple[SkillFile, ...]:
-        """The files that a trial's folder holds. A program may open any file without naming it, so it gets them all."""
+        """The files that a trial's folder holds. A program may open any file unnamed, but needs no answers."""
         runs = any(is_program(path, text) for path, text in self.texts.items())
-        return tuple(file for file in self.files if not file.withheld and (runs or file.path in self.given))
+
+        def may_be_opened(file: SkillFile) -> bool:
+            return runs and (is_program(file.path, file.text) or not may_hold_answers(file.path, file.text))
+
+        files = (file for file in self.files if not file.withheld)
+        return tuple(file for file in files if file.path in self.given or may_be_opened(file))
 
     @cached_property
     def digest(self) -> str:

@@ -19,11 +19,12 @@ from agent_audit.text.pointers import (
     Home,
     is_program,
     is_shared,
+    is_shell_script,
     list_shared_targets,
     measure_distances,
     order_files,
 )
-from agent_audit.text.read import decode
+from agent_audit.text.read import decode, decode_script
 
 _TEXT_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".toml")
 # A skill may have a folder of its own under one of the names that tests and results go by.
@@ -174,8 +175,10 @@ class _FileLister:
                 if name.lower().endswith(_TEXT_SUFFIXES):
                     message = "This file is not Unicode text, so no prompt can include it. Save it as UTF-8."
                     self._report("file-encoding", name, message)
-            file = SkillFile(name, data, text, executable=self.belonging.is_executable(path))
-            [self.files[name]] = screen_others([file], self.main)
+            executable = self.belonging.is_executable(path)
+            if text and (is_shell_script(name, text) or (executable and text.startswith("#!"))):
+                text = decode_script(data)
+            [self.files[name]] = screen_others([SkillFile(name, data, text, executable)], self.main)
             self.sources.add(path)
 
     def _visit(

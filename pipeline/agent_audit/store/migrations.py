@@ -49,8 +49,8 @@ def key_verdicts(rows: Sequence[Saved], cases: Sequence[Case]) -> list[Saved]:
     ]
 
 
-def add_shared_files(version: Version, today: Skill) -> Version:
-    """A version with no modes was saved without the files outside the skill's folder. Today's stand in for them."""
+def complete_version(version: Version, today: Skill) -> Version:
+    """One with no modes was saved without shared files, or the line ends of scripts. Today's stand in for them."""
     if version.executable is not None or version.binaries is None:
         return version
     folder = today.root.resolve()
@@ -59,7 +59,12 @@ def add_shared_files(version: Version, today: Skill) -> Version:
         for file in today.files[1:]
         if today.kind == "agent" or not (folder / file.path).resolve().is_relative_to(folder)
     }
-    return version.model_copy(update={"binaries": shared | version.binaries})
+    texts = version.texts | {
+        file.path: file.text
+        for file in today.files
+        if file.text and version.texts.get(file.path) == file.text.lstrip("\ufeff").replace("\r\n", "\n")
+    }
+    return version.model_copy(update={"texts": texts, "binaries": shared | version.binaries})
 
 
 def was_accepted_as_it_is(accepted: Saved, skill: Skill) -> bool:

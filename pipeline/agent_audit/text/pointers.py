@@ -22,11 +22,19 @@ CODE_SUFFIXES = (
 _PLUGIN, _SKILL = "\x01", "\x02"
 
 _URL = re.compile(r"\b(?:https?|ftp)://[^\s)>\]\"'`]+")
-_PLUGIN_ROOT = re.compile(r"\$(?:\{\w*PLUGIN_ROOT(?::?-[^}\n]{0,80})?\}|(?:env:)?\w*PLUGIN_ROOT\b)[\"']?")
+_PLUGIN_ROOT = re.compile(
+    r"\$(?:\{\w*PLUGIN_ROOT(?::?-[^}\n]{0,80})?\}|(?:env:)?\w*PLUGIN_ROOT\b)[\"']?"
+    r"|(?i:[{<%]{1,2}\w{0,10}plugin[ _-]?(?:root|dir)[}>%]{1,2})(?=/)|CLAUDE_PLUGIN_ROOT(?=/)"
+)
 _SKILL_ROOT = re.compile(
     r"(?i)(?:\$\{?|[{<]{1,2})(?:\w{0,20}skill[\w -]{0,12}?|base_?dir)[}>]{0,2}[\"']?(?=/)"
 )
-_OWN_FOLDER = re.compile(r"\$\(dirname [^)\n]{1,60}\)[\"']?(?=/)|\$\{?\w{0,30}(?:DIR|HERE)\}?[\"']?(?=/)")
+_OWN_FOLDER = re.compile(
+    r"\$\(dirname [^)\n]{1,60}\)[\"']?(?=/)|\$\{?\w{0,30}(?:DIR|HERE)\}?[\"']?(?=/)"
+    r"|\$(?:\{[^}\n]{1,40}\}|\w{1,30})[\"']?(?=/\.\./)"
+)
+# A script joins a path to its own place, as in `Path(__file__).parents[2] / "shared" / "rules.md"`.
+_JOINED = re.compile(r"(?:__file__|__dirname)[^\n\"']{0,80}?((?: *[,/+] *[\"'][\w./-]{1,80}[\"']){1,12})")
 _BLANK = r"\$?\{[\w ,.|-]{1,80}\}|<[\w .|-]{1,40}>|\[[\w-]{1,30}\]|\$[A-Za-z_]\w*|\$\d|%s"
 _BLANK_IN_PATH = re.compile(rf"(?<=[/_-])(?:{_BLANK})|(?:{_BLANK})(?=/|\.\w)")
 _EMPHASIS = re.compile(r"(?<![\w/*.-])(\*{1,3}|_{1,2})(?=[\w`])([^\s*]{1,200}?)\1(?![\w/])")
@@ -39,8 +47,11 @@ _MARKED_WORD = re.compile(
 )
 _IMPORT = re.compile(r"(?m)(?:^[ \t>]*(?:from|import)\b|\brequire\b| -m ).*")
 _WORD = re.compile(r"[\w-]+")
-_TEST_FOLDER = re.compile(r"_*(?:tests?|evals?|specs?)_*/")
-_EXPECTS = re.compile(r"(?i)\b(?:expect|assert|grader|must_(?:not_)?contain)")
+_SHELL_LINE = re.compile(r"\ufeff?#!.*\b(?:ba|da|k|z)?sh\b")
+_TEST_FOLDER = re.compile(r"(?i)[._]*(?:tests?|evals?|specs?)_*/")
+_EXPECTS = re.compile(
+    r"(?i)\b(?:expect|assert|grader|golden|ground_truth|must_(?:not_)?contain|(?:answer|rubric)s?[\"']? *[:=,./])"
+)
 # The specification's key for a skill's licence, which no agent is told to read.
 _LICENSE_KEY = re.compile(r"(?s)\A(\s*---(?:(?!\n---).)*?\n)license:[^\n]*")
 
@@ -82,7 +93,16 @@ def order_files(path: str) -> tuple[bool, str]:
 
 
 def is_program(path: str, text: str | None) -> bool:
-    return path.lower().endswith(CODE_SUFFIXES) or (text or "").startswith("#!")
+    return path.lower().endswith(CODE_SUFFIXES) or (text or "").startswith(("#!", "\ufeff#!"))
+
+
+def is_shell_script(path: str, text: str) -> bool:
+    return path.lower().endswith((".sh", ".bash", ".zsh")) or bool(_SHELL_LINE.match(text))
+
+
+def may_hold_answers(path: str, text: str | None) -> bool:
+    """True for a file of the skill's own tests that says what is right."""
+    return bool(_TEST_FOLDER.match(path) and _EXPECTS.search(f"{path} {text}"))
 
 
 def list_shared_targets(page: str, text: str, home: Home, *, plugin_only: bool = False) -> list[list[str]]:
@@ -114,6 +134,7 @@ def measure_distances(texts: Mapping[str, str | None], home: Home) -> dict[str, 
 
 @lru_cache(maxsize=1024)
 def _read(text: str, is_code: bool) -> _Mentions:
+    joined = list(map(_join, _JOINED.finditer(text)))
     text = normalize("NFC", unquote(_URL.sub(" ", _LICENSE_KEY.sub(r"\1", text))))
     text = text.replace("\\_", "_").replace("\\*", "*")
     text = _SKILL_ROOT.sub(f" {_SKILL}", _PLUGIN_ROOT.sub(f" {_PLUGIN}", text.replace("\\", "/")))
@@ -121,6 +142,7 @@ def _read(text: str, is_code: bool) -> _Mentions:
     tokens = [
         *_TOKEN.findall(text),
         *_SPACED.findall(text),
+        *joined,
         *(() if text.isascii() else _WIDE_TOKEN.findall(text)),
     ]
     trimmed = [token if token.endswith("/..") else token.rstrip(".-") for token in dict.fromkeys(tokens)]
@@ -131,6 +153,15 @@ def _read(text: str, is_code: bool) -> _Mentions:
         words=frozenset((quoted or named).casefold() for quoted, named in _MARKED_WORD.findall(text)),
         modules=frozenset(_WORD.findall(imports)),
     )
+
+
+def _join(found: re.Match[str]) -> str:
+    """The way from the script's folder."""
+    code = found.string[max(0, found.start() - 200) : found.start(1)].rpartition("\n")[2]
+    steps = re.findall(r"\.parent\b|dirname\(|__dirname|parents\[(\d)\]", code)
+    ups = sum(1 + int(number or 0) for number in steps) - 1
+    parts = [*[".."] * ups, *re.findall(r"[\"']([^\"']+)[\"']", found[1])]
+    return posixpath.normpath("/".join([".", *parts[ups < 0 :]]))
 
 
 def _place(path: str, page: str, home: Home) -> list[str]:
@@ -161,7 +192,7 @@ class _Index:
             stem = posixpath.splitext(key)[0]
             folders = [folder for folder in _list_folders(key) if not folder.endswith("..")]
             # Many skills speak of the user's `tests/`, which must not hand over the answers to their own.
-            if _TEST_FOLDER.match(key) and _EXPECTS.search(texts[path] or ""):
+            if may_hold_answers(path, texts[path]):
                 folders = []
             for name in (key, stem, *folders):
                 self._exact[name].add(path)

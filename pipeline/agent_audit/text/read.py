@@ -69,6 +69,12 @@ def decode(data: bytes, path: Path) -> str:
     return text
 
 
+def decode_script(data: bytes) -> str:
+    """With its line ends, and a byte-order mark unless it is plain UTF-8, since either stops a shell or a `#!`."""
+    encoding = json.detect_encoding(data)
+    return "\ufeff" * (encoding != "utf-8") + data.decode(encoding)
+
+
 def locate(path: Path, text: str, offset: int) -> str:
     """`file:line:column` of an offset, counted from 1."""
     line = text.count("\n", 0, offset) + 1
