@@ -39,6 +39,7 @@ WORKED = Answer(
         ({"kind": "ends_with", "value": "Bye", "loose": True}, "*bye.* 🚲", "Bye now"),
         ({"kind": "matches", "value": "^b$", "flags": "im"}, "a\nB", "ab"),
         ({"kind": "not_matches", "value": r"\d"}, "a", "1"),
+        ({"kind": "not_matches", "value": "\bcup\b"}, "a cupboard", "a cup"),
         ({"kind": "count", "value": "(?m)^- ", "min": 2, "max": 2}, "- a\n- b", "- a"),
         ({"kind": "word_count", "max": 2}, "- one two", "one two three"),
         ({"kind": "line_count", "min": 2}, "a\n\nb", "a\n\n"),

@@ -48,6 +48,19 @@ def count(skill):
         ("evals/demo/half/case.yaml", "execution: {prompt: hi}\ngraders: [{type: regex, pattern: a}]"),
         ("plugins/food/test/demo_evals.json", [CASE]),
         ("plugins/food/skills/demo/tests/cases.yaml", SCENARIOS),
+        *(
+            (path, [CASE])
+            for path in (
+                "__tests__/demo/evals.json",
+                "e2e/demo/cases.json",
+                "skill-evals/demo.json",
+                ".github/Evals/demo.json",
+                "plugins/food/skills/demo-evals/evals.json",
+                "plugins/food/skills/demo.evals.json",
+                "plugins/food/skills/demo/eval.json",
+                "plugins/food/skills/demo/test-prompts.json",
+            )
+        ),
     ],
 )
 def test_tests_that_name_the_skill_are_its_own(tmp_path, path, content):
@@ -66,6 +79,9 @@ def test_tests_that_name_the_skill_are_its_own(tmp_path, path, content):
         ("tests/demo/sql.json", [{"query": "select 1", "expected": "1"}]),
         ("tests/demo/request.json", {"prompt": "A sample", "size": 3}),
         ("tests/demo/fixtures/evals.json", [CASE]),
+        ("eval-results/demo/evals.json", [CASE]),
+        ("plugins/food/skills/other-evals/evals.json", [CASE]),
+        ("plugins/food/skills/other/eval.json", [CASE]),
     ],
 )
 def test_other_files_are_not(tmp_path, path, content):

@@ -95,6 +95,10 @@ def test_must_not_keeps_its_sense(tmp_path):
         ({"assertions": [{"name": "no-cups", "pattern": "cups"}]}, "not_regex"),
         ({"assertions": [{"check": "fehlt", "pattern": "cups"}]}, "fehlt"),
         ({"assertions": [{"type": "regex", "check": "absent", "pattern": "cups"}]}, "absent"),
+        ({"assertions": [{"text": "Says cups", "max_count": 0}]}, "max_count"),
+        ({"assertions": [{"text": "Says cups", "operator": "!="}]}, "operator"),
+        ({"assertions": [{"text": "Says cups", "category": "forbidden"}]}, "forbidden"),
+        ({"assertions": [{"type": "contains", "value": "cups", "weight": -1}]}, "weight"),
         ({"avoid": "cups"}, "avoid"),
         ({**CASE, "should_trigger": False}, "agent-audit triggers"),
     ],
@@ -114,6 +118,11 @@ def test_what_cannot_be_checked_is_named_and_never_dropped(tmp_path, fields, nam
         ({"type": "must_not", "value": "(?i)(cups|oz)"}, "not_matches", "(?i)(cups|oz)"),
         ({"type": "must_not", "value": "cups|oz"}, "not_matches", "cups|oz"),
         ({"type": "not_contains", "value": r"\bcups\b"}, "not_matches", r"\bcups\b"),
+        ({"type": "not_regex", "pattern": "/cups/gi"}, "not_matches", "cups"),
+        *(
+            ({"type": "must_not", "value": pattern}, "not_matches", pattern)
+            for pattern in ("[Cc]ups", "flavou?r", "cups.*", "cups$", "(cup)+")
+        ),
         ({"type": "not_contains", "value": "/cups/i"}, "not_matches", "cups"),
         *(
             ({"type": kind, "value": plain}, "not_contains", plain)
@@ -127,6 +136,8 @@ def test_what_cannot_be_checked_is_named_and_never_dropped(tmp_path, fields, nam
                 "java.util.*",
                 "/etc/hosts",
                 "f(x)?",
+                "/a?page=2",
+                "US$",
             )
         ),
     ],
@@ -143,9 +154,16 @@ def test_a_banned_text_that_may_be_a_pattern_cannot_pass(tmp_path):
     )
 
 
-@pytest.mark.parametrize("key", ["type", "polarity", "check"])
-def test_a_type_that_bans_is_judged_as_a_ban(tmp_path, key):
-    case, _ = read_case(tmp_path, {"assertions": [{key: "negative", "text": "Uses cups"}]})
+@pytest.mark.parametrize(
+    ("key", "kind"),
+    [
+        *((key, "negative") for key in ("type", "polarity", "check")),
+        *(("type", kind) for kind in ("red_flag", "failIf", "MUSTNOT", "shouldn't", "must.not", "!includes")),
+        ("mode", "must not be present"),
+    ],
+)
+def test_a_type_that_bans_is_judged_as_a_ban(tmp_path, key, kind):
+    case, _ = read_case(tmp_path, {"assertions": [{key: kind, "text": "Uses cups"}]})
     assert case.assertions[0].text.endswith("forbids: Uses cups")
 
 

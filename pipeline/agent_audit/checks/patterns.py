@@ -18,6 +18,8 @@ _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": r
 def compile_pattern(pattern: str, letters: str = "", javascript: bool = False) -> "regex.Pattern[str]":
     if javascript:
         return regex.compile(translate(pattern, letters), regex.IGNORECASE if "i" in letters else 0)
+    # JSON and YAML turn a word boundary with a single backslash into a backspace, which no reply holds.
+    pattern = pattern.replace("\b", r"\b")
     return regex.compile(pattern, sum(_FLAGS.get(letter, 0) for letter in set(letters)))
 
 

@@ -15,11 +15,12 @@ from agent_audit.formats.plugin_eval.cases import find_case_folders, is_case_fol
 from agent_audit.formats.shared_tests import (
     DATA_SUFFIXES,
     DEEPEST,
-    EVALS_FOLDERS,
     SharedReads,
     fold_name,
     index_cases,
     index_folder,
+    index_test_places,
+    is_for_evals,
     list_evals_files,
     may_name_a_skill,
 )
@@ -31,7 +32,6 @@ from agent_audit.records.skill import Skill
 from agent_audit.skill import layout
 from agent_audit.text.read import read_text
 
-_TEST_FOLDERS = (*EVALS_FOLDERS, "tests", "test")
 _HOLDERS = ("skills", "agents", "plugins")
 _DEEPEST_IN_HOLDER = 4
 _MESSAGE_KEY = re.compile(rf"""\b(?:{"|".join(PROMPT_KEYS)})["']?\s*[:=]""")
@@ -57,14 +57,21 @@ def read_elsewhere(skill: Skill, done: Collection[Path], shared: SharedReads | N
     With `shared`, the result is the same, but the folders are searched once for all the skills of a collection.
     """
     sources: list[Source] = []
-    for owner in list_owners(skill):
-        for name in _TEST_FOLDERS:
-            if (folder := owner / name) in done or not layout.is_folder(folder) or folder.is_symlink():
+    owners, own_name = list_owners(skill), fold_name(skill.root.name)
+    # A file that the skill points to is a sample, unless it is in a folder of tests.
+    seen = {*done, *owners, *(skill.root / name for name in skill.given)}
+    for owner in owners:
+        places = (shared or SharedReads()).once(index_test_places, owner)
+        beside = places.get(own_name, []) if own_name and owner == skill.root.parent else []
+        for place in (one for one in (*beside, *places.get("", ())) if one not in seen):
+            seen.add(place)
+            is_own = place in beside or place.parent == _own_folder(skill)
+            search = _FolderSearch(skill, place, done, None if is_own else shared)
+            if not layout.is_folder(place):
+                sources += search.read_file(place, is_own=is_own) if place.suffix in DATA_SUFFIXES else ()
                 continue
-            is_own = folder.parent == _own_folder(skill)
-            search = _FolderSearch(skill, folder, done, None if is_own else shared)
-            sources += search.read(folder, is_own=is_own)
-            sources += search.read_cases() if name in EVALS_FOLDERS else []
+            sources += search.read(place, is_own=is_own)
+            sources += search.read_cases() if is_for_evals(place) else []
     return [_name_if_none_runs(source) for source in sources]
 
 
@@ -96,7 +103,7 @@ class _FolderSearch:
         self._skill, self._top, self._done, self._shared = skill, top, done, shared
         self._names = {fold_name(name) for name in skill_names(skill)}
         self._once = (shared or SharedReads()).once
-        self._among_evals = top.name in EVALS_FOLDERS
+        self._among_evals = is_for_evals(top)
         self._places = [
             (str(place.parent), place.name, skill.path.relative_to(place).as_posix())
             for place in skill.path.parents
@@ -138,7 +145,7 @@ class _FolderSearch:
             if entry in self._done or entry.name.startswith(".") or entry.is_symlink():
                 continue
             if not is_folder:
-                yield from self._read_file(entry, is_own=named)
+                yield from self.read_file(entry, is_own=named)
             elif not (self._is_set_apart(entry) or (not named and self._is_anothers(entry.name))):
                 yield from self.read(entry, depth + 1, is_own=named)
 
@@ -152,7 +159,7 @@ class _FolderSearch:
             name != own and os.path.lexists(f"{above}/{name}/{below}") for above, own, below in self._places
         )
 
-    def _read_file(self, path: Path, *, is_own: bool) -> Iterator[Source]:
+    def read_file(self, path: Path, *, is_own: bool) -> Iterator[Source]:
         skill, is_data = self._skill, path.suffix.lower() in DATA_SUFFIXES
         if is_own and self._among_evals and not is_data:
             if path.suffix.lower() in (".md", ".csv", ".tsv") and not layout.is_document(path):

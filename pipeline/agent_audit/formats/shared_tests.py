@@ -15,7 +15,10 @@ from agent_audit.text.read import read_text
 
 Found = TypeVar("Found")
 
-EVALS_FOLDERS = ("evals", "evaluations", "eval")
+_EVALS = re.compile(r"(?i)(?<![a-z])eval(?:uation)?s?(?![a-z])")
+_TESTS = re.compile(rf"{_EVALS.pattern}|(?<![a-z])(?:tests?|specs?|e2e|qa|benchmarks?)(?![a-z])")
+# These hold a repository's tools, among which its evals may be.
+_TOOL_FOLDERS = (".github", ".claude", "tools", "scripts")
 DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".toml")
 # As in tests/skills/PLUGIN/NAME/eval.yaml.
 DEEPEST = 3
@@ -54,6 +57,25 @@ class NameIndex:
             [self._by_word.get(word, []) for word in _WORD.findall(name.lower()) or [""]] for name in names
         )
         return {*self._for_all, *(path for by_word in lists for path in min(by_word, key=len))}
+
+
+def index_test_places(owner: Path) -> dict[str, list[Path]]:
+    """The folders and files that are named like tests: by the neighbour that they name, or else under ""."""
+    places, entries = defaultdict[str, list[Path]](list), list[Path]()
+    for folder in (owner, *(owner / name for name in _TOOL_FOLDERS)):
+        with suppress(AuditError):
+            entries += layout.list_folder(folder) if folder == owner or not folder.is_symlink() else ()
+    for entry in (one for one in entries if _TESTS.search(one.name) and not one.is_symlink()):
+        is_file = layout.is_file(entry)
+        name = fold_name(entry.stem if is_file else entry.name)
+        is_other = layout.is_file(entry / layout.MAIN_FILE) or layout.is_folder(entry / ".claude-plugin")
+        if not (is_other or NOT_TESTS.fullmatch(name) or layout.is_litter(entry)):
+            places[name * layout.is_file(owner / name / layout.MAIN_FILE)].append(entry)
+    return places
+
+
+def is_for_evals(place: Path) -> bool:
+    return _EVALS.search(place.name) is not None
 
 
 def index_folder(top: Path) -> NameIndex:
@@ -102,7 +124,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
 
 def may_name_a_skill(file: Path, top: Path) -> bool:
     """A folder called tests mostly holds a program's tests and their data."""
-    return top.name in EVALS_FOLDERS or "eval" in file.stem.lower()
+    return is_for_evals(top) or "eval" in file.stem.lower()
 
 
 def fold_name(name: str) -> str:

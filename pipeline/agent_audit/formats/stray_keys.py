@@ -32,7 +32,8 @@ CHECK_KEYS = (*ASSERTION_KEYS, *LITERAL_KEYS, "must_not")
 _SOUNDS_LIKE_CHECKS = re.compile(r"(?i)assert|expect|grader|criteri|rubric|scor|check|must|forbid|should")
 _BAN = re.compile(
     r"(?:^|_)(?:not?|never|dont|doesnt|negat[a-z]*|inver[st][a-z]*|absen[a-z]*|avoid[a-z]*|forbid[a-z]*|anti"
-    r"|ban(?:s|ned)?|prohibit[a-z]*|disallow[a-z]*|deny|exclu[a-z]*|lacks?|without|unwanted|(?:must|should)nt)(?:_|$)"
+    r"|ban(?:s|ned)?|prohibit[a-z]*|disallow[a-z]*|deny|exclu[a-z]*|lacks?|without|unwanted|unexpected|omits?"
+    r"|penalt[a-z]+|red_flags?|fails?_(?:if|when|on)|(?:must|should|does)no?t[a-z]*|not(?:contain|match|includ)[a-z]*)(?:_|$)"
 )
 # These are about which skill gets loaded, which `agent-audit triggers` tests.
 _ON_TRIGGERS = re.compile(r"(?i).*(?:trigger.*|skills?)")
@@ -60,7 +61,8 @@ def to_snake_case(name: str) -> str:
 
 
 def sounds_like_a_ban(name: str) -> bool:
-    return _BAN.search(to_snake_case(name)) is not None
+    words = re.sub(r"\W", "_", re.sub("['’]", "", to_snake_case(name)))
+    return name.startswith("!") or _BAN.search(words) is not None
 
 
 def is_note(key: object) -> bool:

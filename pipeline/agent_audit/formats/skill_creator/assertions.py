@@ -29,12 +29,18 @@ _MECHANICAL = {*_PATTERNS, *_NOT_PATTERNS, *_PRESENT, *_ABSENT, "starts_with", "
 # dotnet/skills starts a type with this, and ignores case.
 _OF_OUTPUT = "output_"
 
-_WORD = re.compile(r"[A-Za-z_-]+|[a-z]+ (?:not )?[a-z]+")
-_SLASHED = re.compile(r"/(.+)/([ims]+)")
+_WORD = re.compile(r"[A-Za-z_-]+|[a-z]+ (?:not (?:be )?)?[a-z]+")
+_REVERSES = re.compile(r"(?i)false|fail|-[\d.]*|!\S*")
+_COUNTS = re.compile(r"(?i)count|max|most|times|occur|present|match|expect")
+_BANS = re.compile(r"(?i)forbidden|prohibited|banned")
+_SLASHED = re.compile(r"/(.+)/(?=[gimsu]{1,4}$)[gu]*([ims]*)[gu]*")
 _SURELY_A_PATTERN = re.compile(
     r"\(\?[:=!<imsx]|\\b.+\\b|^\\b|\\b$|\\[dsw][*+?{]|\[\^?(?:a-z|A-Z|0-9)|\([\w ]+\|[\w |]+\)|^\^.+\$$"
 )
-_LIKELY_A_PATTERN = re.compile(r"[^\s|]\|[^\s|]|\w\.[*+]\??[\w ]|\\[.$(\[dsw]|\w\{\d+,?\d*\}|^\^\w")
+_LIKELY_A_PATTERN = re.compile(
+    r"[^\s|]\|[^\s|]|\w\.[*+]\??[\w ]|\\[.$(\[dsw]|\w\{\d+,?\d*\}|^\^\w"
+    r"|\[[A-Za-z]{2}\][a-z]|[a-z]\?[a-z]++(?![=&])|^[\w ]+(?:\.[*+]|[a-z]\$)$|\(\w{2,}\)[+*]"
+)
 _MAYBE_A_PATTERN = re.compile(r"\(\?|\||\\.|\.[*+]|\[.+\]|\w\?\w|\{\d|^\^|\$$")
 
 
@@ -99,12 +105,14 @@ def _find_kinds(item: dict[str, Any]) -> dict[str, str]:
 
 
 def _may_change_meaning(item: dict[str, Any]) -> bool:
-    """An unknown key with words or a number in it is a label. A switch or a list may reverse or add a check."""
-    return any(
+    """An unknown key with words or a count in it is a label. A switch or a list may reverse or add a check."""
+    is_filed_as_ban = _BANS.fullmatch(str(item.get("category"))) and not is_negative(str(item))
+    return bool(is_filed_as_ban or str(item.get("weight")).startswith("-")) or any(
         key in _MECHANICAL
         or sounds_like_a_ban(str(key))
         or isinstance(value, bool | list | dict)
-        or str(value).lower() in ("false", "fail")
+        or _REVERSES.fullmatch(str(value))
+        or (value == 0 and _COUNTS.search(str(key)))
         for key, value in item.items()
         if key not in _KNOWN_KEYS and not is_note(key)
     )
