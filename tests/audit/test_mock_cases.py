@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import audit, cli, copy_ticket, load_suite, save_suite, scripted, via, wants, write_skill
+from harness import audit, cli, copy_ticket, edit, load_suite, save_suite, scripted, via, wants, write_skill
 from loopback import Server
 
 
@@ -24,6 +24,16 @@ def test_a_real_run_writes_its_own_cases_and_says_so(skill, tmp_path):
     assert "[mock]" not in json.dumps([server.bodies, load_suite(skill)])
     assert (result.code, "The mock wrote" in result.err, "The mock wrote" in again.err) == (0, True, False)
     assert load_suite(skill)["claims"] == load_suite(fresh)["claims"]
+
+
+def test_accept_does_not_take_the_mocks_review_for_a_real_one(tmp_path):
+    skill = write_skill(tmp_path, 'Say "21 days".', evals=[wants("Thanks")])
+    cli("run", skill, "--mock")
+    edit(skill, "21", "28")
+    cli("run", skill, "--mock")
+    with Server(scripted(changes=lambda system, prompt: "no JSON")) as server:
+        result = cli("accept", skill, *via(server))
+    assert result.code == 3 and "21 days" in (skill / "refs/audited.json").read_text()
 
 
 def test_a_persons_cases_and_edits_are_kept(skill):

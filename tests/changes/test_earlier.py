@@ -211,6 +211,16 @@ def test_an_edit_is_accepted_only_until_it_is_edited_again(skill):
     assert [kind for kind, _ in edits(skill)] == ["added", "changed"]
 
 
+def test_a_search_and_replace_that_reaches_the_saved_version_accepts_nothing(skill):
+    accept(skill)
+    commit()
+    for path in (skill / "SKILL.md", skill / "refs/audited.json"):
+        path.write_text(path.read_text().replace("21 days", "28 days"))
+    assert edits(skill, "HEAD") == [("changed", RENEW.replace("21", "28"))]
+    with pytest.raises(AuditError, match=r"copy of SKILL\.md was changed"):
+        edits(skill, None)
+
+
 @pytest.mark.parametrize("accepts_another", [False, True])
 def test_going_back_to_the_accepted_version_takes_an_accept_of_its_own(skill, accepts_another):
     on_main(lambda: accept(skill))
@@ -260,14 +270,14 @@ def test_deleted_cases_and_assertions_are_named(skill, since, label):
     ]
 
 
-def test_a_deleted_file_of_another_tools_tests_is_named(skill):
-    (skill / "evals").mkdir()
-    (skill / "evals/evals.json").write_text(
-        json.dumps({"evals": [{"id": 7, "prompt": "hi", "expectations": ["Greets"]}]})
-    )
+@pytest.mark.parametrize("name", ["skills/desk/evals/evals.json", "evals/desk.json", "tests/desk/eval.json"])
+def test_a_deleted_file_of_another_tools_tests_is_named(skill, name):
+    tests = {"evals": [{"id": 7, "prompt": "hi", "expectations": ["Greets"]}]}
+    write_tree(Path(), {name: tests})
     commit()
+    write_tree(Path(), {name: json.dumps(tests, indent=1)})
     assert deleted(skill, "HEAD") == []
-    shutil.rmtree(skill / "evals")
+    Path(name).unlink()
     assert [what for what, _, _ in deleted(skill, "HEAD")] == ["case 7"]
 
 

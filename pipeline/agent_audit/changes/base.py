@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_audit.errors import AuditError
+from agent_audit.formats.elsewhere import read_elsewhere
 from agent_audit.formats.existing import read_existing_tests
+from agent_audit.formats.shared_tests import DATA_SUFFIXES
 from agent_audit.records.edit import Version
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case
-from agent_audit.skill.git_changes import find_old_main
+from agent_audit.skill import layout
+from agent_audit.skill.git_changes import find_old_main, list_lost
 from agent_audit.skill.git_commits import Commit
 from agent_audit.skill.git_history import check_out
 from agent_audit.store.paths import SkillPaths
@@ -48,7 +51,21 @@ def read_base(commit: Commit, skill: Skill, paths: SkillPaths) -> Base | None:
         with suppress(AuditError):
             sources = (one for one in read_existing_tests(laid) if not one.label.startswith(".."))
             imported = tuple(case for source in sources for case in source.cases)
+        with suppress(AuditError):
+            # Of the tests that lie elsewhere, only those in a file that the branch has touched can be gone.
+            if touched := [path for path in list_lost(commit) if _may_test(path, skill, commit.root)]:
+                (checkout.top / ".git").mkdir()
+                for path in touched:
+                    checkout.fetch(checkout.place_of(path))
+                sources = (one for one in read_elsewhere(laid, ()) if one.label.startswith(".."))
+                imported += tuple(case for source in sources for case in source.cases)
         return Base(commit.ref, then, peek_record(audited, Version), own, imported)
+
+
+def _may_test(path: Path, skill: Skill, root: Path) -> bool:
+    is_named = skill.name.lower() in path.relative_to(root).as_posix().lower() or path.stem == "evals"
+    is_anothers = layout.is_file(path.parent.parent / layout.MAIN_FILE)
+    return is_named and path.suffix in DATA_SUFFIXES and not (is_anothers or path.is_relative_to(skill.root))
 
 
 def _follow_rename(path: Path, skill: Skill, main: Path, root: Path) -> Path:

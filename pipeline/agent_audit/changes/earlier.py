@@ -6,9 +6,11 @@ from pathlib import Path
 
 from agent_audit.changes.base import Base, read_base
 from agent_audit.changes.find import Difference, Edit, find_changes
+from agent_audit.errors import AuditError
 from agent_audit.files import write_json
 from agent_audit.records.edit import Version
 from agent_audit.records.last_results import LastResults
+from agent_audit.records.record import digest
 from agent_audit.records.skill import Skill
 from agent_audit.skill.git_changes import list_messages
 from agent_audit.skill.git_commits import find_commit, find_last_change
@@ -18,6 +20,8 @@ from agent_audit.store.paths import SkillPaths
 from agent_audit.store.runs import decode_record, peek_record
 from agent_audit.text.data import load_json
 from agent_audit.text.read import read_bytes
+
+_REMEDY = "Restore it from version control, or delete it and accept the skill again."
 
 
 def find_base(skill: Skill, paths: SkillPaths, since: str) -> Base | None:
@@ -41,9 +45,14 @@ def find_edits(
     audited, is_accepted = _read_audited(paths), accepted is not None
     if base is not None:
         changes = find_changes(base.label, base.skill, skill)
-        if changes.edits and audited and is_accepted:
+        if changes.edits and audited and is_accepted and not _list_altered(audited):
             return replace(changes, accepted=_list_accepted(changes, base, audited))
         return changes
+    if audited and (altered := _list_altered(audited)):
+        raise AuditError(
+            f"{paths.readable(paths.audited)}: its copy of {altered[0]} was changed after it was saved, "
+            f"as by a search and replace. {_REMEDY}"
+        )
     if version := audited or (None if is_accepted else peek_record(paths.first_audited, Version)):
         label = "the last accept" if is_accepted else "the first audit"
         return find_changes(label, _restore(version, skill), skill)
@@ -81,14 +90,20 @@ def _list_accepted(changes: Difference, base: Base, audited: Version) -> set[str
     return {edit.key for edit in changes.edits if edit.key in keys and edit.new not in touched}
 
 
+def _list_altered(version: Version) -> list[str]:
+    """A text that held a secret may have been masked since."""
+    texts = {path: text for path, text in version.texts.items() if path not in version.secret}
+    return [path for path, mark in version.digests.items() if path in texts and digest(texts[path]) != mark]
+
+
 def _restore(version: Version, skill: Skill) -> Skill:
-    return skill if version == to_version(skill) else restore(complete_version(version, skill), skill)
+    is_same = version.model_copy(update={"digests": {}}) == to_version(skill)
+    return skill if is_same else restore(complete_version(version, skill), skill)
 
 
 def _read_audited(paths: SkillPaths) -> Version | None:
     path = paths.readable(paths.audited)
-    remedy = "Restore it from version control, or delete it and accept the skill again."
-    return decode_record(read_bytes(path), Version, path, remedy) if path.exists() else None
+    return decode_record(read_bytes(path), Version, path, _REMEDY) if path.exists() else None
 
 
 def save_version(skill: Skill, paths: SkillPaths, *, with_suite: bool, base: Base | None = None) -> None:
@@ -99,5 +114,6 @@ def save_version(skill: Skill, paths: SkillPaths, *, with_suite: bool, base: Bas
     path = paths.audited if with_suite else paths.first_audited
     saved = peek_record(path, Version)
     against = base.skill.digest if base else saved and saved.accepted_against
-    version = to_version(skill).model_copy(update={"accepted_against": against})
+    digests = {name: digest(text) for name, text in skill.texts.items()}
+    version = to_version(skill).model_copy(update={"digests": digests, "accepted_against": against})
     write_json(path, version.model_dump(exclude_none=True), durable=with_suite)

@@ -26,6 +26,9 @@ class Version(Record):
         default=None, description="The files that can be run, if known."
     )
     secret: tuple[str, ...] = Field(default=(), description="The files that held a secret.")
+    digests: dict[str, str] = Field(
+        default={}, description="Of each text, to show that it is as it was saved."
+    )
     accepted_against: str | None = Field(
         default=None, description="The digest of the skill at --since, if the edits since then were accepted."
     )

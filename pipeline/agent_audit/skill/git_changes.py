@@ -26,6 +26,13 @@ def list_changes(root: Path, ref: str) -> set[Path]:
     return {root / name for name in _split(_diff(base, "--name-only", "--no-renames") + untracked)}
 
 
+def list_lost(base: Commit) -> list[Path]:
+    """The files of `base` that have since been changed or deleted."""
+    return [
+        base.root / name for name in _split(_diff(base, "--name-only", "--no-renames", "--diff-filter=DM"))
+    ]
+
+
 def _diff(base: Commit, *flags: str) -> bytes:
     return base.ask("diff", *flags, "--no-ext-diff", "--ignore-submodules=none", "-z", base.id, "--")
 

@@ -134,7 +134,8 @@ def measure_distances(texts: Mapping[str, str | None], home: Home) -> dict[str, 
 
 @lru_cache(maxsize=1024)
 def _read(text: str, is_code: bool) -> _Mentions:
-    joined = list(map(_join, _JOINED.finditer(text)))
+    # The samples of a benchmark or a test would be read as rules.
+    joined = [path for path in map(_join, _JOINED.finditer(text)) if not _TEST_FOLDER.search(f"{path}/")]
     text = normalize("NFC", unquote(_URL.sub(" ", _LICENSE_KEY.sub(r"\1", text))))
     text = text.replace("\\_", "_").replace("\\*", "*")
     text = _SKILL_ROOT.sub(f" {_SKILL}", _PLUGIN_ROOT.sub(f" {_PLUGIN}", text.replace("\\", "/")))

@@ -45,8 +45,10 @@ async def accept_edits(services: Services, loaded: LoadedSkill, names: Collectio
     """With `names`, only those changes and claims are accepted, and the rest go on failing."""
     last_run, listed = find_last_run(loaded), list_all_edits(loaded)
     check_names(names, loaded, listed)
-    changes = recall_changes(last_run, loaded, listed)
     with open_context(services, loaded) as context:
+        # A review on another model, such as the mock, has tried nothing on this one.
+        is_own = last_run and last_run.summary.model == context.grader.target.model
+        changes = recall_changes(last_run if is_own else None, loaded, listed)
         before, _ = await _run_suite(context)
         saved = SavedReview.open(loaded.paths.runs, context.folder.path, context.writer.model.profile.model)
         reviewed = last_run.cases if last_run and changes is not None else ()
