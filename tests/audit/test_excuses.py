@@ -113,3 +113,13 @@ def test_a_failure_that_both_versions_have(tmp_path, intent, assertion, old, cod
         assert result.code == code
         assert ("inherited" in [one["kind"] for one in result.summary["actions"]]) == (code == 0)
         assert audit(skill, server, "--intent", "").code == 1
+
+
+def test_one_lucky_pass_does_not_make_a_failure_of_both_versions_a_regression(tmp_path):
+    skill, server = set_up(tmp_path)
+    with server:
+        assert audit(skill, server).code == 0
+        server.respond.parts["trial"] = lambda system, prompt: "A while."
+        edit(skill, "- A renewal", "- Each renewal")
+        result = audit(skill, server, "--no-cache")
+    assert (result.code, result.summary["regressions"]) == (1, [])

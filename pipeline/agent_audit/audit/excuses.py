@@ -57,9 +57,7 @@ async def mark_inherited(
             for one in result.assertions
             if _is_ours_to_excuse(one) and not one.outdated and result.case.claim_of(one.assertion) in shared
         ]
-        alike = [
-            one.key for one in failed if one.against_earlier and one.against_earlier.outcome == "no-worse"
-        ]
+        alike = [one.key for one in failed if one.failed_earlier_too]
         if not (untried := [one for one in failed if one.against_earlier is None]):
             return alike
         trials = lab.open_trials(result.case, result.trials)

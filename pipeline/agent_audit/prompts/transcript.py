@@ -40,11 +40,6 @@ def show_situation(job: Job) -> str:
     return "\n\n".join(parts)
 
 
-def show_conversation(opening: str, answer: Answer) -> str:
-    """A whole trial as plain text, in order, so that two can be compared line by line."""
-    return "\n\n".join([f"[User, turn 1]\n{opening}", *_show_steps(answer), *_show_end_state(answer)])
-
-
 def assistant_side(answer: Answer, *, with_user: bool = True) -> str:
     """All that followed the opening message, in order. A lone reply is given bare."""
     parts, end_state = _show_steps(answer, with_user=with_user), _show_end_state(answer)

@@ -101,6 +101,12 @@ class AssertionResult(Record):
         return self.accepted or self.outdated or self.inherited
 
     @property
+    def failed_earlier_too(self) -> bool:
+        """True when the earlier version failed at least half its trials, and was not shown to do better."""
+        found = self.against_earlier
+        return found is not None and found.outcome in ("no-worse", "undecided") and found.before.share <= 0.5
+
+    @property
     def reviewed(self) -> bool:
         """True when a person decided it on one of the skill's replies."""
         return any(grade.by == "person" and grade.arm == SKILL for grade in self.grades)
