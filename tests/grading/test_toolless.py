@@ -33,3 +33,10 @@ def test_an_agent_is_not_blamed_for_the_skills_that_chat_cannot_load(tmp_path):
     with Server(scripted()) as server:
         result = audit(tmp_path / "agents" / "clerk.md", server, "--suite", tmp_path / "suite.json")
     assert result.code == 3 and "the skills that the agent starts with" in result.out
+
+
+@pytest.mark.parametrize(("body", "code"), [("Ask the user which day. Then book it.", 3), ("Book it.", 1)])
+def test_a_step_after_a_question_that_the_skill_orders_needs_a_user(tmp_path, body, code):
+    with Server(scripted(trial=lambda *_: "Which day suits you?")) as server:
+        result = audit(write_skill(tmp_path, body, evals=[wants("Booked")]), server, "--no-baseline")
+    assert (result.code, "nobody was there to answer" in result.out) == (code, code == 3)

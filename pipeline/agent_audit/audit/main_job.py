@@ -21,7 +21,7 @@ async def find_hindrance(context: Context, case: Case, trials: CaseTrials) -> st
     for trial in answered:
         if trial.answer.unfinished:
             found = (
-                f'the conversation was not over after {case.most_turns} turns. Raise the case\'s "max_turns".'
+                f'the conversation was not over after {case.most_turns} turns. Raise its user\'s "max_turns".'
             )
             continue
         (decision,) = await judge_trial(grader.judge, [render("unhindered")], trials.job, trial)

@@ -79,5 +79,5 @@ def _find_excuse(assertion: Assertion, answer: Answer) -> str | None:
     if answer.withheld and not (check and check.kind == "tool_used" and check.max == 0):
         return answer.withheld[0]
     if answer.unfinished and not (is_ban(assertion) or (check and check.turn)):
-        return f'the user was stopped after {len(answer.turns)} turns by the case\'s "max_turns"'
+        return f'the user was stopped after {len(answer.turns)} turns by its "max_turns"'
     return None

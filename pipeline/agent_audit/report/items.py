@@ -101,7 +101,8 @@ def _of_action(action: Action, commands: Commands) -> ReportItem:
 
 
 def _of_unrun(one: NotRun, commands: Commands) -> ReportItem:
-    steps = commands.fill([_UNRUN_STEPS.get(one.kind, step("Remove the cause, then run again", "run"))])
+    own = None if one.what.startswith("the main job") else _UNRUN_STEPS.get(one.kind)
+    steps = commands.fill([own or step("Remove the cause, then run again", "run")])
     return ReportItem(
         "not run", "warning" if one.blocks else "notice", one.what, commands.complete(one.reason), (), steps
     )
