@@ -9,7 +9,7 @@ from agent_audit.concurrency import map_ordered
 from agent_audit.records.change import Change
 from agent_audit.records.result import AssertionResult, CaseResult, Contrast, Count
 from agent_audit.records.suite import Assertion
-from agent_audit.text.phrases import shorten
+from agent_audit.text.phrases import count_of, shorten
 from agent_audit.trials.case_trials import Arm
 from agent_audit.variants.compare_arms import Site, sample_arms
 
@@ -142,4 +142,6 @@ def describe_harm(
             else "a stored case"
         )
         return subject.end("side-effect", f"{cause} makes {test} fail: {counts}.", **facts)
-    return subject.end("lost", f"{cause} makes case {drop.result.case.id} fail: {counts}.", **facts)
+    more = len({one.result.case.id for one in drops}) - 1
+    also = f" It also fails {count_of(more, 'more case')}." * bool(more)
+    return subject.end("lost", f"{cause} makes case {drop.result.case.id} fail: {counts}.{also}", **facts)

@@ -10,6 +10,7 @@ NOT_A_TRIGGER_TEST = (
     "it is about whether the skill gets loaded, and `run` hands the skill over directly. "
     "With an agent runner, `agent-audit triggers PATH` tests that."
 )
+MAIN_JOB = "the main job"
 # The label of a review that may pass although its target lacks what the main job needs.
 WITHOUT_MAIN_JOB = "without-main-job"
 

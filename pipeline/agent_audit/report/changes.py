@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agent_audit.records.change import Change
+from agent_audit.records.not_run import WITHOUT_MAIN_JOB
 from agent_audit.records.summary import Summary
 from agent_audit.report.contrast import list_clues, set_side_by_side
 from agent_audit.report.status import spell_counts
@@ -18,9 +19,11 @@ def describe_review(summary: Summary) -> str | None:
     """Whether to merge, and what became of the changes."""
     if not (changes := summary.changes):
         return None
-    counts = spell_counts(Counter(change.status for change in changes).items())
-    if needless := sum(one.status == "not run" and one.finding != "not-tried" for one in changes):
-        counts += f". Of those not run, {needless:,} alter{'s' * (needless == 1)} no rule"
+    words = (
+        "with no rule altered" if one.status == "not run" and one.finding != "not-tried" else one.status
+        for one in changes
+    )
+    counts = spell_counts(Counter(words).items())
     since = shorten(_LONG_HASH.sub(r"\1", summary.edits_since or "the earlier version"), 60)
     return f"{_advise_merge(summary)} {count_of(len(changes), 'change')} since {since}: {counts}."
 
@@ -34,6 +37,8 @@ def _advise_merge(summary: Summary) -> str:
         return f"Nothing blocks a merge, but look at {count_of(looks, 'change')} first."
     if untried := sum(change.finding == "not-tried" for change in summary.changes):
         return f"Nothing blocks a merge, but no test tried {count_of(untried, 'change')}."
+    if WITHOUT_MAIN_JOB in summary.labels:
+        return "Nothing blocks a merge, but the main job was not run."
     return "Nothing blocks a merge."
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from agent_audit.records.advice import Step, step
 from agent_audit.records.change import Change
-from agent_audit.records.not_run import NotRun
+from agent_audit.records.not_run import MAIN_JOB, NotRun
 from agent_audit.records.status import Status
 from agent_audit.records.summary import Action, Summary
 from agent_audit.report.changes import detail_change, explain_change
@@ -101,8 +101,10 @@ def _of_action(action: Action, commands: Commands) -> ReportItem:
 
 
 def _of_unrun(one: NotRun, commands: Commands) -> ReportItem:
-    own = None if one.what.startswith("the main job") else _UNRUN_STEPS.get(one.kind)
-    steps = commands.fill([own or step("Remove the cause, then run again", "run")])
+    own = None if one.what.startswith(MAIN_JOB) else _UNRUN_STEPS.get(one.kind)
+    steps = commands.fill(
+        [own or step("Remove the cause, then run again", "run")] if own or one.blocks else []
+    )
     return ReportItem(
         "not run", "warning" if one.blocks else "notice", one.what, commands.complete(one.reason), (), steps
     )

@@ -38,7 +38,7 @@ def claim_status(claim: ClaimResult) -> Status:
 
 
 def assertion_status(one: AssertionResult) -> Status:
-    if one.outcome == "failed" and (one.accepted or one.outdated):
+    if one.outcome == "failed" and one.excused:
         return "accepted"
     return "fixed" if one.outcome == "passed" and one.fixed else OUTCOME_STATUSES[one.outcome]
 

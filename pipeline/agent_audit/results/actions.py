@@ -26,6 +26,7 @@ _READINGS: dict[str, tuple[Status, str]] = {
     "outdated": ("accepted", "Its test is of the old words, which were changed on purpose"),
     "fixed": ("fixed", "It failed before, and passes now"),
 }
+_NOT_NEW = "It fails without these edits too"
 _LAPSED = " (your verdict was on an earlier reply, and does not cover this one)"
 _MOST_CASES_SHOWN = 2
 _MOST_CRITERIA_SHOWN = 2
@@ -96,7 +97,10 @@ def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iter
         if rest := groups[_MOST_CASES_SHOWN:]:
             details.append(f"and {count_of(len(rest), 'more case')}")
         yield Action(
-            **_read(kind),
+            **_read(
+                kind,
+                _NOT_NEW if kind == "failure" and all(one.failed_earlier_too for _, one in found) else None,
+            ),
             title=name or f"case {found[0][0].case.id}",
             claim=name,
             cases=tuple(group[0][0].case.id for group in groups),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agent_audit.records.not_run import NOT_A_TRIGGER_TEST, NotRun
+from agent_audit.records.not_run import MAIN_JOB, NOT_A_TRIGGER_TEST, NotRun
 from agent_audit.records.result import CaseResult
 
 
@@ -12,7 +12,7 @@ def find_undone_job(result: CaseResult, *, blocks: bool) -> Iterator[NotRun]:
     excused = (one.evidence for one in result.assertions if one.outcome == "untestable" and one.grades)
     reason = result.reason if result.verdict == "untestable" else next(excused, None)
     if result.case.main_job and reason:
-        what = f"the main job (case {result.case.id})"
+        what = f"{MAIN_JOB} (case {result.case.id})"
         reason = reason.removeprefix("not testable here: ")
         yield NotRun(kind="unsupported", what=what, reason=reason, blocks=blocks)
 
