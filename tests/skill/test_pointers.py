@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_audit.patches.changes import is_editable
 from agent_audit.skill.discovery import find_skills
 from agent_audit.skill.read import read_skill
 from agent_audit.skill.versions import restore, to_version
@@ -189,6 +190,19 @@ def test_a_skill_is_picked_when_its_shared_file_is_deleted_and_not_for_another(t
         (tmp_path / "shared" / name).unlink()
         outcome = cli("run", tmp_path / "skills", "--mock", "--dry-run", "--changed-since", "main")
         assert ("No skill was picked" not in outcome.out + outcome.err) is is_picked
+
+
+def test_a_linked_file_brings_what_it_points_to_where_it_really_lies(tmp_path):
+    files = {"shared/go.py": "import sums, mine", "shared/sums.py": "A = 1", "shared/mine.py": "HIDDEN"}
+    files |= {"skills/demo/bin/go.py": Path("../../../shared/go.py"), ".gitignore": "mine.py"}
+    skill = share(tmp_path, "Read loans.md and run bin/go.py.", files | WAYS["link"][1])
+    assert read_skill(skill).given == {"SKILL.md", "loans.md", "fines.md", "bin/go.py", "bin/sums.py"}
+    assert not is_editable(read_skill(skill), "fines.md")
+    write_tree(tmp_path, {"shared/sums.py": "A = 2"})
+    summary = cli("run", skill, "--mock", "--json", "--since", "main", "--edits", "list").summary
+    assert [(edit["file"], edit["was"], edit["now"]) for edit in summary["edits"]] == [
+        ("bin/sums.py", "A = 1", "A = 2")
+    ]
 
 
 def test_a_moved_submodule_picks_the_skills_that_reach_into_it(tmp_path):

@@ -42,7 +42,7 @@ def is_editable(skill: Skill, file: str) -> bool:
     path = skill.root / file
     # If a secret is masked in the text, writing that text would lose it.
     is_masked = file == skill.main.path and bool(skill.main.secrets)
-    return file in prose_files(skill) and path.resolve() == path and not is_masked
+    return file in prose_files(skill) and path.is_file() and path.resolve() == path and not is_masked
 
 
 def find_words(skill: Skill, file: str, words: str) -> list[Place]:

@@ -57,6 +57,7 @@ def read_content(main: SkillFile, belonging: Belonging, home: Home, exclude: Seq
         for page in pages:
             followed.add(page)
             reader.read_named(page, texts[page] or "")
+            reader.read_beside_link(page, texts[page] or "", home)
             plugin_only = not is_skill and page == main.path
             for places in list_shared_targets(page, texts[page] or "", home, plugin_only=plugin_only):
                 # A shared page, such as a repository's index, mentions many folders that the skill has no use for.
@@ -78,6 +79,7 @@ class _FileLister:
     files: dict[str, SkillFile] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     sources: set[Path] = field(default_factory=set)
+    ways: dict[str, str] = field(default_factory=dict)
     exists: dict[str, bool] = field(default_factory=dict)
     unlisted: list[str] = field(default_factory=list)
     asked: set[Path] = field(default_factory=set)
@@ -127,6 +129,20 @@ class _FileLister:
                 self.exists[target] = self._try_place(target, page, home)
             if self.exists[target]:
                 return
+
+    def read_beside_link(self, page: str, text: str, home: Home) -> None:
+        """A linked file points from where it really lies. What it finds there is named as if it lay by the link."""
+        if is_shared(page) or not is_shared(way := self.ways.get(page, page)):
+            return
+        for place in (one for places in list_shared_targets(way, text, home) for one in places):
+            step = os.path.relpath(self.root / place, (self.root / way).parent)
+            name, path = home.name(posixpath.dirname(page), step), Path(os.path.normpath(self.root / place))
+            if is_shared(name) or name == self.main.path or not _holds(self.belonging.boundary, path):
+                continue
+            self.sources.add(path)
+            real = self.belonging.resolve(path) if self.belonging.exists(path) else None
+            if real and self.belonging.is_file(real) and not (_holds(self.root, real) or self._refuse(real)):
+                self._read_place(name, name, real, page, home)
 
     def _try_place(self, target: str, page: str, home: Home) -> bool:
         start = target.partition("*")[0].rpartition("/")[0] if "*" in target else target
@@ -180,6 +196,7 @@ class _FileLister:
                 text = decode_script(data)
             [self.files[name]] = screen_others([SkillFile(name, data, text, executable)], self.main)
             self.sources.add(path)
+            self.ways[name] = Path(os.path.relpath(path, self.root)).as_posix()
 
     def _visit(
         self, folder: Path, prefix: str, above: tuple[Path, ...], count: Callable[[], None] = lambda: None

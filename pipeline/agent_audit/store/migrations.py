@@ -7,6 +7,7 @@ an object that has that shape already.
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -57,7 +58,7 @@ def complete_version(version: Version, today: Skill) -> Version:
     shared = {
         file.path: file.digest
         for file in today.files[1:]
-        if today.kind == "agent" or not (folder / file.path).resolve().is_relative_to(folder)
+        if today.kind == "agent" or not _lies_in(folder, file.path)
     }
     texts = version.texts | {
         file.path: file.text
@@ -65,6 +66,10 @@ def complete_version(version: Version, today: Skill) -> Version:
         if file.text and version.texts.get(file.path) == file.text.lstrip("\ufeff").replace("\r\n", "\n")
     }
     return version.model_copy(update={"texts": texts, "binaries": shared | version.binaries})
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    return (path := (folder / name).resolve()).is_relative_to(folder) and path.exists()
 
 
 def was_accepted_as_it_is(accepted: Saved, skill: Skill) -> bool:
