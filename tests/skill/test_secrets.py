@@ -9,7 +9,7 @@ import pytest
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.read import read_skill
 from agent_collections import asked_for, commit, git
-from agent_logs import load, mark_fruit, row, write_log
+from agent_logs import call, load, mark_fruit, row, write_log
 from agent_programs import KEYS, PROGRAMS, ModelServer, in_turn, needs
 from comparisons import save_targets
 from harness import audit, cli, copy_ticket, edit, follow, load_suite, save_suite, scripted, via, wants
@@ -64,6 +64,9 @@ def test_no_command_stores_shows_or_sends_a_canary(tmp_path):
     with (skill / "SKILL.md").open("a") as main:
         main.write(f"\n- Our key is {TOKEN[:-1]}K.\n")
     rows = [row("user", "Hi"), *load(read_skill(skill).body, skill.name), row("assistant", "Ho")]
+    for name in ("token.json", "private/notes.md", "config.md"):
+        place = f"/home/ada/shop/skills/ticket-reply/{name}"
+        rows[-1:-1] = call("Read", (skill / name).read_text(), file_path=place)
     log = write_log(tmp_path / "a.jsonl", rows)
     planted = find_canaries(tmp_path)
     helpers = serve(trial=follow, invite=lambda system, prompt: INVITATION)
@@ -140,9 +143,9 @@ def test_no_canary_is_in_a_programs_sandbox(tmp_path, runner, command):
     assert find_canaries(tmp_path) == planted
 
 
-@pytest.mark.parametrize("name", ["token.json", "config.md", "private"])
+@pytest.mark.parametrize("name", ["token.json", "config.md", "private", ".env"])
 def test_a_case_cannot_hand_over_a_private_file(tmp_path, name):
-    skill = plant(tmp_path)
+    skill = write_tree(plant(tmp_path), {".env": "PIN=CANARY"})
     save_suite(skill, {"evals": [wants("Thanks", files=[name])]})
     with Server(scripted()) as server:
         outcome = audit(skill, server)

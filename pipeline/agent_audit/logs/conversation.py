@@ -13,6 +13,7 @@ from agent_audit.logs.files import Log
 from agent_audit.logs.privacy import scrub, scrub_json
 from agent_audit.prompts.transcript import keep_ends
 from agent_audit.records.skill import Skill
+from agent_audit.skill.layout import is_file
 
 MOST_CHARS = 150_000
 _MESSAGE_CHARS, _RESULT_CHARS, _SHOWN_RESULT_CHARS, _SHOWN_INPUT_CHARS = 20_000, 8000, 800, 6000
@@ -169,13 +170,22 @@ class _Reader:
             text = self._opened.get(file, "") + "\n" + LINE_NUMBER.sub("", result.text[:_SKILL_CHARS])
             self._opened[file] = text[:_SKILL_CHARS]
             step.text, step.opens = "(text of the skill)", ()
+        if any(map(self._is_private, step.opens)):
+            step.text, step.opens = "(a private file of the skill)", ()
         self._add(step)
 
     def _name_file(self, path: str) -> str | None:
-        """The skill's own name for a file, wherever the skill was installed."""
+        return next((file for file in self._list_names(path) if file in self._skill.texts), None)
+
+    def _is_private(self, path: str) -> bool:
+        """True for a file in the skill's folder that git ignores, or that holds a secret."""
+        public = {file.path for file in self._skill.files if not file.withheld}
+        return any(name not in public and is_file(self._skill.root / name) for name in self._list_names(path))
+
+    def _list_names(self, path: str) -> Iterator[str]:
+        """What the skill may call a file, wherever the skill was installed."""
         path = "/" + path.replace("\\", "/")
-        inner = (path.rpartition(f"/{name}/")[2] for name in sorted(self._names) if f"/{name}/" in path)
-        return next((file for file in inner if file in self._skill.texts), None)
+        return (path.rpartition(f"/{name}/")[2] for name in sorted(self._names) if f"/{name}/" in path)
 
     def _load(self, event: Loaded) -> None:
         if not self._loaded:

@@ -10,6 +10,7 @@ from agent_audit.records.options import Options
 from agent_audit.records.skill import Skill
 from agent_audit.records.suite import Case, Picture
 from agent_audit.skill.belonging import Belonging
+from agent_audit.skill.layout import is_secret
 from agent_audit.store.paths import SkillPaths
 from agent_audit.trials.addresses import load_addressed
 from agent_audit.trials.images import read_image
@@ -77,6 +78,7 @@ def _find_private(skill: Skill, paths: Sequence[Path]) -> set[Path]:
     is_sample = all(real.is_relative_to(tests) for real in reals.values())
     private = Belonging(tests / skill.main.path if is_sample else skill.path).ignored(reals.values())
     private |= {(skill.root / file.path).resolve() for file in skill.files if file.secrets}
+    private |= {real for real in reals.values() if is_secret(real) and not real.is_relative_to(tests)}
     return {path for path, real in reals.items() if real in private}
 
 
