@@ -37,19 +37,19 @@ _BROKEN_CHECK = re.compile(
     rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}(?:Syntax|Reference)Error: "
     rf"|^{_SCRIPTS}/\S*: (?:line )?\d+: (?:[Ss]yntax error|.*: unbound variable)"
     r"|^e?grep: (?:Unmatched|Invalid|Trailing backslash|invalid option|unrecognized option)|regex parse error"
-    r"|^jq: \d+ compile error|^sed: -e expression |^[gm]?awk: .*(?:syntax error|missing . near)",
+    r"|^jq: \d+ compile error|^sed: -e expression |^[gm]?awk: .*(?:syntax error|missing . near)"
+    r"|^\w+: (?:invalid option|unrecognized option|unknown predicate|missing closing paren)|^syntax error at -e ",
     re.MULTILINE,
 )
 # Such a crash may well be the agent's fault, so it can fail a check. It cannot pass one.
 _CRASHED_CHECK = re.compile(
     rf"^Traceback .*\n{_OWN_PYTHON}(?: .*\n)*+(?!AssertionError)|^\S*python[\d.]*: can't open file "
-    rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}\w*Error: ",
+    rf"|^(?:\[eval\]|\S*{_SCRIPTS}/\S*):\d+\n(?:.*\n){{0,4}}\w*Error: "
+    r"|^(?:jq: )?parse error|^jq: error|: integer (?:expression )?expected$",
     re.MULTILINE,
 )
 # To find nothing in a file that is not there shows nothing, unless another file is searched in its place.
-_UNREAD_FILE = re.compile(
-    r"^(?:e?grep|rg|cat|head|tail|sed|[gm]?awk|jq|check): .*(?:No such file|Is a directory).*", re.MULTILINE
-)
+_UNREAD_FILE = re.compile(r"^(?!ls:|stat:)\w+: .*(?:No such file|Is a directory).*", re.MULTILINE)
 _OTHER_SEARCH = re.compile(r"\A[^!]*\|\|\s*(?:e?grep|rg)\b[^!]*\Z")
 
 

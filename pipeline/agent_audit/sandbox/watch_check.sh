@@ -15,7 +15,8 @@ _keep_errors() {
     case $1$code in *grep2) [ -s "$errors" ] || echo "grep: a file: No such file" >> /dev/shm/errors ;; esac
     return "$code"
 }
-for _program in python python3 node ruby perl bash sh grep egrep rg jq sed awk cat head tail timeout xargs $OWN_SCRIPTS; do
+for _program in python python3 node ruby perl bash sh grep egrep rg jq sed awk cat head tail timeout xargs \
+    env cut sort wc tr find diff cmp /usr/bin/python3 /usr/bin/env $OWN_SCRIPTS; do
     type -P "$_program" > /dev/null && eval "$_program() { _keep_errors $_program \"\$@\"; }"
 done
 
