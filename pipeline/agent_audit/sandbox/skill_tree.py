@@ -57,7 +57,7 @@ def link_skills(skills: Mapping[str, str], folder: TrialFolder, parent: Path) ->
 def copy_pages(pages: Mapping[str, str], folder: TrialFolder, parent: Path) -> None:
     """Claude Code follows no link to an agent or a command."""
     for name, page in pages.items():
-        write_inside(parent, f"{name}.md", locate_page(page, folder).read_bytes())
+        write_inside(parent, f"{name.replace(':', '/')}.md", locate_page(page, folder).read_bytes())
 
 
 def list_variables(folder: TrialFolder, skill: Path, effort: str | None = None) -> dict[str, str]:

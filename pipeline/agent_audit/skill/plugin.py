@@ -56,7 +56,9 @@ def read_plugin(skill: Skill) -> Plugin | None:
     )
     pointers = [path for paths in pages.values() for path in paths.values()]
     if declared:
-        pointers += [path for path in (root / "hooks", *_list_hook_files(manifest)) if path.exists()]
+        pointers += [
+            path for path in (root / "hooks", root / "bin", *_list_hook_files(manifest)) if path.exists()
+        ]
     files |= _read_pointed(skill, root, pointers, json.dumps(manifest.values.get("hooks")))
     hooks = _read_hooks(skill, manifest, files) if declared else {}
     # What a sibling has of this skill would show the baseline its rules, and a mutant what it has lost.
@@ -96,9 +98,12 @@ def _find_skills(skill: Skill, manifest: Manifest) -> dict[str, Path]:
 
 
 def _find_pages(manifest: Manifest, kind: str) -> dict[str, Path]:
+    """A page in a subfolder is named as Claude Code names it: review/style.md is review:style."""
     places = manifest.list_places(kind) or [manifest.root / kind]
-    paths = (path for place in places for path in (place, *_list(place)))
-    return {path.stem: path for path in paths if path.suffix == ".md" and not layout.is_document(path)}
+    entries = [entry for place in places for entry in _list(place)]
+    named = [(path.stem, path) for path in (*places, *entries)]
+    named += [(f"{entry.name}:{path.stem}", path) for entry in entries for path in _list(entry)]
+    return {name: path for name, path in named if path.suffix == ".md" and not layout.is_document(path)}
 
 
 def _list(folder: Path) -> list[Path]:

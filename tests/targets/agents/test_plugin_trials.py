@@ -89,6 +89,27 @@ async def test_the_baseline_has_the_siblings_agents_and_commands_but_not_the_ski
     assert {body["model"] for body in server.bodies} == {MODEL}
 
 
+async def test_agents_and_commands_in_subfolders_and_the_plugins_programs_are_there(tmp_path):
+    more = {
+        "agents/review/style.md": page("style", "You check the style."),
+        "commands/git/push.md": "Push it now.",
+        "bin/desk-total": "#!/bin/sh\necho total 7\n",
+    }
+    write_files(tmp_path, more).joinpath("bin/desk-total").chmod(0o755)
+    main = play(
+        bash("desk-total"),
+        tool("Skill", skill="desk:git:push"),
+        tool("Agent", description="Check", prompt="Check it.", subagent_type="desk:review:style"),
+    )
+
+    def respond(body):
+        return text("Checked.") if "You check the style" in json.dumps(body["system"]) else main(body)
+
+    answer, server = await run_trial(respond, in_plugin(tmp_path, baseline=True))
+    assert [call.failed for call in answer.tool_calls] == [False] * 3
+    assert "total 7" in answer.tool_calls[0].result and "Push it now." in sent(server)
+
+
 async def test_arguments_are_filled_in_as_claude_code_fills_a_siblings(tmp_path):
     body, given = r"<$ARGUMENTS|$0|$ARGUMENTS[1]|$2|\$1|\\$1|$who|$when|$whom|$1x|$HOME>", '"a b" c'
     header = "arguments: who what when\n"
