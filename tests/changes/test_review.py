@@ -196,6 +196,14 @@ def test_the_frontmatter(desk, old, new, code, finding):
     assert (result.code, result.summary["changes"][0]["finding"]) == (code, finding)
 
 
+def test_mending_one_dead_link_does_not_hide_a_new_one(tmp_path):
+    skill = write_skill(tmp_path, f"{BODY}\nRead [the rules](references/a.md).", evals=[wants("Dear")])
+    review(skill)
+    edit(skill, "a.md", "b.md")
+    found = [one for one in review(skill).summary["changes"] if one["finding"] == "lint"]
+    assert [(one["id"], "b.md" in one["reason"]) for one in found] == [("link-missing", True)]
+
+
 ADDED = "Never give figures."
 
 

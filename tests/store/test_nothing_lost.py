@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_audit.store.suite import read_suite
 from harness import (
     audit,
     calls,
@@ -243,3 +244,13 @@ def test_a_persons_edit_during_a_run_is_kept(tmp_path):
         [{"text": "Mine", "human_review": True}],
     )
     assert len(suite["evals"][1]["assertions"]) >= 3
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [("mcpServers", 'Did you mean "mcp"?'), ("max_turns", 'inside the case\'s "user"')],
+)
+def test_a_key_that_would_have_no_effect_is_named(tmp_path, key, hint):
+    skill = write_skill(tmp_path, "Say `hi`.", evals=[wants("hi", **{key: 3})])
+    (note,) = read_suite(skill / "refs" / "schemas.json").notes
+    assert key in note and hint in note

@@ -85,7 +85,8 @@ def find_lint_errors(earlier: Skill, skill: Skill) -> Iterator[Change]:
     """
     errors = _list_errors(skill)
     known = _list_errors(earlier) if errors else []
-    for rule, more in (Counter(one.rule for one in errors) - Counter(one.rule for one in known)).items():
+    added = Counter(map(_identify, errors)) - Counter(map(_identify, known))
+    for rule, more in Counter(rule for rule, _ in added.elements()).items():
         own = [one for one in errors if one.rule == rule]
         first = next((one for one in own if all(one.message != old.message for old in known)), own[-1])
         yield Change(
@@ -100,6 +101,11 @@ def find_lint_errors(earlier: Skill, skill: Skill) -> Iterator[Change]:
             file=first.file,
             line=first.line,
         )
+
+
+def _identify(error: Finding) -> tuple[str, str]:
+    """Mending one dead link does not make up for another. Other messages change with figures such as a length."""
+    return error.rule, error.message * (error.rule == "link-missing")
 
 
 def _list_errors(skill: Skill) -> list[Finding]:

@@ -121,7 +121,9 @@ def _find_misspellings(raw: dict[str, Any], path: Path) -> Iterator[str]:
             if (key, absent) in seen or key.startswith(("_", "$")):
                 continue
             seen.add((key, absent))
-            if meant := find_nearest(key, absent):
+            if kind is Case and key in User.model_fields:
+                yield f'{path}: {place}{key} has no effect there. Put it inside the case\'s "user".'
+            elif meant := find_nearest("mcp" if key.lower().startswith("mcp") else key, absent):
                 message = f'{path}: {place}{key} is not a known key. Did you mean "{meant}"?'
                 if meant in _VITAL_KEYS:
                     raise AuditError(f"{message} To keep it as a note of your own, start it with _.")
