@@ -204,6 +204,37 @@ def test_mending_one_dead_link_does_not_hide_a_new_one(tmp_path):
     assert [(one["id"], "b.md" in one["reason"]) for one in found] == [("link-missing", True)]
 
 
+@pytest.mark.parametrize(("unrelated", "code", "finding"), [(True, 1, "lost"), (False, 3, "errored")])
+def test_a_lack_of_the_new_version_alone_hides_no_loss_that_it_has_no_bearing_on(
+    tmp_path, unrelated, code, finding
+):
+    skill = write_skill(tmp_path, BODY, evals=[wants("Dear")])
+    said = {"unrelated": unrelated}
+    with Server(scripted(trial=lambda system, prompt: system, lack=lambda system, prompt: said)) as server:
+        audit(skill, server)
+        edit(skill, FINES, "")
+        edit(skill, "- Start", "Today: !`date`\n\n- Start")
+        result = audit(skill, server)
+    (removal,) = (one for one in result.summary["changes"] if one["kind"] == "removed")
+    assert (result.code, removal["finding"]) == (code, finding)
+
+
+def test_a_risk_that_was_beyond_the_allowance_is_named(tmp_path):
+    rules = "".join(f"If asked of matter{n}, say `old{n}`.\n\n" for n in range(24))
+    skill = write_skill(tmp_path, f"Say `hello`.\n\n{rules}", evals=[wants("hello")])
+    respond = scripted(trial=lambda system, prompt: system)
+    read = respond.parts["changes"]
+    respond.parts["changes"] = lambda system, prompt: {
+        "changes": [one | {"risk": "Say `hello`."} for one in read(system, prompt)["changes"]]
+    }
+    with Server(respond) as server:
+        audit(skill, server)
+        edit(skill, rules, rules.replace("`old", "`new").replace("If", "When"))
+        changes = audit(skill, server, "--intent", "x").summary["changes"]
+    unsettled = [one for one in changes if one["finding"] != "lost"]
+    assert unsettled and all('another rule: "Say `hello`."' in one["reason"] for one in unsettled)
+
+
 ADDED = "Never give figures."
 
 

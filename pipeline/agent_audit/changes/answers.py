@@ -44,6 +44,11 @@ class OutdatedAnswer(Record):
     out_of_date: tuple[OldWords, ...]
 
 
+class LackAnswer(Record):
+    reason: str = sized(300, default="")
+    unrelated: StrictBool
+
+
 class SituationAnswer(Record):
     situation: str = sized(900, default="")
     input: Material = "nothing"

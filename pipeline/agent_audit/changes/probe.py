@@ -10,6 +10,7 @@ from agent_audit.changes.lab import Lab
 from agent_audit.changes.plan import WRITER_CALLS, list_open_edits
 from agent_audit.changes.subject import Subject
 from agent_audit.changes.writer import Effect
+from agent_audit.concurrency import both
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import gather_evidence
 from agent_audit.generate.proposals import restate
@@ -46,6 +47,7 @@ class Probe:
     _test: EditTest | None = None
     _paid: dict[tuple[object, ...], int] = field(default_factory=dict)
     _facts: dict[str, Any] = field(default_factory=dict)
+    _unrelated: dict[str, bool] = field(default_factory=dict)
 
     @property
     def _effect(self) -> Effect:
@@ -139,10 +141,26 @@ class Probe:
                 self._paid[site.case.id, arm, what] = max(count, paid) if each else paid
         await self.share.spend(calls)
 
+    async def _weigh_lacks(self, site: Site, old: int, new: int) -> Site:
+        """If only some trials went without a thing, it leaves their failures open, unless it is beside the point."""
+        lab, trials = self.lab, site.trials
+        before, after = await both(
+            lambda: trials.take(lab.old, old, ()), lambda: trials.take(lab.new, new, ())
+        )
+        lacks = [frozenset(one.answer.withheld) for one in (*before, *after) if one.answer.output is not None]
+        if lacks and (
+            unweighed := frozenset.union(*lacks) - frozenset.intersection(*lacks) - self._unrelated.keys()
+        ):
+            await self.share.spend(1)
+            said = await lab.writer.is_unrelated(sorted(unweighed), self._effect, site.case.prompt)
+            self._unrelated |= dict.fromkeys(unweighed, said)
+        return replace(site, overlooked=frozenset(filter(self._unrelated.get, self._unrelated)))
+
     async def _compare(self, site: Site, policy: Policy) -> tuple[Assertion, Contrast]:
         lab = self.lab
         for looks, look in enumerate(policy.looks, 1):
             await self._pay(site, *look)
+            site = await self._weigh_lacks(site, *look)
             found = await compare(lab.judge, [site], lab.old, lab.new, policy, looks)
             assertion, contrast = found.each[0]
             self._show(site.trials, assertion, contrast)
@@ -191,6 +209,7 @@ class Probe:
         site = Site(old_site.case, old_site.trials, test.for_new_words, beside=old_site.assertions)
         each = NEW_WORDS_TRIALS // 2
         await self._pay(site, each, each)
+        site = await self._weigh_lacks(site, each, each)
         before, after = await sample_both(lab.judge, [site], [lab.old, lab.new], (each, each))
         if not all(after.count(one.fingerprint).passes for one in site.assertions):
             await self._pay(site, each, _CONFIRMATIONS)
@@ -211,8 +230,8 @@ class Probe:
             return self._end(
                 "undecided", f"The new rule was kept in only {new} trials, against {old} before."
             )
-        if lacked := next((clause for one in site.trials.all for clause in one.answer.withheld), None):
-            return self._end("undecided", f"The new rule was not kept, but {lacked}.")
+        if lacks := {clause for one in site.trials.all for clause in one.answer.withheld} - site.overlooked:
+            return self._end("undecided", f"The new rule was not kept, but {min(lacks)}.")
         if unfair := await self._find_unfairness(site, assertion):
             return self._end("undecided", f"Its test shows nothing, since {unfair}.")
         return self._end("not-obeyed", f"The model does not obey it: {new} trials, and {old} before.")

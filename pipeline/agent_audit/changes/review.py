@@ -21,6 +21,7 @@ from agent_audit.changes.unrun import (
 )
 from agent_audit.records.change import Change
 from agent_audit.records.result import CaseResult
+from agent_audit.text.phrases import shorten
 
 # The order in which the allowance is spent.
 _UNMENTIONED, _RISK, _MEANT, _ADDED, _TRIGGERS, _SAME_MEANING = range(6)
@@ -51,11 +52,17 @@ async def review_changes(
         found[subject].append(describe_harm(subject, own, quotes, shared=is_shared))
     tests = [test for one in subjects if not (found[one] or one.error) for test in _list_tests(lab, one)]
     tests.sort(key=lambda test: test.order)
+    untried: dict[Subject, str] = {}
     for test, change in zip(tests, await Allowance(calls).share([test.run for test in tests]), strict=True):
-        # A risk is the writer's guess, and is spoken of only if it comes true.
+        # A risk is the writer's guess, and is spoken of only if it comes true or could not be tried.
         if test.order != _RISK or change.fails:
             found[test.subject].append(change)
-    concluded = [_conclude(lab, one, found[one], results, outdated) for one in subjects]
+        elif change.try_with:
+            untried[test.subject] = change.try_with
+    concluded = [
+        _name_risk(_conclude(lab, one, found[one], results, outdated), one.read.risk, untried.get(one))
+        for one in subjects
+    ]
     assert lab.old.skill is not None
     others = [
         *find_lint_errors(lab.old.skill, lab.difference.new),
@@ -122,6 +129,14 @@ def _conclude(
     if worst.finding == "not-tried" and subject.same_meaning:
         return _excuse_untried(subject, worst)
     return worst
+
+
+def _name_risk(change: Change, risk: str, try_with: str | None) -> Change:
+    """`try_with` is given if the risk is still to be tried."""
+    if try_with is None or change.fails:
+        return change
+    reason = f'{change.reason} No test settled whether it spoils another rule: "{shorten(risk, 200)}"'
+    return change.model_copy(update={"reason": reason, "try_with": change.try_with or try_with})
 
 
 def _excuse_untried(subject: Subject, untried: Change) -> Change:

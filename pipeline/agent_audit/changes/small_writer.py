@@ -57,6 +57,9 @@ class SmallChangeWriter(ChangeWriter):
             return SituationAnswer()
         return SituationAnswer(old_assertions=self._list_signs(effect.was))
 
+    async def is_unrelated(self, lacks: Sequence[str], effect: Effect, message: str) -> bool:
+        return False
+
     def reword(self, case: Case, claim: Claim) -> Case | None:
         """A small model often fails to see that a realistic message meets a rule's condition, so it is told."""
         condition = split_condition(claim.rule)[0]

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_audit.changes.answers import GroupsAnswer, MentionsAnswer, OutdatedAnswer, SituationAnswer
+from agent_audit.changes.answers import (
+    GroupsAnswer,
+    LackAnswer,
+    MentionsAnswer,
+    OutdatedAnswer,
+    SituationAnswer,
+)
 from agent_audit.changes.find import Edit
 from agent_audit.changes.plan import Entry
 from agent_audit.checks.decide import describe_check
@@ -64,6 +70,11 @@ class ChangeWriter:
             "has_tools": self.writer.has_tools,
         }
         return await self.writer.ask("changes/situation", facts, SituationAnswer, omit=("rule",))
+
+    async def is_unrelated(self, lacks: Sequence[str], effect: Effect, message: str) -> bool:
+        """True if what some trials lacked has no bearing on the effect's rule."""
+        facts = {"lacks": lacks, "rule": effect.was or effect.now, "message": message}
+        return (await self.writer.ask("changes/lack", facts, LackAnswer)).unrelated
 
     def reword(self, case: Case, claim: Claim) -> Case | None:
         """A second message that needs no model, if this writer has one."""

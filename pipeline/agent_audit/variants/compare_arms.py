@@ -21,7 +21,7 @@ class Site:
     """Some assertions of one case. `spent` names the trials that chose them, which prove nothing.
 
     The judge is asked about those `beside` them in the same call, so that it need not read the trial again.
-    What the trials of both versions `all_lacked` cannot explain a difference, so it excuses no failure.
+    An `overlooked` lack excuses no failure. What all trials of both versions lacked cannot explain a difference.
     """
 
     case: Case
@@ -29,7 +29,7 @@ class Site:
     assertions: tuple[Assertion, ...]
     spent: tuple[str, ...] = ()
     beside: tuple[Assertion, ...] = ()
-    all_lacked: frozenset[str] = frozenset()
+    overlooked: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -64,7 +64,7 @@ async def sample_arms(judge: Judge, sites: Sequence[Site], arms: Sequence[Arm], 
     async def sample(number: int, arm: Arm) -> list[tuple[Trial, Sequence[Grade | None]]]:
         site = sites[number]
         taken = await site.trials.take(arm, len(range(number, count, len(sites))), site.spent)
-        answered = [_overlook(trial, site.all_lacked) for trial in taken if trial.answer.output is not None]
+        answered = [_overlook(trial, site.overlooked) for trial in taken if trial.answer.output is not None]
         beside = site.beside * any(assertion.judged for assertion in site.assertions)
         rows = await grade_trials(judge, site.trials.job, answered, (*site.assertions, *beside))
         return [*zip(answered, rows, strict=True), *((one, ()) for one in taken if one.answer.output is None)]
@@ -92,7 +92,7 @@ async def sample_both(
         lacks = [
             frozenset(one.answer.withheld) for some in taken for one in some if one.answer.output is not None
         ]
-        return replace(site, all_lacked=frozenset.intersection(*lacks)) if lacks else site
+        return replace(site, overlooked=site.overlooked | frozenset.intersection(*lacks)) if lacks else site
 
     fair = await map_ordered(find_lacks, range(len(sites)))
     tallies = await map_ordered(lambda n: sample_arms(judge, fair, [arms[n]], counts[n]), (0, 1))
