@@ -18,6 +18,7 @@ from harness import (
     load_suite,
     scripted,
     shown_edits,
+    verdicts,
     via,
     wants,
     write_skill,
@@ -297,6 +298,19 @@ def test_the_evidence_is_shown_where_the_check_found_its_words(tmp_path):
     page = (skill / "run/run-2/report.html").read_text()
     part = page.partition("Before the change")[2].partition("The whole reply")[0]
     assert "Keep it 21 days" in re.sub("<.*?>", "", part)
+
+
+def test_the_judge_says_what_the_later_reply_left_out(tmp_path):
+    def judge(system, prompt):
+        found = verdicts(prompt, lambda _, work: "linked" in work)["verdicts"]
+        return {"verdicts": [one | {"reason": "The <hub> is left as it was."} for one in found]}
+
+    skill = write_skill(tmp_path, BODY, evals=[{"id": 1, "prompt": "File it.", "assertions": ["Links it"]}])
+    answers = {True: "It is filed.", False: "It is filed and linked."}
+    with Server(scripted(trial=lambda system, prompt: answers[ADDED in system], judge=judge)) as server:
+        add_line(skill, server)
+    assert "judge:  The <hub> is left as it was." in cli("report", skill, "--format", "terminal").out
+    assert "Judge</small><span>The &lt;hub&gt; is left" in (skill / "run/run-2/report.html").read_text()
 
 
 @pytest.mark.parametrize(("comes_true", "code"), [(True, 1), (False, 0)])

@@ -40,3 +40,16 @@ def test_a_step_after_a_question_that_the_skill_orders_needs_a_user(tmp_path, bo
     with Server(scripted(trial=lambda *_: "Which day suits you?")) as server:
         result = audit(write_skill(tmp_path, body, evals=[wants("Booked")]), server, "--no-baseline")
     assert (result.code, "nobody was there to answer" in result.out) == (code, code == 3)
+
+
+@pytest.mark.parametrize(("waiting", "code"), [("Books|Confirms", 3), ("Books", 1)])
+def test_a_job_that_mostly_waited_on_an_answer_gives_no_verdict_on_the_rest(tmp_path, waiting, code):
+    case = {"id": 1, "prompt": "Book it.", "assertions": ["Books it", "Confirms it", "Looks up the rooms"]}
+    skill = write_skill(tmp_path, "Ask the user which day. Then book it.", evals=[case])
+
+    def holds(assertion, work):
+        return "ended by asking" in assertion and any(word in assertion for word in waiting.split("|"))
+
+    script = scripted(trial=lambda *_: "Which day?", judge=lambda system, prompt: verdicts(prompt, holds))
+    with Server(script) as server:
+        assert audit(skill, server, "--no-baseline").code == code

@@ -55,6 +55,7 @@ async def compare_case(grader: Grader, watch: Watch, case: Case, trials: CaseTri
         site = replace(site, assertions=tuple(open_ones), beside=known)
     if not site.assertions:
         return {}
+    grader.progress.show(f"Comparing both versions on case {case.id}")
     found = await compare(judge, [site], watch.earlier, Arm(SKILL, trials.job.skill), policy)
     return {
         one.fingerprint: contrast for one, contrast in found.each if contrast.before.trials or contrast.error

@@ -72,6 +72,9 @@ async def _find_unanswered(
     if trials.job.case.user or not has_asked or "dialogue" not in guess_needs(grader.skill):
         return {}
     found = await _trace_each("lacked_user", grader, trials, undone)
+    # If most of the job waited on the answer, the rest might well have followed it too.
+    if 2 * len(found) > len(undone):
+        found = dict.fromkeys((one.key for one in undone), next(iter(found.values()))) | found
     return {
         key: f'nobody was there to answer {quote}. Give the case a "user".' for key, quote in found.items()
     }

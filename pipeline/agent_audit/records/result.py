@@ -63,6 +63,9 @@ class Contrast(Record):
     after_reply: str | None = None
     before_quote: str | None = None
     after_quote: str | None = None
+    after_reason: str | None = Field(
+        default=None, description="Why the judge failed the later reply, if it did."
+    )
     error: str | None = None
 
     def __str__(self) -> str:

@@ -47,7 +47,9 @@ def explain_change(change: Change) -> str:
     others = [name for name in change.broke_claims if name not in change.claims]
     saves = change.tokens_saved > 0 and change.kind in ("removed", "moved")
     parts = [
-        "Meant" if change.meant else "Not mentioned" * (change.finding in ("lost", "kept-anyway")),
+        "Meant"
+        if change.meant
+        else "Not mentioned in the intent" * (change.finding in ("lost", "kept-anyway")),
         shorten(change.reason, 400),
         f"The {'rules' if others[1:] else 'rule'} made worse: {shorten(', '.join(others), 80)}"
         * bool(others),
@@ -84,3 +86,6 @@ def detail_change(change: Change) -> Iterator[str]:
             (tried.before_quote, tried.after_quote),
         )
         yield from (f"  {line}" for line in replies)
+        # A step that was left out shows at no place in the reply.
+        if tried.after_reason:
+            yield f"  judge:  {shorten(tried.after_reason, _WIDTH)}"

@@ -100,6 +100,7 @@ def describe(name: str, before: Tally, after: Tally) -> Contrast:
         after_reply=after_reply,
         before_quote=before_quote,
         after_quote=after_quote,
+        after_reason=after.reasons.get(name) if fell else None,
     )
 
 

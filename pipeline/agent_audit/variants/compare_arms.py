@@ -37,12 +37,13 @@ class Tally:
     """Whether each graded trial passed: `whole` on all its assertions, and `each` by assertion.
 
     `answers` has one for each assertion and grade that occurred, with the passage that decided the grade.
-    `error` says why some trial was not graded.
+    `reasons` has the judge's for that failure. `error` says why some trial was not graded.
     """
 
     whole: list[bool]
     each: dict[str, list[bool]]
     answers: dict[tuple[str, bool], tuple[Answer, str | None]] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
     error: str | None = None
 
     def __str__(self) -> str:
@@ -119,6 +120,8 @@ def _count(tally: Tally, answer: Answer, grades: Sequence[tuple[Assertion, Grade
             tally.each.setdefault(assertion.fingerprint, []).append(grade.passed)
             if (key := (assertion.fingerprint, grade.passed)) not in tally.answers:
                 tally.answers[key] = answer, grade.quote or _quote_call(assertion, answer)
+                if grade.by == "judge" and not grade.passed:
+                    tally.reasons[assertion.fingerprint] = grade.evidence
     if False in passes or (passes and None not in passes):
         tally.whole.append(all(passes))
 
