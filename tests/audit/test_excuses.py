@@ -115,11 +115,11 @@ def test_a_failure_that_both_versions_have(tmp_path, intent, assertion, old, cod
         assert audit(skill, server, "--intent", "").code == 1
 
 
-def test_one_lucky_pass_does_not_make_a_failure_of_both_versions_a_regression(tmp_path):
+def test_a_failure_of_both_versions_is_not_put_down_to_the_edits(tmp_path):
     skill, server = set_up(tmp_path)
     with server:
         assert audit(skill, server).code == 0
         server.respond.parts["trial"] = lambda system, prompt: "A while."
         edit(skill, "- A renewal", "- Each renewal")
         result = audit(skill, server, "--no-cache")
-    assert (result.code, result.summary["regressions"]) == (1, [])
+    assert (result.code, result.summary["actions"][0]["reason"]) == (1, "It fails without these edits too")

@@ -96,11 +96,9 @@ def _findings(name: str | None, claim: ClaimResult | None, tests: Tests) -> Iter
             details += _show_case(group, with_reply=kind in ("regression", "failure"))
         if rest := groups[_MOST_CASES_SHOWN:]:
             details.append(f"and {count_of(len(rest), 'more case')}")
+        is_old = all(one.failed_earlier_too for _, one in found)
         yield Action(
-            **_read(
-                kind,
-                _NOT_NEW if kind == "failure" and all(one.failed_earlier_too for _, one in found) else None,
-            ),
+            **_read(kind, _NOT_NEW if is_old and kind in ("regression", "failure") else None),
             title=name or f"case {found[0][0].case.id}",
             claim=name,
             cases=tuple(group[0][0].case.id for group in groups),

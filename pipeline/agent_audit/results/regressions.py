@@ -98,7 +98,7 @@ def mark_changes(
         is_stale = claim in stale
         is_worse = one.against_earlier is not None and one.against_earlier.outcome == "worse"
         # An assertion that seldom passed may fail every trial by chance, so it regresses only if its rule was edited.
-        was_steady = before is not None and 2 * before.passes > before.trials and not one.failed_earlier_too
+        was_steady = before is not None and 2 * before.passes > before.trials
         slipped = (state == "passed" and was_steady) or (state in ("passed", "regressed") and is_stale)
         is_outdated = failed and not is_worse and claim in outdated and one.assertion.untouched
         marks = {
