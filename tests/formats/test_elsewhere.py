@@ -121,3 +121,9 @@ def test_a_change_to_them_picks_their_skill(tmp_path):
         subprocess.run(["git", *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
     write_tree(tmp_path, {"tests/food/demo/eval.yaml": SCENARIOS.replace("Halves", "Doubles")})
     assert pick_changed(sorted(tmp_path.rglob("SKILL.md")), "main") == [skill / "SKILL.md"]
+
+
+@pytest.mark.parametrize("place", ["benchmarks/skills/demo", "tests/demo", "evals/old/demo"])
+def test_a_namesake_among_the_tests_keeps_its_own(tmp_path, place):
+    files = {f"{place}/SKILL.md": MAIN, f"{place}/refs/schemas.json": {"evals": [CASE]}}
+    assert count(lay_out(tmp_path, files | {f"{place}/evals.json": [CASE]})) == (0, 0)
