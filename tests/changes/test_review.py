@@ -432,3 +432,4 @@ def test_a_rule_that_moved_to_a_file_which_may_stay_unopened_is_shown(tmp_path, 
     (found,) = result.summary["changes"]
     assert (result.code, found["still_stated"], found["try_with"]) == (0, "fines.md:1", "agent")
     assert "may not open" in found["reason"]
+    assert "UNDECIDED Fines move" in cli("report", skill, "--format", "terminal").out

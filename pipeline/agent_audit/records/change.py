@@ -82,6 +82,8 @@ class Change(Record):
     @property
     def status(self) -> Status:
         """A change that should alter nothing has passed only if it was tried."""
+        if self.finding == "kept-anyway" and self.try_with == "agent":
+            return "undecided"
         return _STATUSES.get(self.finding, "passed" if self.tried else "not run")
 
     @property
