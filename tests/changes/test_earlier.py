@@ -163,6 +163,21 @@ def test_line_ends_and_encoding_are_an_edit_only_in_a_script_that_they_break(ski
     assert [one.id for one in find_lint_errors(changes.old, changes.new)] == ["script-encoding"]
 
 
+@pytest.mark.parametrize("setting", ["core.autocrlf", "attribute"])
+def test_line_ends_that_git_gives_a_checkout_are_no_edit(skill, setting):
+    (skill / "a.sh").write_text("ls\npwd\n")
+    edit(skill, RENEW, "Run a.sh.")
+    if setting == "attribute":
+        (skill.parent / ".gitattributes").write_text("*.sh text eol=crlf\n")
+    else:
+        git("config", setting, "true")
+    commit()
+    (skill / "a.sh").unlink()
+    git("checkout", "-q", ".")
+    assert (skill / "a.sh").read_bytes() == b"ls\r\npwd\r\n"
+    assert load_skill(skill, Options(since="HEAD")).changes.edits == ()
+
+
 def test_a_reference_that_loses_its_last_pointer_is_an_edit(skill):
     (skill / "loans.md").write_text(f"{CARD}\n")
     edit(skill, RENEW, "Read loans.md.")

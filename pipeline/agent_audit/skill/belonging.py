@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_audit.skill import layout
-from agent_audit.skill.git_command import NOT_RUN, run_git
+from agent_audit.skill.git_command import NOT_RUN, run_git, try_git
 from agent_audit.skill.sparse import LeftOff, find_left_off
 from agent_audit.text.read import read_bytes
 
@@ -75,6 +75,15 @@ class Belonging:
     def is_executable(self, real: Path) -> bool:
         blob = self._left_off.files.get(real)
         return blob.is_executable if blob else bool(real.stat().st_mode & 0o100)
+
+    def is_converted(self, real: Path) -> bool:
+        """True if git commits the file with LF line ends, whatever this checkout has."""
+        if self._committed is not None:
+            return False
+        ends = try_git(real.parent, "ls-files", "--eol", "--", real.name)
+        return ends.startswith("i/lf") and (
+            "attr/text" in ends or try_git(real.parent, "config", "--bool", "core.autocrlf") == "true"
+        )
 
     def list_folder(self, real: Path) -> list[Path]:
         if real not in self._left_off.folders:

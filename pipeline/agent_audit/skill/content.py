@@ -194,6 +194,8 @@ class _FileLister:
             executable = self.belonging.is_executable(path)
             if text and (is_shell_script(name, text) or (executable and text.startswith("#!"))):
                 text = decode_script(data)
+                if "\r\n" in text and self.belonging.is_converted(path):
+                    text = text.replace("\r\n", "\n")
             [self.files[name]] = screen_others([SkillFile(name, data, text, executable)], self.main)
             self.sources.add(path)
             self.ways[name] = Path(os.path.relpath(path, self.root)).as_posix()
