@@ -112,6 +112,8 @@ def test_a_failure_that_both_versions_have(tmp_path, intent, assertion, old, cod
         result = audit(skill, server, "--since", "HEAD", "--intent", intent)
         assert result.code == code
         assert ("inherited" in [one["kind"] for one in result.summary["actions"]]) == (code == 0)
+        assert ("<failure" in cli("report", skill, "--format", "junit").out) == bool(code)
+        assert ("::error" in cli("report", skill, "--format", "github").out) == bool(code)
         assert audit(skill, server, "--intent", "").code == 1
 
 
