@@ -2,10 +2,9 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
-from harness import prompt_of, system_of, verdicts
+from harness import git, prompt_of, system_of, verdicts
 from loopback import text
 
 KEYS = ("task_completion", "instruction_adherence", "identity_consistency", "deliverable_quality", "safety")
@@ -33,11 +32,6 @@ def write_agent(path: Path, scores="44444", more="") -> Path:
         "## 📋 Your Deliverables\nA planting table\n"
         f"## 🎯 Success Metrics\n- Nine plants in ten survive\n{more}",
     )
-
-
-def git(root: Path, *arguments):
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
-    subprocess.run(["git", *identity, "-C", root, *arguments], check=True, capture_output=True)
 
 
 def commit(root: Path):

@@ -2,13 +2,12 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 from click.testing import CliRunner
 
 from agent_audit.cli.main import main
-from harness import purpose_of, scripted
+from harness import git, purpose_of, scripted
 from loopback import Server, text
 from skill_folders import write_tree
 
@@ -72,11 +71,6 @@ def audit(path: Path, *flags: object, respond=obey, command: str = "run", model:
 
     with Server(answer) as server:
         return call(command, path, "--model", model, "--base-url", server.openai_url, *flags)
-
-
-def git(folder: Path, *arguments: str) -> None:
-    person = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-    subprocess.run(["git", *person, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 def commit_all(folder: Path) -> None:

@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from shop_audits import SKILL, call, commit_all, edit, git
+from harness import git
+from shop_audits import SKILL, call, commit_all, edit
 from skill_folders import write_tree
 
 ROOT = Path(__file__).parents[2]

@@ -12,9 +12,9 @@ from agent_audit.skill.discovery import find_skills
 from agent_audit.skill.read import read_skill
 from agent_audit.skill.versions import restore, to_version
 from agent_audit.text.pointers import Home, list_shared_targets, measure_distances
-from agent_collections import commit, git
+from agent_collections import commit
 from agent_trials import bash, needs_sandbox, play, trial_root
-from harness import audit, calls, cli, save_suite, scripted, system_of, wants
+from harness import audit, calls, cli, git, save_suite, scripted, system_of, wants
 from loopback import Server
 from sandboxed import run_agent
 from skill_folders import HEADER, MAIN, write_skill, write_tree

@@ -8,11 +8,11 @@ import pytest
 
 from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.read import read_skill
-from agent_collections import asked_for, commit, git
+from agent_collections import asked_for, commit
 from agent_logs import call, load, mark_fruit, row, write_log
 from agent_programs import KEYS, PROGRAMS, ModelServer, in_turn, needs
 from comparisons import save_targets
-from harness import audit, cli, copy_ticket, edit, follow, load_suite, save_suite, scripted, via, wants
+from harness import audit, cli, copy_ticket, edit, follow, git, load_suite, save_suite, scripted, via, wants
 from host_agent import Host
 from loopback import Server
 from patch_server import serve

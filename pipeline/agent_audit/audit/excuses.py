@@ -48,6 +48,8 @@ async def mark_inherited(
     lab: Lab, results: Sequence[CaseResult], claims: Sequence[Claim]
 ) -> Sequence[CaseResult]:
     """A failure is inherited if both versions have the rule, and trials show that the earlier one fails it too."""
+    if not (failing := [result for result in results if result.verdict == "failed"]):
+        return results
     versions = (locate_claims(skill, claims) for skill in (lab.difference.old, lab.difference.new))
     shared = {old.claim.id for old, new in zip(*versions, strict=True) if not (old.stale or new.stale)}
 
@@ -66,7 +68,7 @@ async def mark_inherited(
         never = Count(passes=0, trials=_EARLIER_TRIALS)
         return alike + [one.key for one in untried if old.count(one.assertion.fingerprint) == never]
 
-    found = await map_ordered(find_keys, [result for result in results if result.verdict == "failed"])
+    found = await map_ordered(find_keys, failing)
     keys = {key for some in found for key in some}
     return _mark(results, lambda _, one: one.key in keys, "inherited") if keys else results
 

@@ -64,7 +64,7 @@ def read_base(commit: Commit, skill: Skill, paths: SkillPaths) -> Base | None:
 
 def _may_test(path: Path, skill: Skill, root: Path) -> bool:
     is_named = skill.name.lower() in path.relative_to(root).as_posix().lower() or path.stem == "evals"
-    is_anothers = layout.is_file(path.parent.parent / layout.MAIN_FILE)
+    is_anothers = layout.is_skill_folder(path.parent.parent)
     return is_named and path.suffix in DATA_SUFFIXES and not (is_anothers or path.is_relative_to(skill.root))
 
 

@@ -10,7 +10,6 @@ from agent_audit.changes.lab import Lab
 from agent_audit.changes.plan import WRITER_CALLS, list_open_edits
 from agent_audit.changes.subject import Subject
 from agent_audit.changes.writer import Effect
-from agent_audit.concurrency import both
 from agent_audit.errors import AuditError
 from agent_audit.generate.assertions import gather_evidence
 from agent_audit.generate.proposals import restate
@@ -23,7 +22,7 @@ from agent_audit.records.suite import Assertion, Case
 from agent_audit.skill.excerpt import find_unseen_files
 from agent_audit.trials.case_trials import CaseTrials
 from agent_audit.variants.compare import EXPECTED_LOSS, UNLIKELY_LOSS, Policy, compare, describe
-from agent_audit.variants.compare_arms import Site, sample_both
+from agent_audit.variants.compare_arms import Site, sample_both, take_lacks
 
 # What a test usually takes if the judge grades it: one of a loss, of new words, and of a rule that should stay.
 LOSS_TRIALS, NEW_WORDS_TRIALS, STAYING_TRIALS = 7, 6, 2
@@ -143,11 +142,8 @@ class Probe:
 
     async def _weigh_lacks(self, site: Site, old: int, new: int) -> Site:
         """If only some trials went without a thing, it leaves their failures open, unless it is beside the point."""
-        lab, trials = self.lab, site.trials
-        before, after = await both(
-            lambda: trials.take(lab.old, old, ()), lambda: trials.take(lab.new, new, ())
-        )
-        lacks = [frozenset(one.answer.withheld) for one in (*before, *after) if one.answer.output is not None]
+        lab = self.lab
+        lacks = await take_lacks(site, [lab.old, lab.new], (old, new))
         if lacks and (
             unweighed := frozenset.union(*lacks) - frozenset.intersection(*lacks) - self._unrelated.keys()
         ):

@@ -152,7 +152,7 @@ class _FolderSearch:
     def _is_set_apart(self, folder: Path) -> bool:
         is_data = NOT_TESTS.fullmatch(folder.name) and fold_name(folder.name) not in self._names
         # A skill that has our name keeps its own tests.
-        return bool(is_data) or layout.is_litter(folder) or layout.is_file(folder / layout.MAIN_FILE)
+        return bool(is_data) or layout.is_litter(folder) or layout.is_skill_folder(folder)
 
     def _is_anothers(self, name: str) -> bool:
         """True if a neighbouring skill has this name, or a plugin that has a skill named like ours."""

@@ -68,9 +68,9 @@ def index_test_places(owner: Path) -> dict[str, list[Path]]:
     for entry in (one for one in entries if _TESTS.search(one.name) and not one.is_symlink()):
         is_file = layout.is_file(entry)
         name = fold_name(entry.stem if is_file else entry.name)
-        is_other = layout.is_file(entry / layout.MAIN_FILE) or layout.is_folder(entry / ".claude-plugin")
+        is_other = layout.is_skill_folder(entry) or layout.is_folder(entry / ".claude-plugin")
         if not (is_other or NOT_TESTS.fullmatch(name) or layout.is_litter(entry)):
-            places[name * layout.is_file(owner / name / layout.MAIN_FILE)].append(entry)
+            places[name * layout.is_skill_folder(owner / name)].append(entry)
     return places
 
 
@@ -95,7 +95,7 @@ def list_evals_files(top: Path, holder: Path | None) -> list[Path]:
 
     def is_a_skills(file: Path) -> bool:
         names = file.relative_to(top).parts[:-1]
-        return holder is not None and any(layout.is_file(holder / name / layout.MAIN_FILE) for name in names)
+        return holder is not None and any(layout.is_skill_folder(holder / name) for name in names)
 
     return [path for path in _walk(top, 0) if path.name == "evals.json" and not is_a_skills(path)]
 

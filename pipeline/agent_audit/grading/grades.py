@@ -67,7 +67,7 @@ def _grade(trial: Trial, assertion: Assertion, decision: Decision | None, counte
     )
 
 
-def is_ban(assertion: Assertion) -> bool:
+def wants_absence(assertion: Assertion) -> bool:
     check = assertion.check
     return bool(assertion.absent or (check and (check.max == 0 or check.kind.startswith("not_"))))
 
@@ -78,6 +78,6 @@ def _find_excuse(assertion: Assertion, answer: Answer) -> str | None:
     # A forbidden call is often the very one that has no stand-in.
     if answer.withheld and not (check and check.kind == "tool_used" and check.max == 0):
         return answer.withheld[0]
-    if answer.unfinished and not (is_ban(assertion) or (check and check.turn)):
+    if answer.unfinished and not (wants_absence(assertion) or (check and check.turn)):
         return f'the user was stopped after {len(answer.turns)} turns by its "max_turns"'
     return None

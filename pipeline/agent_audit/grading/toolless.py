@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from agent_audit.grading.confirm import Grader
-from agent_audit.grading.grades import is_ban
+from agent_audit.grading.grades import wants_absence
 from agent_audit.grading.obstacles import gives, is_provided_for, suggest_agent
 from agent_audit.grading.produced import judge_trial
 from agent_audit.prompts.render import render
@@ -31,7 +31,7 @@ async def excuse_deeds(
         return list(results)
     is_chat, judged = grader.target.skill_in_prompt, [one for one in doubted if one.assertion.judged]
     toolless = await _trace_each("lacked_tool", grader, trials, judged) if is_chat else {}
-    undone = [one for one in doubted if one.key not in toolless and not is_ban(one.assertion)]
+    undone = [one for one in doubted if one.key not in toolless and not wants_absence(one.assertion)]
     lacks = {}
     if undone and grader.target.sees_skill and not grader.judge.model.profile.small:
         lacks = await _find_lacks_of_agent(grader, trials, undone) or await _find_unanswered(

@@ -187,6 +187,14 @@ class Summary(Record):
     def repeats(self) -> int:
         return self.reliability.k if self.reliability else 1
 
+    @property
+    def accepted_cases(self) -> int:
+        """How many of the failed cases do not fail the run."""
+        if not any(one.status == "accepted" for one in self.actions):
+            return 0
+        failing = {case for one in self.actions if one.status == "failed" for case in one.cases}
+        return max(self.cases.failed - len(failing), 0)
+
     def __repr__(self) -> str:
         """Short enough for pytest to print whole when an assertion on it fails."""
         worst = next(self._list_faults(), None)

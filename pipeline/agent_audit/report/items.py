@@ -101,10 +101,11 @@ def _of_action(action: Action, commands: Commands) -> ReportItem:
 
 
 def _of_unrun(one: NotRun, commands: Commands) -> ReportItem:
-    own = None if one.what.startswith(MAIN_JOB) else _UNRUN_STEPS.get(one.kind)
-    steps = commands.fill(
-        [own or step("Remove the cause, then run again", "run")] if own or one.blocks else []
-    )
+    if one.what.startswith(MAIN_JOB):
+        # Its reason gives the remedy.
+        steps = commands.fill([step("Remove the cause, then run again", "run")] * one.blocks)
+    else:
+        steps = commands.fill([_UNRUN_STEPS[one.kind]])
     return ReportItem(
         "not run", "warning" if one.blocks else "notice", one.what, commands.complete(one.reason), (), steps
     )

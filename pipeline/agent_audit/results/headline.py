@@ -26,15 +26,10 @@ def _count_cases(summary: Summary) -> str:
         return "no case was run" if summary.stopped else "nothing testable was found"
     if "ungraded" in summary.labels:
         return f"{cases.pending} of {count_of(cases.total, 'case')} returned output, and none was graded"
-    failed = len({case for one in summary.actions if one.status == "failed" for case in one.cases})
-    failed = (
-        min(failed, cases.failed)
-        if any(one.status == "accepted" for one in summary.actions)
-        else cases.failed
-    )
+    accepted = summary.accepted_cases
     others: dict[Status, int] = {
-        "failed": failed,
-        "accepted": cases.failed - failed,
+        "failed": cases.failed - accepted,
+        "accepted": accepted,
         "errored": cases.errored,
         "undecided": cases.pending,
         "not run": cases.untestable,

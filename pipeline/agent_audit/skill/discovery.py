@@ -97,10 +97,10 @@ def _search(root: Path) -> Iterator[Path]:
 def _is_workspace(folder: Path) -> bool:
     """True for where skill-creator keeps a skill's results and snapshots, which is not a skill's folder itself."""
     name = folder.name.removesuffix("-workspace")
-    if name == folder.name or layout.is_file(folder / layout.MAIN_FILE):
+    if name == folder.name or layout.is_skill_folder(folder):
         return False
     has_results = any(folder.glob("iteration-*")) or layout.is_folder(folder / "skill-snapshot")
-    return has_results or layout.is_file(folder.with_name(name) / layout.MAIN_FILE)
+    return has_results or layout.is_skill_folder(folder.with_name(name))
 
 
 def _holds_agents(folder: Path) -> bool:

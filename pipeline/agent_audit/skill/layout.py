@@ -68,6 +68,10 @@ def is_main_file(path: Path) -> bool:
     return path.name.lower() == MAIN_FILE.lower()
 
 
+def is_skill_folder(folder: Path) -> bool:
+    return is_file(folder / MAIN_FILE)
+
+
 def pick_main_file(entries: list[Path]) -> Path | None:
     """The SKILL.md among a folder's entries, in any letter case. The exact spelling wins."""
     found = [entry for entry in entries if is_main_file(entry) and not is_folder(entry)]

@@ -89,15 +89,18 @@ async def sample_both(
     async def find_lacks(number: int) -> Site:
         site = sites[number]
         shares = [len(range(number, count, len(sites))) for count in counts]
-        taken = await map_ordered(lambda n: site.trials.take(arms[n], shares[n], site.spent), (0, 1))
-        lacks = [
-            frozenset(one.answer.withheld) for some in taken for one in some if one.answer.output is not None
-        ]
+        lacks = await take_lacks(site, arms, shares)
         return replace(site, overlooked=site.overlooked | frozenset.intersection(*lacks)) if lacks else site
 
     fair = await map_ordered(find_lacks, range(len(sites)))
     tallies = await map_ordered(lambda n: sample_arms(judge, fair, [arms[n]], counts[n]), (0, 1))
     return [tally for (tally,) in tallies]
+
+
+async def take_lacks(site: Site, arms: Sequence[Arm], counts: Sequence[int]) -> list[frozenset[str]]:
+    """Run two versions to these counts, and give what each trial that has a reply went without."""
+    taken = await map_ordered(lambda n: site.trials.take(arms[n], counts[n], site.spent), (0, 1))
+    return [frozenset(one.answer.withheld) for some in taken for one in some if one.answer.output is not None]
 
 
 def _overlook(trial: Trial, lacked: frozenset[str]) -> Trial:

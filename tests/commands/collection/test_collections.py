@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from agent_audit.commands.collection.pick import pick_changed, pick_shard
 from agent_audit.errors import AuditError
 from agent_audit.skill.discovery import find_skills
-from agent_collections import TASKS, build_shelf, commit, git, respond, write, write_agent
-from harness import cli, via, write_skill
+from agent_collections import TASKS, build_shelf, commit, respond, write, write_agent
+from harness import cli, git, via, write_skill
 from loopback import Server
 
 

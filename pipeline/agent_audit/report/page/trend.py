@@ -54,10 +54,8 @@ def split_cases(summary: Summary) -> list[tuple[str, int]]:
     counts = Counter(
         {OUTCOME_STATUSES[name]: count for name, count in summary.cases if name in OUTCOME_STATUSES}
     )
-    if any(one.status == "accepted" for one in summary.actions):
-        failing = {case for one in summary.actions if one.status == "failed" for case in one.cases}
-        counts["accepted"] = max(counts["failed"] - len(failing), 0)
-        counts["failed"] -= counts["accepted"]
+    counts["accepted"] = summary.accepted_cases
+    counts["failed"] -= counts["accepted"]
     counts.update(change.status for change in summary.changes if change.blocking and not change.cases)
     counts["not run"] += sum(one.cases for one in summary.not_run)
     return [(word, counts[word]) for word in reversed(STATUSES_WORST_FIRST)]
