@@ -41,6 +41,7 @@ def test_one_that_repeats_another_rules_old_words_does_not_block_and_accept_rewr
         (change,) = result.summary["changes"]
         assert (result.code, change["finding"]) == (0, "works")
         assert [one["kind"] for one in result.summary["actions"]] == ["outdated"]
+        assert cli("grade", skill, "--judge", *via(server)[1:]).code == 0
         assert "would be rewritten: Has (21 days)" in cli("accept", skill, "--dry-run").out
         assert cli("accept", skill, *via(server), "--claim", change["id"]).code == 0
         case = load_suite(skill)["evals"][0]
@@ -114,6 +115,7 @@ def test_a_failure_that_both_versions_have(tmp_path, intent, assertion, old, cod
         assert ("inherited" in [one["kind"] for one in result.summary["actions"]]) == (code == 0)
         assert ("<failure" in cli("report", skill, "--format", "junit").out) == bool(code)
         assert ("::error" in cli("report", skill, "--format", "github").out) == bool(code)
+        assert cli("grade", skill, "--judge", *via(server)[1:]).code == code
         assert audit(skill, server, "--intent", "").code == 1
 
 

@@ -73,6 +73,17 @@ async def mark_inherited(
     return _mark(results, lambda _, one: one.key in keys, "inherited") if keys else results
 
 
+def keep_excuses(results: Sequence[CaseResult], saved: Sequence[CaseResult]) -> Sequence[CaseResult]:
+    """For trials that are graded again. A key names its assertion, so one that was edited since is not excused."""
+    marked = [one for result in saved for one in result.assertions if one.outdated or one.inherited]
+    outdated, inherited = (
+        {one.key for one in marked if one.outdated},
+        {one.key for one in marked if one.inherited},
+    )
+    results = _mark(results, lambda _, one: one.assertion.untouched and one.key in outdated)
+    return _mark(results, lambda _, one: one.assertion.untouched and one.key in inherited, "inherited")
+
+
 def _is_ours_to_excuse(one: AssertionResult) -> bool:
     return one.outcome == "failed" and one.assertion.untouched and not (one.accepted or one.reviewed)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from agent_audit.audit.case import grade_case
 from agent_audit.audit.context import Context, open_context
+from agent_audit.audit.excuses import keep_excuses
 from agent_audit.audit.load import LoadedSkill
 from agent_audit.audit.mutants import report_errors
 from agent_audit.audit.plan import plan_case
@@ -58,7 +59,8 @@ async def regrade(services: Services, loaded: LoadedSkill, saved: Run) -> Run:
     with open_context(replace(services, options=options), loaded, saved.target) as context:
         history = recall_history(context.grader.history, saved.cases)
         context = replace(context, grader=replace(context.grader, history=history))
-        results = await map_ordered(lambda result: _grade_case(context, result, today), saved.cases)
+        graded = await map_ordered(lambda result: _grade_case(context, result, today), saved.cases)
+        results = keep_excuses(graded, saved.cases)
         holding = find_holding(results)
         mutants = await map_ordered(
             lambda claim: _grade_mutants(context, claim, holding.get(claim.id, [])), saved.summary.claims
